@@ -1,0 +1,1 @@
+"""One module per suite. Each has `cases(quick)`, which yields its cases."""

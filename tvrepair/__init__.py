@@ -1,0 +1,35 @@
+"""Repair a table so that no model can treat groups differently by more than a chosen bound."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names resolve on first use, so that `tvrepair --help` does not wait for scikit-learn.
+_HOMES = {
+    "GridDiscretizer": "discretize",
+    "Histogram": "histogram",
+    "PrivateRepair": "estimators.private",
+    "RepairPlan": "repair.plan",
+    "ScoreDiscretizer": "discretize",
+    "TVRepair": "estimators.repair",
+    "TreeDiscretizer": "discretize",
+    "audit": "estimators.audit",
+    "frontier": "estimators.frontier",
+    "load": "estimators.saving",
+    "meet_bound": "estimators.meet_bound",
+    "solve_repair": "repair.solve",
+    "tv_barycenter": "repair.barycenter",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tvrepair' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"tvrepair.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

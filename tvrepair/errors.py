@@ -1,0 +1,52 @@
+"""The package's exceptions, and the wording that its messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+
+class InputError(ValueError):
+    """The data or an option is wrong. The message names the cause and the remedy."""
+
+
+class LimitError(InputError):
+    """The problem is past a stated limit of size."""
+
+
+class InfeasibleError(InputError):
+    """No repair meets every option. `smallest_rho` is the least `rho` that can be met, if any."""
+
+    def __init__(self, message: str, smallest_rho: float | None = None) -> None:
+        super().__init__(message)
+        self.smallest_rho = smallest_rho
+
+
+class SolverError(RuntimeError):
+    """A solver failed, ran out of time or gave an answer that did not pass the check."""
+
+
+class RepairWarning(UserWarning):
+    """The repair is valid, but gives less than the user probably expects."""
+
+
+def listing(values: Iterable[Any], most: int = 12) -> str:
+    """The values as a short list for a message."""
+    shown = [repr(value) for value in values]
+    more = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def suggestion(value: Any, known: Iterable[Any]) -> str:
+    """A sentence that offers the closest known value, or else lists them."""
+    by_text = {str(option).casefold(): option for option in known}
+    close = get_close_matches(str(value).casefold(), by_text, n=1)
+    if close:
+        return f"Did you mean {by_text[close[0]]!r}?"
+    return f"Choose from {listing(by_text.values())}."
+
+
+def check_choice(option: str, value: Any, choices: Iterable[str]) -> None:
+    """Refuse a value of `option` that is not one of `choices`."""
+    choices = list(choices)
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{option}={value!r} is not known. {suggestion(value, choices)}")

@@ -1,0 +1,1 @@
+"""The estimators and table-level tools, over the layers below."""

@@ -1,0 +1,1 @@
+"""Tables and saved models, to and from files."""

@@ -1,0 +1,1 @@
+"""From a histogram to a plan, and from a plan to draws."""
