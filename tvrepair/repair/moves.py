@@ -1,0 +1,113 @@
+"""Which moves between cells a repair may make, and what each one costs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tvrepair.errors import InputError, check_choice
+from tvrepair.histogram import Floats, Histogram
+from tvrepair.repair.populations import Indices
+
+OBJECTIVES = ("tv", "accuracy")
+
+# What objective="accuracy" charges for any move, so that rows are not shuffled between cells of
+# nearly equal outcomes for nothing.
+MOVE_CHARGE = 1e-3
+
+Rule = Callable[[Indices, Indices], ArrayLike]
+
+
+@dataclass(frozen=True, eq=False)
+class Moves:
+    """The moves that a repair may make, and their costs.
+
+    Parameters
+    ----------
+    objective : "tv" or "accuracy"
+        A moved row costs 1, or `MOVE_CHARGE` plus the squared change of its cell's outcomes.
+        Among plans of equal cost, the one that moves rows the shortest way is chosen.
+    blind : bool
+        Use one kernel for all groups.
+    outcomes : array (cells, dimensions), optional
+        Each cell's label distribution or scaled mean. The default is from the histogram's labels.
+    allowed, price : callable(source, target), optional
+        They take broadcastable arrays of cell indices. `allowed` says which moves may be made, and
+        `price` multiplies their cost by a positive number. Staying is always allowed and free.
+    """
+
+    objective: str = "tv"
+    blind: bool = False
+    outcomes: Floats | None = None
+    allowed: Rule | None = None
+    price: Rule | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("objective", self.objective, OBJECTIVES)
+        if not isinstance(self.blind, bool | np.bool_):
+            raise InputError(f"`blind` must be True or False; got {self.blind!r}.")
+        for name, rule in (("allowed", self.allowed), ("price", self.price)):
+            if rule is not None and not callable(rule):
+                raise InputError(f"`{name}` must be a function of (source, target) cell indices.")
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each group may make every move, and all cost the same."""
+        ruled = self.allowed is not None or self.price is not None
+        return self.objective == "tv" and not self.blind and not ruled
+
+    def cell_outcomes(self, histogram: Histogram) -> Floats:
+        """Array (cells, dimensions): what objective="accuracy" keeps close."""
+        if self.outcomes is not None:
+            outcomes = np.asarray(self.outcomes, dtype=np.float64)
+            outcomes = outcomes[:, None] if outcomes.ndim == 1 else outcomes
+            cells = histogram.n_cells
+            if outcomes.ndim != 2 or len(outcomes) != cells or not np.isfinite(outcomes).all():
+                raise InputError(
+                    f"`outcomes` must be finite numbers of shape ({cells}, dimensions); got the "
+                    f"shape {outcomes.shape}."
+                )
+            return outcomes
+        if not histogram.has_labels:
+            raise InputError(
+                "objective='accuracy' needs labels. Pass `y`, counts of shape (groups, cells, "
+                "labels) or the cells' `outcomes`."
+            )
+        pooled = histogram.counts.sum(axis=0)
+        pooled[~pooled.any(axis=1)] = pooled.sum(axis=0)
+        return pooled / pooled.sum(axis=1, keepdims=True)
+
+    def permits(self, source: Indices, target: Indices) -> NDArray[np.bool_]:
+        """Whether `allowed` lets each move be made."""
+        if self.allowed is None:
+            return np.broadcast_to(True, np.broadcast_shapes(source.shape, target.shape))
+        return _ask("allowed", self.allowed, source, target).astype(bool) | (source == target)
+
+    def prices(self, source: Indices, target: Indices, lawful: ArrayLike = True) -> Floats:
+        """What multiplies each move's cost. Only the prices of `lawful` moves are read."""
+        if self.price is None:
+            return np.broadcast_to(1.0, np.broadcast_shapes(source.shape, target.shape))
+        prices = np.where(
+            np.logical_and(lawful, source != target), _ask("price", self.price, source, target), 1.0
+        )
+        if not ((prices > 0) & (prices < np.inf)).all():
+            raise InputError(
+                "The `cost` (`price`) of every move must be positive and finite. To forbid a "
+                "move, use `allowed`."
+            )
+        return prices
+
+
+def _ask(name: str, rule: Rule, source: Indices, target: Indices) -> NDArray:
+    shape = np.broadcast_shapes(source.shape, target.shape)
+    answer = np.asarray(rule(source, target))
+    try:
+        return np.broadcast_to(answer, shape)
+    except ValueError:
+        raise InputError(
+            f"`{name}` must return one value for each (source, target), in the shape {shape}; "
+            f"got {answer.shape}."
+        ) from None

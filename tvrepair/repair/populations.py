@@ -1,0 +1,158 @@
+"""The distributions that a promise compares, and the total variation between each two."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tvrepair.errors import InputError, LimitError
+from tvrepair.histogram import Floats, pairwise_tv
+
+Indices = NDArray[np.intp]
+
+MAX_SHIFT_LABELS = 12
+MAX_PAIRS = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Gaps:
+    """The total variation `tv` of each constrained pair, as parallel arrays.
+
+    `first` and `second` are groups; `stratum` and `label` are -1 where the pair has none. Under
+    `label_shift` two groups have one entry for each two corners. `absent` lists each
+    (group, stratum) that was skipped for having no rows.
+    """
+
+    first: Indices
+    second: Indices
+    stratum: Indices
+    label: Indices
+    tv: Floats
+    absent: list[tuple[int, int]]
+
+    @property
+    def worst(self) -> float:
+        return float(self.tv.max(initial=0.0))
+
+
+@dataclass(frozen=True, eq=False)
+class Populations:
+    """Population `p` is `mix[p] @ parts[group[p]]` on the cells of its stratum, and sums to one.
+
+    `parts` (groups, parts, cells) holds the counts, split by label as far as the promise needs.
+    Populations with the same stratum and label are adjacent; those of different groups are
+    compared. `lacking` lists each (group, label) that the promise needs and that has no rows at
+    all, with label -1 for a whole group.
+    """
+
+    parts: Floats
+    strata: Indices | None
+    group: Indices
+    stratum: Indices
+    label: Indices
+    mix: Floats
+    absent: list[tuple[int, int]]
+    lacking: list[tuple[int, int]]
+
+    @cached_property
+    def families(self) -> list[slice]:
+        """The runs of populations that share a stratum and a label."""
+        changes = np.flatnonzero(np.diff(self.stratum) | np.diff(self.label)) + 1
+        edges = [0, *changes.tolist(), len(self.group)]
+        return [slice(a, b) for a, b in pairwise(edges) if b > a]
+
+    @cached_property
+    def pairs(self) -> tuple[Indices, Indices]:
+        """The two populations of each constrained pair."""
+        count = sum(
+            (run.stop - run.start) * (run.stop - run.start - 1) // 2 for run in self.families
+        )
+        if count > MAX_PAIRS:
+            raise LimitError(
+                f"The promise compares about {count:,} pairs of populations, past the limit of "
+                f"{MAX_PAIRS:,}. Use fewer groups, labels or values of `given`."
+            )
+        found = [np.empty((2, 0), np.intp)]
+        found += [np.array(np.nonzero(self._compared(run))) + run.start for run in self.families]
+        first, second = np.hstack(found)
+        return first, second
+
+    def _compared(self, family: slice) -> NDArray[np.bool_]:
+        return self.group[family, None] < self.group[family]
+
+    @cached_property
+    def _members(self) -> dict[int, Indices]:
+        if self.strata is None:
+            return {-1: np.arange(self.parts.shape[2])}
+        order = np.argsort(self.strata, kind="stable")
+        values, starts = np.unique(self.strata[order], return_index=True)
+        return dict(zip(values.tolist(), np.split(order, starts[1:]), strict=True))
+
+    def cells(self, population: int) -> Indices:
+        """The cells of a population's stratum."""
+        return self._members[int(self.stratum[population])]
+
+    def gaps(self, kernels: Sequence[Any] | None = None) -> Gaps:
+        """Each pair's total variation, after the counts pass exactly through the kernels."""
+        first, second = self.pairs
+        parts = self.parts if kernels is None else push(self.parts, kernels)
+        tv = [np.empty(0)]
+        for run in self.families:
+            local = parts if self.strata is None else parts[:, :, self.cells(run.start)]
+            members = zip(self.group[run], self.mix[run], strict=True)
+            distributions = np.array([mix @ local[group] for group, mix in members])
+            tv.append(pairwise_tv(distributions)[self._compared(run)])
+        return Gaps(
+            self.group[first],
+            self.group[second],
+            self.stratum[first],
+            self.label[first],
+            np.minimum(np.concatenate(tv), 1.0),
+            self.absent,
+        )
+
+
+def push(parts: Floats, kernels: Sequence[Any]) -> Floats:
+    """Masses (groups, ..., cells) after each group's pass through its kernel."""
+    groups, cells = len(parts), parts.shape[-1]
+    if len(kernels) != groups or any(kernel.shape != (cells, cells) for kernel in kernels):
+        raise InputError(
+            f"The counts have {groups:,} groups and {cells:,} cells, so they need {groups:,} "
+            f"kernels of shape ({cells}, {cells}). Count over the fitted groups and cells."
+        )
+    return np.array([part @ kernel for part, kernel in zip(parts, kernels, strict=True)])
+
+
+def stratum_sums(parts: Floats, strata: Indices | None) -> tuple[Indices, Floats]:
+    """The distinct strata, and the sums (strata, groups, parts) of `parts` over their cells."""
+    if strata is None:
+        return np.array([-1]), parts.sum(axis=2)[None]
+    order = np.argsort(strata, kind="stable")
+    values, starts = np.unique(strata[order], return_index=True)
+    return values, np.add.reduceat(parts[:, :, order], starts, axis=2).transpose(2, 0, 1)
+
+
+def shift_corners(base_rates: Floats, shift: float) -> Floats:
+    """Array (corners, labels): the extreme distributions within `shift` of each base rate."""
+    labels = len(base_rates)
+    if labels > MAX_SHIFT_LABELS:
+        raise LimitError(
+            f"`label_shift` takes up to {MAX_SHIFT_LABELS} classes; got {labels:,}. Pool the "
+            "rare classes."
+        )
+    low, high = np.maximum(base_rates - shift, 0), np.minimum(base_rates + shift, 1)
+    box = np.where(list(product([False, True], repeat=labels)), high, low)
+    # At a corner every rate but one is at a bound, and that one takes what is left.
+    corners = (box[:, None] + np.eye(labels) * (1 - box.sum(axis=1))[:, None, None]).reshape(
+        -1, labels
+    )
+    corners = corners[((corners > low - 1e-12) & (corners < high + 1e-12)).all(axis=1)]
+    corners[corners < 1e-12] = 0
+    close = np.round(corners, 10)
+    return corners[np.unique(close, axis=0, return_index=True)[1]]
