@@ -1,0 +1,108 @@
+"""Solve a program, check the answer, and solve again after a change."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from tvrepair.errors import InfeasibleError, InputError, SolverError
+from tvrepair.lp.check import fault
+from tvrepair.lp.program import Program, Result, Status
+from tvrepair.lp.solver import Solver, SolverLike
+
+if TYPE_CHECKING:
+    from tvrepair.lp.highs import HighsModel
+
+
+class Session:
+    """A program that grows or changes between solves.
+
+    HiGHS starts each solve from the last one's basis, and other back ends start afresh. A time
+    limit covers the whole session. Use a session from one thread at a time.
+    """
+
+    def __init__(self, program: Program, solver: SolverLike = "auto") -> None:
+        self.program = program
+        self._solver = Solver.start(solver)
+        self._backend = self._solver.load()
+        self._model: HighsModel | None = None
+
+    def add_columns(
+        self, cost: ArrayLike, matrix: Any, lower: ArrayLike = 0.0, upper: ArrayLike = np.inf
+    ) -> None:
+        """Append variables. `matrix` holds their coefficients in every row."""
+        old = self.program
+        if np.shape(matrix)[0] != len(old.row_lower):
+            raise InputError(f"New columns must have {len(old.row_lower)} rows, like the program.")
+        if np.shape(matrix)[1] == 0:
+            return
+        new = Program(cost, matrix, old.row_lower, old.row_upper, lower, upper)
+        self.program = replace(
+            old,
+            cost=np.concatenate([old.cost, new.cost]),
+            matrix=sparse.hstack([old.matrix, new.matrix], format="csc"),
+            lower=np.concatenate([old.lower, new.lower]),
+            upper=np.concatenate([old.upper, new.upper]),
+        )
+        if self._model is not None:
+            self._model.add_columns(new)
+
+    def set_row_bounds(self, rows: Any, lower: ArrayLike, upper: ArrayLike) -> None:
+        """Give new bounds to `rows`: indices, a mask or a slice."""
+        old = self.program
+        row_lower, row_upper = old.row_lower.copy(), old.row_upper.copy()
+        row_lower[rows], row_upper[rows] = lower, upper
+        self.program = replace(old, row_lower=row_lower, row_upper=row_upper)
+        changed = np.flatnonzero((row_lower != old.row_lower) | (row_upper != old.row_upper))
+        if self._model is not None and len(changed):
+            self._model.set_row_bounds(changed, row_lower[changed], row_upper[changed])
+
+    def set_cost(self, cost: ArrayLike) -> None:
+        """Replace the cost of every variable."""
+        self.program = replace(self.program, cost=cost)  # type: ignore[arg-type]
+        if self._model is not None:
+            self._model.set_cost(self.program.cost)
+
+    def solve(self) -> Result:
+        """A checked optimum, or else `InfeasibleError` or `SolverError`."""
+        # Presolve and warm starts both give false failures, so none is believed the first time.
+        for careful in (False, True):
+            result = self._attempt(careful)
+            if result.status == Status.TIME_LIMIT:
+                raise self._solver.timed_out()
+            if result.status != Status.OPTIMAL:
+                reason = f"it ended as '{result.status}' ({result.detail or 'no detail given'})"
+            elif flaw := fault(self.program, result):
+                reason = f"its answer failed the check, because {flaw}"
+            else:
+                return result
+        if result.status == Status.INFEASIBLE:
+            raise InfeasibleError("The program is infeasible: no solution meets every constraint.")
+        raise SolverError(
+            f"The solver {self._solver.backend!r} gave no usable answer in two tries: {reason}. "
+            "Try another `solver`."
+        )
+
+    def _attempt(self, careful: bool) -> Result:
+        from tvrepair.lp.highs import HighsBackend
+
+        seconds = self._solver.seconds_left()
+        if type(self._backend) is HighsBackend:
+            if self._model is None or careful:
+                self._model = self._backend.open(self.program, careful)
+            result = self._model.solve(seconds)
+        else:
+            result = self._backend.solve(self.program, time_limit=seconds, careful=careful)
+        self._solver.seconds_left()  # a back end may ignore its limit
+        if not isinstance(result, Result):
+            raise SolverError(f"A back end must return a `Result`, not {type(result).__name__}.")
+        return result
+
+
+def solve(program: Program, solver: SolverLike = "auto") -> Result:
+    """The optimum of `program`, checked against it, or else `InfeasibleError` or `SolverError`."""
+    return Session(program, solver).solve()
