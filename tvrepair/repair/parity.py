@@ -109,7 +109,7 @@ class Parity:
         """The total variation of each constrained pair.
 
         `counts` (groups, cells[, labels]) pass exactly through the `kernels`, if any are given.
-        `base_rates` (groups, labels) centre the `label_shift` box; the default is those of `counts`.
+        `base_rates` (groups, labels) centre the `label_shift` box; by default, those of `counts`.
         """
         return self.populations(counts, base_rates).gaps(kernels)
 

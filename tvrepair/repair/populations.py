@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tvrepair.errors import InputError, LimitError
-from tvrepair.histogram import Floats, pairwise_tv
+from tvrepair.histogram import Floats, Histogram, pairwise_tv
 
 Indices = NDArray[np.intp]
 
@@ -127,6 +127,18 @@ def push(parts: Floats, kernels: Sequence[Any]) -> Floats:
             f"kernels of shape ({cells}, {cells}). Count over the fitted groups and cells."
         )
     return np.array([part @ kernel for part, kernel in zip(parts, kernels, strict=True)])
+
+
+def joint_shift(histogram: Histogram, kernels: Sequence[Any]) -> Floats:
+    """Array (groups, labels, cells): each group's joint distribution after, less that before."""
+    counts = histogram.counts.reshape(histogram.n_groups, histogram.n_cells, -1).transpose(0, 2, 1)
+    sizes = np.where(histogram.sizes > 0, histogram.sizes, 1)
+    return (push(counts, kernels) - counts) / sizes[:, None, None]
+
+
+def joint_tv(histogram: Histogram, kernels: Sequence[Any]) -> Floats:
+    """Each group's total variation from its own original, over cells and labels."""
+    return np.abs(joint_shift(histogram, kernels)).sum(axis=(1, 2)) / 2
 
 
 def stratum_sums(parts: Floats, strata: Indices | None) -> tuple[Indices, Floats]:
