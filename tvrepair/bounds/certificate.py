@@ -1,0 +1,142 @@
+"""The bound for new rows and every model, from held-out rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tvrepair.errors import InputError, listing
+from tvrepair.histogram import Floats, Histogram
+from tvrepair.repair.parity import Parity
+from tvrepair.repair.populations import Gaps, Populations, stratum_sums
+
+
+@dataclass(frozen=True, eq=False)
+class Certificate:
+    """With probability `confidence`, no constrained pair's total variation is above `bound`.
+
+    `observed` is the worst total variation on the held-out rows. `gaps` has it for every pair, and
+    `margins` has each pair's allowance for sampling. `rows` is each group's count of held-out rows
+    (the effective count, under survey weights). `lacking` lists each (group, label) that has no
+    held-out row, with label -1 for a whole group; any such makes the bound 1.
+    """
+
+    bound: float
+    observed: float
+    confidence: float
+    approximate: bool
+    gaps: Gaps
+    margins: Floats
+    rows: Floats
+    promise: str
+    lacking: Sequence[tuple[int, int]] = ()
+    group_names: Sequence[Any] | None = None
+
+    def _name(self, group: int) -> Any:
+        return int(group) if self.group_names is None else self.group_names[group]
+
+    def _names(self, entries: Sequence[tuple[int, int]]) -> str:
+        return listing(self._name(group) for group in sorted({group for group, _ in entries}))
+
+    def __str__(self) -> str:
+        lines = [
+            f"With {100 * self.confidence:g}% confidence, on new rows from the same source, no "
+            f"model's acceptance rates differ by more than {self.bound:.4f} between "
+            f"{self.promise}.",
+            f"The held-out rows show a total variation of {self.observed:.4f}.",
+        ]
+        if self.lacking:
+            what = "rows" if self.lacking[0][1] < 0 else "rows with a label that is compared"
+            lines.append(f"Nothing is known: no held-out {what} for {self._names(self.lacking)}.")
+        elif not len(self.margins):
+            lines.append("Nothing is known: no two groups share a value of the given columns.")
+        else:
+            pair = int(np.argmax(self.gaps.tv + self.margins))
+            first, second = (
+                f"{self._name(group)!r} ({self.rows[group]:,.0f} rows)"
+                for group in (self.gaps.first[pair], self.gaps.second[pair])
+            )
+            lines.append(
+                f"The bound is set by groups {first} and {second}: {self.gaps.tv[pair]:.4f} "
+                f"observed, plus {self.margins[pair]:.4f} for sampling."
+            )
+        if self.gaps.absent and not self.lacking:
+            lines.append(
+                f"Not covered: {self._names(self.gaps.absent)}, within the values of the given "
+                "columns where they have no held-out rows."
+            )
+        if self.approximate:
+            lines.append("This is approximate, as it uses the survey weights' effective size.")
+        return "\n".join(lines)
+
+
+def certify(
+    counts: ArrayLike,
+    kernels: Sequence[Any] | None,
+    *,
+    parity: Parity = Parity(),  # noqa: B008 (it is frozen)
+    squares: ArrayLike | None = None,
+    base_rates: ArrayLike | None = None,
+    confidence: float = 0.95,
+) -> Certificate:
+    """Bound the total variation of new rows after the repair. For all `m` pairs at once,
+
+        true TV <= held-out TV + sqrt(ln(m / (1 - confidence)) / 2 * (1 / n_s + 1 / n_t))
+
+    The true TV is attained on one fixed set of cells, and Hoeffding's inequality covers the
+    difference on that set, so no term grows with the number of cells.
+
+    Parameters
+    ----------
+    counts : array (groups, cells) or (groups, cells, labels)
+        Held-out rows, which neither the cells nor the kernels have seen.
+    kernels : one (cells, cells) kernel per group, or None for rows as they are
+    squares : array like `counts`, optional
+        The sums of squared survey weights. Without them, `counts` are counts of rows.
+    base_rates : array (groups, labels), optional
+        The centre of the `label_shift` box. The default is the held-out rates.
+    """
+    if not isinstance(confidence, Real) or not 0 < confidence < 1:
+        raise InputError(f"`confidence` must lie strictly between 0 and 1; got {confidence!r}.")
+    held_out = Histogram(counts)
+    squared = held_out if squares is None else Histogram(squares)
+    if squared.counts.shape != held_out.counts.shape:
+        raise InputError(
+            f"`squares` must have the shape of `counts`, {held_out.counts.shape}; got "
+            f"{squared.counts.shape}."
+        )
+    populations = parity.populations(held_out.counts, base_rates)
+    gaps = populations.gaps(kernels)
+    square_parts = populations.parts if squares is None else parity.parts(squared.counts)
+    margins = _margins(populations, square_parts, parity, 1 - confidence)
+    known = len(margins) and not populations.lacking
+    return Certificate(
+        bound=min(float((gaps.tv + margins).max()), 1.0) if known else 1.0,
+        observed=gaps.worst,
+        confidence=float(confidence),
+        approximate=squares is not None,
+        gaps=gaps,
+        margins=margins,
+        rows=held_out.sizes**2 / np.where(squared.sizes > 0, squared.sizes, 1),
+        promise=parity.promise,
+        lacking=tuple(populations.lacking),
+    )
+
+
+def _margins(populations: Populations, squares: Floats, parity: Parity, risk: float) -> Floats:
+    first, second = populations.pairs
+    pairs = max(len(first), 1)
+    if parity.strata is not None and parity.label_shift is not None:
+        # A stratum's share of each class is itself estimated, so a rate there is a ratio. Its
+        # numerator runs over all of the group's rows, and each side needs an inequality of its own.
+        spread = np.sqrt((populations.mix**2 * squares.sum(axis=2)[populations.group]).sum(axis=1))
+        return np.sqrt(np.log(2 * pairs / risk) / 2) * (spread[first] + spread[second])
+    strata, sums = stratum_sums(squares, parity.strata)
+    own = sums[np.searchsorted(strata, populations.stratum), populations.group]
+    inverse_size = (populations.mix**2 * own).sum(axis=1)
+    return np.sqrt(np.log(pairs / risk) / 2 * (inverse_size[first] + inverse_size[second]))
