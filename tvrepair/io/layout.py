@@ -1,0 +1,180 @@
+"""Find the separator and the header of a text table from its first lines."""
+
+import csv
+import gzip
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from tvrepair.errors import InputError, listing, suggestion
+from tvrepair.io.source import ReadOptions, check_names, note
+
+HEAD_LINES = 1_000
+SEPARATORS = "\t;|,"  # in a tie the rarer character wins, since commas also occur in values
+
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+_DECIMAL = re.compile(r"[-+]?(?![1-9]\d{0,2}[.,]\d{3}$)\d+([.,])\d+")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the table stands in a text file, and how its fields are marked."""
+
+    separator: str
+    names: list[str]  # one for each field; "" where the header has none
+    skip: int  # lines before the first row of data
+    padded: bool  # spaces follow each separator
+    decimal: str | None  # the decimal mark that the first lines show, if they show just one
+
+
+class _Row(NamedTuple):
+    fields: list[str]
+    start: int  # lines before it
+    end: int
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.fields))
+
+
+def open_text(path: Path, gzipped: bool, encoding: str) -> IO[str]:
+    """The file as text, with its line ends as they are."""
+    if gzipped:
+        return gzip.open(path, "rt", encoding=encoding, newline="")
+    return open(path, encoding=encoding, newline="")
+
+
+def csv_dialect(separator: str, quote: str) -> dict[str, Any]:
+    """Arguments for the `csv` module's reader and writer."""
+    quoting = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
+    return {"delimiter": separator, "quotechar": quote or None, "quoting": quoting}
+
+
+def _split(lines: list[str], separator: str, options: ReadOptions) -> list[_Row]:
+    """The rows that are not empty. A field too long for `csv` ends the look, not the reading."""
+    start = skip = options.skip or 0
+    reader = csv.reader(
+        lines[skip:], skipinitialspace=True, **csv_dialect(separator, options.quote)
+    )
+    rows = []
+    try:
+        for fields in reader:
+            row = _Row([field.strip() for field in fields], start, skip + reader.line_num)
+            start = row.end
+            if row.filled:
+                rows.append(row)
+    except csv.Error:
+        pass
+    return rows
+
+
+def _usual_width(rows: list[_Row]) -> tuple[int, int]:
+    """How many rows have the commonest number of fields above one, and that number."""
+    widths = Counter(len(row.fields) for row in rows if len(row.fields) > 1)
+    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+
+
+def _find_separator(lines: list[str], options: ReadOptions) -> str:
+    if declared := re.fullmatch(r'"?sep=(.)"?[\r\n]*', lines[0]):
+        return declared[1]
+    fits = {mark: _usual_width(_split(lines, mark, options)) for mark in SEPARATORS}
+    best = max(fits, key=fits.__getitem__)
+    # Spaces occur in values of every kind of file, so they are the last resort.
+    spaced = _usual_width(_split(lines, " ", options))
+    if spaced[0] > 10 * fits[best][0]:
+        return " "
+    return best if fits[best][0] else ","
+
+
+def _find_header(rows: list[_Row], width: int, wanted: Collection[str]) -> _Row:
+    """The first row that is filled like a header, and names the wanted columns if any does."""
+    in_use = {at for row in rows for at, field in enumerate(row.fields[:width]) if field}
+    full = [row for row in rows if row.filled > max(1, len(in_use) / 2)] or rows
+    return max(full[:50], key=lambda row: len(set(wanted) & set(map(_name, row.fields))))
+
+
+def _name(field: str) -> str:
+    return unicodedata.normalize("NFC", field)
+
+
+def _check_header(
+    header: _Row, below: list[_Row], wanted: Collection[str], shown: str
+) -> list[str]:
+    names = [_name(field) for field in header.fields]
+    if any("\0" in name for name in names):
+        raise InputError(
+            f"The header of {shown} holds NUL bytes. If the file is text, name its encoding, "
+            "such as --encoding utf-16-le."
+        )
+    absent = [name for name in wanted if name not in names]
+    recurs = any(a == b != "" for row in below for a, b in zip(names, row.fields, strict=False))
+    if len(absent) == len(wanted) and (recurs or any(map(_NUMBER.fullmatch, names))) and wanted:
+        raise InputError(
+            f"{shown} has no column {absent[0]!r}, and line {header.start + 1} looks like data "
+            f"rather than a header: {listing(names, 4)}. Name its {len(names)} columns with "
+            "--names a,b,c, or pass --no-header to call them column_1, column_2 and so on."
+        )
+    if absent:
+        hint = suggestion(absent[0], filter(None, names))
+        raise InputError(f"{shown} has no column {absent[0]!r}. {hint}")
+    return names
+
+
+def _fit_width(names: list[str], below: list[_Row]) -> list[str]:
+    """The names, allowing for a last separator that only the header has, or only the rows."""
+    width = _usual_width(below)[1]
+    if width and not any(names[width:]) and not any(any(r.fields[len(names) :]) for r in below):
+        return (names + [""] * width)[:width]
+    return names
+
+
+def find_layout(text: IO[str], shown: str, options: ReadOptions, wanted: Collection[str]) -> Layout:
+    """Read the first lines of `text`. `wanted` are names that its header must hold."""
+    lines = list(islice(text, HEAD_LINES + (options.skip or 0)))
+    if not lines:
+        raise InputError(f"{shown} is empty. Give a table with a header and at least one row.")
+    lines[0] = lines[0].removeprefix("\ufeff")
+    separator = options.separator or _find_separator(lines, options)
+    rows = _split(lines, separator, options)
+    if not rows:
+        raise InputError(f"{shown} is empty. Give a table with a header and at least one row.")
+    width = _usual_width(rows)[1]
+    if not width:
+        raise InputError(
+            f"{shown} has one column only, which starts with {rows[0].fields[0][:60]!r}. If its "
+            "fields are separated by an unusual character, name that with --separator."
+        )
+
+    if options.header and not options.names:
+        first = rows[0] if options.skip is not None else _find_header(rows, width, wanted)
+        below = rows[rows.index(first) + 1 :]
+        names, skip = _fit_width(_check_header(first, below, wanted, shown), below), first.end
+    else:
+        first = next((row for row in rows if row.filled > 1), rows[0])
+        names = list(options.names) or [f"column_{at + 1}" for at in range(width)]
+        below, skip = rows[rows.index(first) :], first.start
+        if first.fields == names:
+            skip = first.end
+        names = _fit_width(names, below)
+        if len(names) != width:
+            raise InputError(f"--names gives {len(names)} names, but {shown} has {width} columns.")
+    check_names(names, shown)
+
+    if title := [row for row in rows[: rows.index(first)] if row.fields[0][:4] != "sep="]:
+        words = " ".join(filter(None, title[0].fields))[:60]
+        note(f"The table in {shown} starts on line {first.start + 1}, below {words!r}.")
+    marks = {
+        found[1] for row in below[:200] for found in map(_DECIMAL.fullmatch, row.fields) if found
+    }
+    sample = [lines[row.start] for row in below[:20]]
+    padded = any(
+        f'{separator} "' in line or line.count(separator + " ") >= width - 1 for line in sample
+    )
+    return Layout(
+        separator, names, skip, padded or separator == " ", marks.pop() if len(marks) == 1 else None
+    )
