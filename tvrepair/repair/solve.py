@@ -1,0 +1,176 @@
+"""From a histogram to a plan."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from tvrepair.blocks import BLOCK, map_threads
+from tvrepair.errors import InputError, check_choice
+from tvrepair.histogram import Floats, Histogram
+from tvrepair.lp import Program, Solver, SolverLike
+from tvrepair.repair.kernels import Mover
+from tvrepair.repair.moves import Moves
+from tvrepair.repair.optimum import FORMULATIONS, Optimizer
+from tvrepair.repair.parity import Parity
+from tvrepair.repair.plan import RepairPlan
+from tvrepair.repair.problem import Problem, checked_rho, worst_tv
+
+_WHOLE_GROUPS, _ANY_MOVE = Parity(), Moves()
+
+
+def solve_repair(
+    histogram: Histogram,
+    rho: float = 0.0,
+    *,
+    weights: str | ArrayLike = "size",
+    reference: int | None = None,
+    solver: SolverLike = "auto",
+    formulation: str = "auto",
+    parity: Parity = _WHOLE_GROUPS,
+    moves: Moves = _ANY_MOVE,
+) -> RepairPlan:
+    """The least change to a histogram that brings all its groups within `rho` of each other.
+
+        minimize  sum_s w_s TV(P~_s, P_s)   subject to  TV(Q~_s, Q~_t) <= rho  for all s < t
+
+    `P_s` is group s's distribution over cells and labels, and `Q_s` that over cells. A tilde marks
+    what they become under the group's kernel, which never reads the label. If the histogram has
+    points, the moved rows travel the least squared distance.
+
+    Parameters
+    ----------
+    histogram : Histogram
+    rho : float
+        The largest total variation allowed between two groups, from 0 to 1.
+    weights : "size", "equal" or array (groups,)
+        The `w_s`. Of two groups only the lighter moves, and equal weights split the move evenly.
+    reference : int, optional
+        The index of a group that never moves.
+    solver : str, Backend or Solver
+        `"auto"`, `"highs"`, `"highs:ipm"`, `"scipy"`, `"cvxpy"`, `"cvxpy:NAME"` or your own back
+        end. `tvrepair.lp.Solver(name, time_limit=seconds)` adds a time limit.
+    formulation : "auto", "kernel", "marginal", "layer" or "flow"
+        All give the same `change`. The default picks the fastest.
+    parity, moves : Parity, Moves
+        Other populations to compare, and other costs or rules for moves. These need "flow".
+
+    Raises
+    ------
+    SolverError
+        If the solver fails, runs out of time or is inaccurate. There is never a partial plan.
+    """
+    return solve_frontier(
+        histogram,
+        [rho],
+        weights=weights,
+        reference=reference,
+        solver=solver,
+        formulation=formulation,
+        parity=parity,
+        moves=moves,
+    )[0]
+
+
+def solve_frontier(
+    histogram: Histogram,
+    rhos: Iterable[float],
+    *,
+    weights: str | ArrayLike = "size",
+    reference: int | None = None,
+    solver: SolverLike = "auto",
+    formulation: str = "auto",
+    parity: Parity = _WHOLE_GROUPS,
+    moves: Moves = _ANY_MOVE,
+) -> list[RepairPlan]:
+    """`solve_repair` at each of `rhos`, in their order.
+
+    The layers, the program, its columns and its basis are shared, and so is the transport of a
+    group whose move only changes in length.
+    """
+    problem = Problem.checked(histogram, weights, reference)
+    if isinstance(rhos, str) or not np.iterable(rhos):
+        raise InputError(f"`rhos` must be a sequence of numbers; got {rhos!r}.")
+    rhos = [checked_rho(rho) for rho in rhos]
+    solver = Solver.start(solver)
+    if _needs_flow(formulation, parity, moves) and rhos:
+        from tvrepair.repair.flow import solve_flow
+
+        return solve_flow(
+            histogram,
+            rhos,
+            weights=problem.weights,
+            reference=problem.reference,
+            solver=solver,
+            parity=parity,
+            moves=moves,
+        )
+
+    optimizer = Optimizer(problem, formulation, solver)
+    movers = [Mover(before, histogram.points, solver) for before in problem.distributions]
+    plans = {}
+    for rho in sorted(set(rhos)):  # each solve starts from its neighbour's
+        repaired = optimizer.repaired(rho)
+        kernels = _kernels(movers, repaired, histogram)
+        moved = problem.moved(repaired)
+        change = float(problem.weights @ moved)
+        solver.seconds_left()
+        plans[rho] = RepairPlan(
+            kernels=kernels,
+            repaired=repaired,
+            change=change,
+            moved=moved,
+            disparity=worst_tv(repaired),
+            rho=rho,
+            weights=problem.weights,
+            formulation=optimizer.method(rho),
+            objective=change,
+        )
+    return [plans[rho] for rho in rhos]
+
+
+def repair_program(
+    histogram: Histogram,
+    rho: float = 0.0,
+    *,
+    formulation: str = "marginal",
+    weights: str | ArrayLike = "size",
+    reference: int | None = None,
+) -> Program:
+    """The linear program of the "kernel", "marginal" or "layer" formulation.
+
+    Each group's mass is scaled to a million, so the optimum is a million times the plan's `change`.
+    The first `groups * cells` variables of the kernel and marginal programs are the repaired
+    masses. Past four groups, the layer program holds the columns that its optimum needed.
+    """
+    check_choice("formulation", formulation, FORMULATIONS)
+    problem = Problem.checked(histogram, weights, reference)
+    return Optimizer(problem, formulation, Solver()).lp.program(checked_rho(rho))
+
+
+def _needs_flow(formulation: str, parity: Parity, moves: Moves) -> bool:
+    check_choice("formulation", formulation, ["auto", *FORMULATIONS, "flow"])
+    if not (isinstance(parity, Parity) and isinstance(moves, Moves)):
+        raise InputError("`parity` must be a `Parity`, and `moves` must be a `Moves`.")
+    if parity.is_plain and moves.is_plain:
+        return formulation == "flow"
+    if formulation in FORMULATIONS:
+        raise InputError(
+            f"formulation={formulation!r} covers only demographic parity between whole groups, "
+            "with objective='tv' and every move allowed. Use formulation='auto' or 'flow'."
+        )
+    return True
+
+
+def _kernels(
+    movers: list[Mover], repaired: Floats, histogram: Histogram
+) -> tuple[sparse.csr_array, ...]:
+    def kernel(group: int) -> sparse.csr_array:
+        return movers[group].kernel(repaired[group])
+
+    groups = range(len(movers))
+    # Transport stays in this thread, where Ctrl-C reaches it and a user's back end expects to be.
+    if histogram.points is None and histogram.n_cells >= BLOCK:
+        return tuple(map_threads(kernel, groups))
+    return tuple(map(kernel, groups))

@@ -1,0 +1,169 @@
+"""Exact transport at the least squared Euclidean cost, in memory linear in the points.
+
+    minimize  sum_ij flow[i, j] * |source[i] - target[j]|^2
+    subject to  sum_j flow[i, j] = supply[i],  sum_i flow[i, j] = demand[j],  flow >= 0
+
+A small problem is solved on all its arcs. A large one starts from a coarser problem's answer, is
+solved on a few arcs for each point, and gains arcs of negative reduced cost until none is left.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from tvrepair.blocks import BLOCK
+from tvrepair.histogram import Floats
+from tvrepair.lp import Solver
+from tvrepair.repair.arcs import Arcs, Solution, solve_arcs
+from tvrepair.repair.coupling import (
+    TOTAL,
+    Coupling,
+    Indices,
+    Units,
+    share_out,
+    staircase,
+    staircase_by,
+)
+from tvrepair.repair.distinct import distinct_rows
+
+# Up to this many arcs, all are used. A general solver pays far more for each than POT does.
+_ALL_ARCS = 100_000
+_ALL_ARCS_NAMED = 2_500
+_POOL = 4  # points in each point of the coarser problem
+_NEIGHBOURS = 8  # arcs priced for each point in a round
+_COARSE_ROUNDS = 2  # a coarse answer is only a guess, so it need not be optimal
+_TREE_DIMENSIONS = 8  # past this, a k-d tree looks at nearly every point anyway
+
+
+class Cloud(NamedTuple):
+    points: Floats
+    units: Units
+
+    def pooled(self, pools: Indices) -> Cloud:
+        """One point for each pool, at its centre of mass."""
+        units = np.bincount(pools, self.units)
+        points = np.zeros((len(units), self.points.shape[1]))
+        np.add.at(points, pools, self.points * (self.units / units[pools])[:, None])
+        return Cloud(points, units.astype(np.int64))
+
+    def standardized(self) -> Cloud:
+        """Shifting or scaling either cloud leaves the best coupling as it is.
+
+        Laying one over the other keeps the potentials small, and so the searches short.
+        """
+        shares = self.units / TOTAL
+        points = self.points / np.abs(self.points).max()  # squares must not overflow
+        points -= shares @ points
+        spread = np.sqrt(shares @ np.einsum("ij,ij->i", points, points))
+        return Cloud(points / (spread or 1), self.units)
+
+
+def transport(
+    supply: Units, demand: Units, source: Floats, target: Floats, solver: Solver
+) -> Coupling:
+    """The least-cost coupling of `supply` at the points `source` to `demand` at `target`."""
+    # A coordinate that is constant on one side costs every coupling the same.
+    varies = (source != source[0]).any(axis=0) & (target != target[0]).any(axis=0)
+    if not varies.any():
+        return staircase(supply, demand)
+    source, target = source[:, varies], target[:, varies]
+    if source.shape[1] == 1 and solver.is_auto:
+        return staircase_by(supply, demand, source[:, 0], target[:, 0])
+
+    # Points that coincide would fill each other's lists of neighbours, so they go as one.
+    clouds, pools = [], []
+    for points, units in ((source, supply), (target, demand)):
+        first, pool = distinct_rows(points)
+        clouds.append(
+            Cloud(points[first], np.bincount(pool, units).astype(np.int64)).standardized()
+        )
+        pools.append(pool)
+    solution = _solve(clouds[0], clouds[1], solver)
+    return share_out(solution.coupling, supply, demand, *pools)
+
+
+def _solve(source: Cloud, target: Cloud, solver: Solver, rounds: float = np.inf) -> Solution:
+    width = len(target.units)
+    size = len(source.units) * width
+    few = min(len(source.units), width) <= 2 * _NEIGHBOURS
+    if few or size <= (_ALL_ARCS if solver.is_auto else _ALL_ARCS_NAMED):
+        costs = cdist(source.points, target.points, "sqeuclidean").ravel()
+        every_arc = Arcs(*np.divmod(np.arange(size), width), costs)
+        return solve_arcs(source.units, target.units, every_arc, solver)
+
+    # An arc is known by the key sender * width + receiver.
+    feasible, v = _coarse_guess(source, target, solver)
+    keys, u, v = _price(source, target, v)
+    keys = np.union1d(keys, feasible.senders * width + feasible.receivers)
+    arcs = _arcs(source, target, keys)
+    while True:
+        solution = solve_arcs(source.units, target.units, arcs, solver, (u, v))
+        _, u, v, noise = solution
+        rounds -= 1
+        if rounds == 0:
+            return solution
+        found = _price(source, target, v, u)[0]
+        new = _arcs(source, target, np.setdiff1d(found, keys))
+        if not (new.costs - u[new.senders] - v[new.receivers] < -noise).any():
+            return solution
+        arcs = Arcs(*map(np.concatenate, zip(arcs, new, strict=True)))
+        keys = arcs.senders * width + arcs.receivers
+
+
+def _coarse_guess(source: Cloud, target: Cloud, solver: Solver) -> tuple[Coupling, Floats]:
+    """A feasible coupling and the receivers' potentials, from a problem on pools of points."""
+    pools = _pools(source.points), _pools(target.points)
+    senders, receivers = source.pooled(pools[0]), target.pooled(pools[1])
+    coarse = _solve(senders, receivers, solver, _COARSE_ROUNDS)
+    v = _cheapest(target.points, senders.points, coarse.sender_potentials)[1]
+    return share_out(coarse.coupling, source.units, target.units, *pools), v
+
+
+def _pools(points: Floats) -> Indices:
+    """Runs of points that lie side by side in a k-d tree."""
+    pools = np.empty(len(points), np.intp)
+    pools[KDTree(points, leafsize=_POOL).indices] = np.arange(len(points)) // _POOL
+    return pools
+
+
+def _price(
+    source: Cloud, target: Cloud, v: Floats, u: Floats | None = None
+) -> tuple[Indices, Floats, Floats]:
+    width = len(v)
+    receivers, best_u = _cheapest(source.points, target.points, v)
+    senders, best_v = _cheapest(target.points, source.points, best_u if u is None else u)
+    outward = np.arange(len(receivers))[:, None] * width + receivers
+    inward = senders * width + np.arange(width)[:, None]
+    return np.concatenate([outward.ravel(), inward.ravel()]), best_u, best_v
+
+
+def _cheapest(points: Floats, others: Floats, potentials: Floats) -> tuple[Indices, Floats]:
+    """For each point, the few `others` of least `cost - potential`, and the least such value.
+
+    With the extra coordinate `sqrt(max potential - potential)`, they are its nearest neighbours.
+    """
+    highest, count = potentials.max(), min(_NEIGHBOURS, len(others))
+    lifted = np.column_stack([others, np.sqrt(highest - potentials)])
+    queries = np.column_stack([points, np.zeros(len(points))])
+    if points.shape[1] <= _TREE_DIMENSIONS:
+        distances, nearest = KDTree(lifted).query(queries, range(1, count + 1))
+    else:
+        from sklearn.neighbors import NearestNeighbors
+
+        search = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(lifted)
+        distances, nearest = search.kneighbors(queries)
+    return nearest, distances[:, 0] ** 2 - highest
+
+
+def _arcs(source: Cloud, target: Cloud, keys: Indices) -> Arcs:
+    senders, receivers = np.divmod(keys, len(target.units))
+    costs, step = np.empty(len(keys)), max(BLOCK // source.points.shape[1], 1)
+    for start in range(0, len(keys), step):
+        part = slice(start, start + step)
+        moves = source.points[senders[part]] - target.points[receivers[part]]
+        costs[part] = np.einsum("ij,ij->i", moves, moves)
+    return Arcs(senders, receivers, costs)
