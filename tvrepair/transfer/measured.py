@@ -1,0 +1,75 @@
+"""Measure a target's shift in the populations that a repair's promise compares."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tvrepair.histogram import Floats
+from tvrepair.repair.parity import Parity
+from tvrepair.transfer.repaired import families
+from tvrepair.transfer.shifts import divide, measure_shift, sampling_noise
+
+_FALSE_ALARMS = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Counts (groups, cells[, labels]), and the sums of their squared weights if they have any."""
+
+    counts: Floats
+    squares: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class PopulationShift:
+    """For each group, the largest value over its compared populations.
+
+    `noise` is the `tv` that sampling alone gives on average, and `real` says that some population
+    moved by more than sampling can explain. `unseen` is the share in cells that the source lacks.
+    """
+
+    tv: Floats
+    variance: Floats
+    unseen: Floats
+    noise: Floats
+    real: Floats
+
+
+def _populations(parity: Parity, sample: Sample) -> dict[tuple[int, ...], tuple[Floats, float]]:
+    """Each population's counts and Kish's effective number of rows, by group, stratum and label."""
+    squares = sample.counts if sample.squares is None else sample.squares
+    return {
+        (int(group), *family.key): (counts, counts.sum() ** 2 / total)
+        for family, more in zip(
+            families(parity, sample.counts), families(parity, squares), strict=True
+        )
+        for group, counts, total in zip(
+            family.groups, family.masses, more.masses.sum(axis=1), strict=True
+        )
+    }
+
+
+def population_shift(source: Sample, target: Sample, parity: Parity) -> PopulationShift:
+    """How far the target's populations are from the source's. A new one is as far as can be."""
+    parity = replace(parity, label_shift=None)
+    before, after = _populations(parity, source), _populations(parity, target)
+    worst = np.zeros((len(source.counts), 5))
+    for key, (counts, rows) in after.items():
+        values = [1.0, np.inf, 1.0, 0.0, 1.0]
+        if key in before:
+            old, old_rows = before[key]
+            tv, variance = (measure_shift([old], [counts], kind)[0] for kind in ("tv", "variance"))
+            pooled = old * (old_rows / old.sum()) + counts * (rows / counts.sum())
+            noise = sampling_noise([pooled], old_rows, rows)[0]
+            # McDiarmid: one row moves the total variation by at most one over its sample's size.
+            margin = np.sqrt(np.log(len(after) / _FALSE_ALARMS) / 2 * (1 / old_rows + 1 / rows))
+            unseen = counts[old == 0].sum() / counts.sum()
+            values = [tv, variance, unseen, noise, tv > noise + margin]
+        worst[key[0]] = np.maximum(worst[key[0]], values)
+    return PopulationShift(*worst.T)
+
+
+def population_drift(source: Sample, target: Sample, parity: Parity) -> Floats:
+    """Each group's total variation from the source reweighted to the target's base rates."""
+    scale = divide(target.counts.sum(axis=1), source.counts.sum(axis=1))
+    return population_shift(Sample(source.counts * scale[:, None]), target, parity).tv
