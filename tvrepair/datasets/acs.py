@@ -30,11 +30,12 @@ def load_acs(path: str | PathLike[str]) -> pd.DataFrame:
         numbers=["AGEP", "PINCP", "PWGTP"],
         text=["SEX"],
         na_values="N",
-        dtype=dict.fromkeys(_CODES, "category"),
+        dtype=dict.fromkeys(_CODES, str),
     )
     table = table[(table["AGEP"] > 16) & (table["PINCP"] > 100)]
     table = table.assign(
-        SEX=table["SEX"].cat.rename_categories({"1": "male", "2": "female"}),
+        SEX=table["SEX"].replace({"1": "male", "2": "female"}),
         income=(table["PINCP"] > 50_000).astype("int64"),
     )
+    table = table.astype({name: "category" for name in _CODES if name in table})
     return table.drop(columns=_DROPPED, errors="ignore").reset_index(drop=True)
