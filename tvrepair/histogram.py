@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +30,17 @@ def check_size(groups: int, cells: int, labels: int = 1) -> None:
             f"{groups:,} groups by {cells:,} cells by {labels:,} labels are past the limit of "
             f"{MAX_CELLS:,} cells and {MAX_ENTRIES:,} counts. Use coarser cells or fewer groups."
         )
+
+
+def count_codes(
+    shape: tuple[int, ...], codes: Sequence[NDArray[np.integer]], weights: Floats | None = None
+) -> Floats:
+    """An array of this shape, in which each row adds its weight at the place its codes give."""
+    flat = codes[0].astype(np.intp)
+    for size, more in zip(shape[1:], codes[1:], strict=True):
+        flat *= size
+        flat += more
+    return np.bincount(flat, weights, math.prod(shape)).astype(np.float64).reshape(shape)
 
 
 def _numbers(values: ArrayLike, name: str) -> Floats:
@@ -82,11 +95,7 @@ class Histogram:
     ) -> Histogram:
         """Count rows from their group, cell and (for a shape of three) label codes."""
         check_size(*shape)
-        flat = codes[0].astype(np.intp)
-        for size, more in zip(shape[1:], codes[1:], strict=True):
-            flat *= size
-            flat += more
-        return cls(np.bincount(flat, weights, minlength=int(np.prod(shape))).reshape(shape))
+        return cls(count_codes(shape, codes, weights))
 
     @property
     def n_groups(self) -> int:

@@ -1,0 +1,204 @@
+"""Decision trees as plain arrays. scikit-learn grows them; nothing of it is needed to apply them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tvrepair.discretize.columns import Encoded
+from tvrepair.discretize.parts import Columns, cut, listed, midpoints, ranged
+from tvrepair.discretize.sample import Sample
+from tvrepair.discretize.stored import Stored
+from tvrepair.discretize.table import Name
+from tvrepair.discretize.values import Codes, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs(Stored):
+    """The columns that trees read, each as a number.
+
+    `ranks[i]` puts the categories of column `i` in an order that suits the target; its last entry
+    is for values never seen. It is None for a column with an order of its own.
+    """
+
+    names: list[Name]
+    ranks: list[Floats | None]
+
+    def reader(self, data: Encoded) -> Callable[[int], Floats]:
+        """A function that gives one input for all the rows, and computes it once."""
+        ready: dict[int, Floats] = {}
+
+        def read(feature: int) -> Floats:
+            if feature not in ready:
+                values, ranks = data[self.names[feature]], self.ranks[feature]
+                ready[feature] = values if ranks is None else ranks.take(values, mode="clip")
+            return ready[feature]
+
+        return read
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The sample as scikit-learn gets it: small bin numbers, so that no value is too large or too
+    fine for it. Bin `j` of input `i` runs from `low[i][j]` to `high[i][j]`."""
+
+    inputs: Inputs
+    matrix: Floats
+    low: list[Floats]
+    high: list[Floats]
+
+    @classmethod
+    def of(cls, sample: Sample, names: Sequence[Name], target: Floats, bins: int) -> Training:
+        matrix = np.empty((len(sample), len(names)), np.float32, order="F")
+        orders, low, high = [], [], []
+        for feature, name in enumerate(names):
+            values, mass, ranks = sample.distinct(name)
+            order = None
+            if sample.columns[name].is_category:
+                order = _category_order(sample, name, target)
+                ranks = order[sample.data[name]].astype(np.intp)
+                mass = np.bincount(ranks, sample.weights)
+                values = np.arange(len(mass), dtype=np.float64)
+            numbers = cut(mass, bins)
+            matrix[:, feature] = np.r_[numbers, np.nan][ranks]
+            orders.append(order)
+            low.append(values[np.diff(numbers, prepend=-1) > 0])
+            high.append(values[np.diff(numbers, append=len(numbers)) > 0])
+        return cls(Inputs(list(names), orders), matrix, low, high)  # type: ignore[arg-type]
+
+    def tree(self, feature: Any, threshold: Any, missing_left: Any, left: Any, right: Any) -> Tree:
+        """A grown tree, with thresholds in the columns' own terms. Leaves have `left <= 0`."""
+        left, feature = np.asarray(left, np.intp).clip(0), np.asarray(feature, np.intp)
+        below, above = np.full((2, len(left)), np.inf)
+        for node in np.flatnonzero(left).tolist():
+            low, high = self.low[feature[node]], self.high[feature[node]]
+            if threshold[node] < len(low) - 1:  # otherwise it parts missing from present
+                below[node], above[node] = high[int(threshold[node])], low[int(threshold[node]) + 1]
+        right = np.asarray(right, np.intp).clip(0)
+        return Tree(feature, below, above, np.asarray(missing_left, bool), left, right)
+
+
+def _category_order(sample: Sample, name: Name, target: Floats) -> Floats:
+    """Rank categories along the direction in which their mean targets differ most."""
+    codes, count = sample.data[name], len(sample.columns[name].categories)
+    weights = sample.weights / sample.weights.mean()
+    centered = (target - np.average(target, axis=0, weights=weights)) * weights[:, None]
+    mass = np.bincount(codes, weights, count)
+    sums = np.column_stack([np.bincount(codes, values, count) for values in centered.T])
+    means = sums / (mass[:, None] + 10)  # a rare category stays near the overall mean
+    axis = np.linalg.eigh(means.T @ (means * mass[:, None]))[1][:, -1]
+    along = means @ (axis * np.sign(axis[np.argmax(abs(axis))]))
+    ranks = np.argsort(np.argsort(along, kind="stable")).astype(np.float64)
+    return np.r_[ranks, ranks[np.argmin(abs(along))]]
+
+
+@dataclass(frozen=True, eq=False)
+class Tree(Stored):
+    """Node 0 is the root, and a leaf has `left == 0`. Leaves are numbered from left to right.
+
+    At a split, fitted values up to `below` went left and those from `above` went right.
+    """
+
+    feature: Codes
+    below: Floats
+    above: Floats
+    missing_left: Any
+    left: Codes
+    right: Codes
+
+    @cached_property
+    def paths(self) -> list[tuple[int, tuple[tuple[int, bool], ...]]]:
+        """Each leaf's node, and the splits above it with whether it lies to their right."""
+        found, left, right = [], self.left.tolist(), self.right.tolist()
+        stack: list[tuple[int, tuple[tuple[int, bool], ...]]] = [(0, ())]
+        while stack:
+            node, path = stack.pop()
+            if left[node]:
+                stack += [
+                    (right[node], (*path, (node, True))),
+                    (left[node], (*path, (node, False))),
+                ]
+            else:
+                found.append((node, path))
+        return found
+
+    @cached_property
+    def _nodes(self) -> list[Any]:
+        thresholds = midpoints(self.below, self.above)
+        fields = self.feature, thresholds, self.missing_left, self.left, self.right
+        nodes: list[Any] = list(zip(*(field.tolist() for field in fields), strict=True))
+        number = np.min_scalar_type(len(self.paths) - 1).type
+        for leaf, (node, _) in enumerate(self.paths):
+            nodes[node] = number(leaf)
+        return nodes
+
+    def leaves(self, read: Callable[[int], Floats], size: int) -> Codes:
+        """Each row's leaf. Every split looks at all rows, which SIMD makes cheaper than sorting
+        them into branches."""
+        nodes = self._nodes
+
+        def descend(index: int) -> Any:
+            if type(node := nodes[index]) is not tuple:
+                return node
+            feature, threshold, missing_left, left, right = node
+            values = read(feature)
+            goes_right = values > threshold if missing_left else ~(values <= threshold)
+            count = np.count_nonzero(goes_right)
+            if count in (0, size):
+                return descend(right if count else left)
+            # Leaves on the right have the larger numbers.
+            return np.maximum(descend(left), goes_right.view(np.uint8) * descend(right))
+
+        found = descend(0)
+        return found if found.ndim else np.full(size, found)
+
+    def pruned(self, leaves: int) -> Tree:
+        """The tree as it was at this many leaves, if it was grown best split first."""
+        kept = slice(2 * leaves - 1)
+        left = np.where(self.right[kept] < 2 * leaves - 1, self.left[kept], 0)
+        splits = self.feature, self.below, self.above, self.missing_left
+        return Tree(*(field[kept] for field in splits), left, self.right[kept] * (left > 0))  # type: ignore[call-arg]
+
+
+@dataclass(frozen=True, eq=False)
+class Leaves(Stored):
+    """The part that is a tree's leaf."""
+
+    inputs: Inputs
+    tree: Tree
+
+    @property
+    def size(self) -> int:
+        return len(self.tree.paths)
+
+    def codes(self, data: Encoded) -> Codes:
+        return self.tree.leaves(self.inputs.reader(data), data.size)
+
+    def describe(self, code: int, columns: Columns) -> list[str]:
+        tree = self.tree
+        ranges: dict[int, tuple[float, float, bool]] = {}
+        for node, right in tree.paths[code][1]:
+            low, high, missing = ranges.get(tree.feature[node], (-np.inf, np.inf, True))
+            low = max(low, tree.above[node]) if right else low
+            high = high if right else min(high, tree.below[node])
+            ranges[tree.feature[node]] = low, high, missing and tree.missing_left[node] != right
+        conditions = []
+        for feature, (low, high, missing) in ranges.items():
+            column, ranks = columns[self.inputs.names[feature]], self.inputs.ranks[feature]
+            if ranks is not None:
+                inside = (low <= ranks[:-1]) & (ranks[:-1] <= high)
+                few = inside.sum() <= max(len(inside) // 2, 3)
+                shown = [column.show(c) for c in np.flatnonzero(inside == few).tolist()]
+                conditions.append(("" if few else "not ") + listed(column.name, shown))
+            elif low == np.inf and missing and column.has_missing:
+                conditions.append(f"{column.name} is missing")
+            else:
+                text = ranged(column, low, high)
+                conditions.append(
+                    f"({text} or missing)" if missing and column.has_missing else text
+                )
+        return conditions

@@ -1,0 +1,96 @@
+"""Cells from a product of per-column bins."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from tvrepair.discretize.base import Discretizer, Request, Split, check_count
+from tvrepair.discretize.parts import Bins, Part, Pools, cut
+from tvrepair.discretize.sample import Sample
+from tvrepair.discretize.table import Name
+from tvrepair.errors import InputError, suggestion
+
+MAX_BINS = 100_000
+_MOST_CHOSEN_BINS = 256
+
+
+class GridDiscretizer(Discretizer):
+    """The occupied cells of a product of per-column bins. It suits a few columns.
+
+    Bins hold near equal shares of the rows, and a value that fills a bin gets one to itself.
+    Where a column has more categories than bins, the rarest are pooled.
+
+    Parameters
+    ----------
+    bins : int or mapping, optional
+        The most bins for every column, or a mapping from columns to a number of bins or to a list
+        of edges (a value equal to an edge lies above it). Columns without a size get the finest
+        one that the table supports.
+    """
+
+    def __init__(self, bins: int | Mapping[Name, int | Sequence[Any]] | None = None) -> None:
+        self.bins = bins
+
+    def split(self, request: Request) -> Split:
+        sample = request.sample
+        names = sample.varying(request.free)
+        sizes = self._sizes(request)
+        fixed = {name: binned(sample, name, sizes[name]) for name in names if name in sizes}
+        open_names = [name for name in names if name not in sizes]
+        if not open_names:
+            return Split("grid", list(fixed.values()))
+
+        # Step `size` gives the columns one more bin each in turn, so the cells grow gradually.
+        made: dict[tuple[Name, int], tuple[Part, Any]] = {}
+
+        def parts_at(size: int) -> list[tuple[Part, Any]]:
+            rounds, extra = divmod(size, len(open_names))
+            wanted = [(name, 1 + rounds + (i < extra)) for i, name in enumerate(open_names)]
+            for key in [*wanted, *((name, 0) for name in fixed)]:
+                if key not in made:
+                    part = binned(sample, *key) if key[1] else fixed[key[0]]
+                    made[key] = part, part.codes(sample.data)
+            by_name = dict(wanted)
+            return [made[name, by_name.get(name, 0)] for name in names]
+
+        widest = max(int(sample.distinct(name).ranks.max()) + 1 for name in open_names)
+        most = len(open_names) * (min(widest, _MOST_CHOSEN_BINS) - 1)
+        size = request.sizer.finest(lambda size: [codes for _, codes in parts_at(size)], most)
+        return Split("grid", [part for part, _ in parts_at(size)])
+
+    def _sizes(self, request: Request) -> dict[Name, Any]:
+        if not isinstance(self.bins, Mapping):
+            check_count("bins", self.bins, MAX_BINS)
+            return {} if self.bins is None else dict.fromkeys(request.free, self.bins)
+        for name, size in self.bins.items():
+            if name not in request.features:
+                raise InputError(
+                    f"`bins` names {name!r}, which is not repaired. "
+                    f"{suggestion(name, request.features)}"
+                )
+            if np.ndim(size) == 0:
+                check_count(f"bins[{name!r}]", size, MAX_BINS)
+            elif request.sample.columns[name].is_category:
+                raise InputError(f"Column {name!r} has no order, so give it a number of bins.")
+        return {name: size for name, size in self.bins.items() if size is not None}
+
+
+def binned(sample: Sample, name: Name, size: Any) -> Part:
+    """One column in at most `size` bins, or cut at the edges that `size` lists."""
+    column, (values, mass, _) = sample.columns[name], sample.distinct(name)
+    if not column.is_category:
+        if isinstance(size, Integral):
+            return Bins.of(name, values, cut(mass, int(size)))
+        edges = np.unique([column.number(edge) for edge in size])
+        whole = (np.r_[values, edges] == np.floor(np.r_[values, edges])).all()
+        below = edges - 1 if whole else np.nextafter(edges, -np.inf)
+        return Bins(name, np.r_[-np.inf, edges], np.r_[below, np.inf])
+    heaviest = values[np.argsort(-mass, kind="stable")]
+    alone = np.sort(heaviest if len(values) <= size else heaviest[: size - 1])
+    pools = np.full(len(column.categories) + 1, len(alone))
+    pools[alone] = np.arange(len(alone))
+    return Pools(name, pools)

@@ -1,0 +1,223 @@
+"""Parts: functions from a row to a small integer. A cell is a combination of parts that occurs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from tvrepair.discretize.columns import Column, Encoded
+from tvrepair.discretize.stored import Stored
+from tvrepair.discretize.table import Name
+from tvrepair.discretize.values import Codes, Floats
+
+Columns = Mapping[Name, Column]
+
+_DENSE = 1 << 21  # up to this many combinations, a table finds the cell
+_KEYS = 1 << 62
+
+
+class Part(Protocol):
+    @property
+    def size(self) -> int:
+        """One more than the largest code."""
+
+    def codes(self, data: Encoded) -> Codes: ...
+
+    def describe(self, code: int, columns: Columns) -> list[str]:
+        """The conditions that a row with this code meets."""
+
+
+def midpoints(below: Floats, above: Floats) -> Floats:
+    """For each pair, an edge with `below <= edge < above`, even beside an infinity."""
+    with np.errstate(invalid="ignore"):
+        middle = below / 2 + above / 2
+    return np.where((below <= middle) & (middle < above), middle, below)
+
+
+def count_below(edges: Floats, values: Floats) -> Codes:
+    """How many of the sorted edges lie below each value."""
+    if len(edges) > 200 or len(values) < 100 * len(edges):
+        return edges.searchsorted(values)
+    # Comparisons run in SIMD; a binary search mispredicts a branch at every step.
+    counts = np.zeros(len(values), np.uint8)
+    for edge in edges.tolist():
+        counts += (values > edge).view(np.uint8)
+    return counts
+
+
+def cut(mass: Floats, bins: int) -> Codes:
+    """A rising bin number for each sorted value, for at most `bins` bins of near equal mass.
+
+    A value that fills a bin gets one to itself, and the other values share the rest.
+    """
+    if len(mass) <= bins:
+        return np.arange(len(mass))
+    heavy = np.zeros(len(mass), bool)
+    while True:
+        level = mass[~heavy].sum() / (bins - heavy.sum())
+        more = (mass >= level) & ~heavy
+        if not more.any() or heavy.sum() + more.sum() >= bins:
+            break
+        heavy |= more
+    light = np.where(heavy, 0, mass)
+    quantile = np.floor((np.cumsum(light) - light / 2) / (level or 1))
+    starts = np.flatnonzero(np.r_[True, (np.diff(quantile) > 0) | heavy[1:] | heavy[:-1]])
+    while len(starts) > bins:  # a heavy value can split a bin of light ones in two
+        sizes = np.add.reduceat(mass, starts)
+        starts = np.delete(starts, np.argmin(sizes[1:] + sizes[:-1]) + 1)
+    return np.repeat(np.arange(len(starts)), np.diff(starts, append=len(mass)))
+
+
+def listed(name: Name, values: Sequence[str], most: int = 6) -> str:
+    """A condition that a column holds one of some values."""
+    if len(values) == 1:
+        return f"{name} is missing" if values[0] == "missing" else f"{name} = {values[0]}"
+    more = f", and {len(values) - most} more" if len(values) > most else ""
+    return f"{name} in {{{', '.join(values[:most])}{more}}}"
+
+
+def ranged(column: Column, low: float, high: float) -> str:
+    """A condition that a column lies from `low` to `high`, either of which may be infinite."""
+    if low == high:
+        return f"{column.name} = {column.show(low)}"
+    if low == -np.inf:
+        return (
+            f"{column.name} is present"
+            if high == np.inf
+            else f"{column.name} <= {column.show(high)}"
+        )
+    if high == np.inf:
+        return f"{column.name} >= {column.show(low)}"
+    return f"{column.show(low)} <= {column.name} <= {column.show(high)}"
+
+
+@dataclass(frozen=True, eq=False)
+class Bins(Stored):
+    """Ranges of an ordered column, then a code for missing and a code for none of these.
+
+    A value between two ranges joins the nearer one, unless the bins are `strict`.
+    """
+
+    name: Name
+    low: Floats
+    high: Floats
+    strict: bool = False
+
+    @classmethod
+    def of(cls, name: Name, values: Floats, *keys: Floats | Codes, strict: bool = False) -> Bins:
+        """Runs of the sorted `values`. A run ends wherever any of the `keys` changes."""
+        changes = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
+        edge = [True] * bool(len(values))
+        first, last = np.r_[edge, changes].astype(bool), np.r_[changes, edge].astype(bool)
+        return cls(name, values[first], values[last], strict)
+
+    @property
+    def size(self) -> int:
+        return len(self.low) + 2
+
+    @cached_property
+    def edges(self) -> Floats:
+        return midpoints(self.high[:-1], self.low[1:])
+
+    def codes(self, data: Encoded) -> Codes:
+        values, ranges = data[self.name], len(self.low)
+        codes = count_below(self.edges, values)
+        if not ranges:
+            codes[:] = 1
+        elif self.strict:
+            outside = (values < self.low.take(codes)) | (values > self.high.take(codes))
+            codes[outside] = ranges + 1
+        codes[np.isnan(values)] = ranges
+        return codes
+
+    def describe(self, code: int, columns: Columns) -> list[str]:
+        if code >= len(self.low):
+            return [f"{self.name} is missing"]
+        return [ranged(columns[self.name], self.low[code], self.high[code])]
+
+
+@dataclass(frozen=True, eq=False)
+class Pools(Stored):
+    """Categories, alone or pooled. The last entry of `pools` is for values never seen."""
+
+    name: Name
+    pools: Codes
+
+    @cached_property
+    def size(self) -> int:
+        return int(self.pools.max()) + 1
+
+    def codes(self, data: Encoded) -> Codes:
+        return self.pools.take(data[self.name], mode="clip")
+
+    def describe(self, code: int, columns: Columns) -> list[str]:
+        members = np.flatnonzero(self.pools[:-1] == code).tolist()
+        return [listed(self.name, [columns[self.name].show(member) for member in members])]
+
+
+@dataclass(frozen=True, eq=False)
+class Combinations(Stored):
+    """Numbers the combinations of codes that occur, in memory that follows their count.
+
+    Codes join into one mixed-radix key. Before the key would overflow, and at the end, it is
+    replaced by its position among the keys that occur: `keys[i]` lists those after `stops[i]` parts.
+    """
+
+    sizes: list[int]
+    stops: list[int]
+    keys: list[Codes]
+
+    @classmethod
+    def of(cls, codes: Sequence[Codes], sizes: Sequence[int]) -> tuple[Combinations, Codes]:
+        """The combinations in some rows, and the number of each row's."""
+        key, radix, stops, keys = np.zeros(len(codes[0]), np.int64), 1, [], []
+        for stop, (more, size) in enumerate(zip(codes, sizes, strict=True), 1):
+            key, radix = key * size + more, radix * size
+            if stop == len(sizes) or radix * sizes[stop] > _KEYS:
+                found, key = np.unique(key, return_inverse=True)
+                radix = len(found) + 1
+                stops.append(stop)
+                keys.append(found)
+        return cls(list(sizes), stops, keys), key
+
+    def __len__(self) -> int:
+        return len(self.keys[-1])
+
+    @cached_property
+    def _table(self) -> Codes | None:
+        radix = np.prod(self.sizes, dtype=float)
+        if radix > _DENSE:
+            return None
+        table = np.full(int(radix), len(self), np.min_scalar_type(len(self)))
+        table[self.keys[0]] = np.arange(len(self))
+        return table
+
+    def find(self, codes: Iterable[Codes]) -> Codes:
+        """The number of each row's combination, or `len(self)` for one that did not occur."""
+        table, stages = self._table, dict(zip(self.stops, self.keys, strict=True))
+        codes = iter(codes)
+        key = next(codes).astype(np.int64 if table is None else np.int32)
+        for stop, size in enumerate([*self.sizes[1:], None], 1):
+            if stop in stages and table is None:
+                found = stages[stop]
+                position = found.searchsorted(key)
+                key = np.where(found.take(position, mode="clip") == key, position, len(found))
+            if size:
+                key *= size
+                key += next(codes)
+        return key if table is None else table.take(key)
+
+    def split(self, numbers: Codes) -> list[Codes]:
+        """The codes that make up each combination."""
+        codes, key = [], numbers
+        stages = dict(zip(self.stops, self.keys, strict=True))
+        for stop in range(len(self.sizes), 0, -1):
+            key, code = np.divmod(
+                stages[stop][key] if stop in stages else key, self.sizes[stop - 1]
+            )
+            codes.append(code)
+        return codes[::-1]

@@ -1,0 +1,80 @@
+"""Choose the row that stands for each cell.
+
+Values are picked from the cell's own rows, so they keep their types and lie in the cell. A measured
+column takes its median. Categories, flags and other columns of few values all come from the one
+most typical row, so that they fit together: no one-hot row is impossible.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from tvrepair.discretize.rules import Pin
+from tvrepair.discretize.sample import Sample
+from tvrepair.discretize.table import Name
+from tvrepair.discretize.values import Codes, Floats
+
+_FEW_VALUES = 32
+
+
+def choose_rows(
+    sample: Sample, cells: Codes, names: Sequence[Name], pins: Mapping[Name, Pin], boxes: bool
+) -> dict[Name, Codes]:
+    """For each column, the sampled row that gives each cell its value."""
+    first = _least(cells, np.zeros(len(cells), np.intp))
+    chosen = dict.fromkeys(names, first)
+    weights = sample.weights + 1e-9 * sample.weights.max()  # a cell may hold only unweighted rows
+    open_names = [n for n in sample.varying(names) if n not in pins or pins[n].edges is not None]
+    for name in open_names:
+        if not sample.columns[name].is_category:
+            chosen[name] = _medians(cells, sample.distinct(name).ranks, weights)
+
+    together = [
+        name
+        for name in open_names
+        if name not in pins
+        and (
+            not boxes
+            or sample.columns[name].is_category
+            or len(sample.distinct(name).values) <= _FEW_VALUES
+        )
+    ]
+    if together:
+        oddness = sum(_oddness(sample, name, cells, chosen[name], weights) for name in open_names)
+        chosen.update(dict.fromkeys(together, _least(cells, np.asarray(oddness))))
+
+    for name, pin in pins.items():
+        # Even a row that stays takes its cell's value, so under a one-way rule that is the end
+        # towards which the rule lets it go.
+        if name in open_names and pin.rule and 0 in (pin.rule.low, pin.rule.high):
+            ranks = sample.distinct(name).ranks
+            bins = pin.part(sample).codes(sample.data)
+            _, bins = np.unique(bins, return_inverse=True)
+            chosen[name] = _least(bins, -ranks if pin.rule.low == 0 else ranks)[bins[first]]
+    return chosen
+
+
+def _least(cells: Codes, values: Floats | Codes) -> Codes:
+    """The first row with the least value in each cell."""
+    order = np.lexsort((values, cells))
+    return order[np.flatnonzero(np.diff(cells[order], prepend=-1))]
+
+
+def _medians(cells: Codes, ranks: Codes, weights: Floats) -> Codes:
+    order = np.argsort(cells * (len(ranks) + 1) + ranks)
+    mass = np.bincount(cells, weights)
+    rows = np.cumsum(weights[order]).searchsorted(np.cumsum(mass) - mass * (0.5 + 1e-9))
+    ends = np.cumsum(np.bincount(cells))
+    return order[rows.clip(np.r_[0, ends[:-1]], ends - 1)]
+
+
+def _oddness(sample: Sample, name: Name, cells: Codes, median: Codes, weights: Floats) -> Floats:
+    """How far each row's value is from what is typical of its cell."""
+    column, values = sample.columns[name], sample.data[name]
+    if column.is_category:
+        _, pairs = np.unique(cells * (len(column.categories) + 1) + values, return_inverse=True)
+        return 1 - np.bincount(pairs, weights)[pairs] / np.bincount(cells, weights)[cells]
+    points = column.coordinates(values, values)
+    return abs(points - points[median][cells]).sum(axis=1).clip(0, 1)

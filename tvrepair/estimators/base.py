@@ -1,0 +1,179 @@
+"""What every repair does once it can draw a cell for each row: write the rows out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import NotFittedError
+
+from tvrepair.discretize.table import Name, Table, as_table
+from tvrepair.discretize.values import Codes
+from tvrepair.errors import InputError
+from tvrepair.estimators.layout import Layout
+from tvrepair.estimators.sources import Batch, Source, is_dask
+
+
+class Runtime:
+    """What belongs to one process: a random stream, and the output rows last built.
+
+    A copy that was pickled, loaded or forked starts the stream from fresh entropy. Otherwise every
+    worker of a service would give its first request the same random number.
+    """
+
+    def __init__(self, seed: Any = None) -> None:
+        self._stream, self._process = np.random.default_rng(seed), os.getpid()
+        self.fitted_on: Callable[[], Any] | None = None  # a weak reference to a fitted stream
+        self.built: tuple[Any, Any, dict[Name, int]] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Runtime, ()
+
+    @property
+    def stream(self) -> np.random.Generator:
+        if self._process != os.getpid():
+            self._stream, self._process = np.random.default_rng(), os.getpid()
+        return self._stream
+
+
+def seed_of(random_state: Any) -> int | None:
+    """`random_state` as a seed. A generator gives a new one each time."""
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(8))
+    if random_state is None or (isinstance(random_state, Integral) and int(random_state) >= 0):
+        return random_state and int(random_state)
+    raise InputError(
+        f"`random_state` must be None, a whole number from 0 up or a generator; got {random_state!r}."
+    )
+
+
+class BaseRepair(TransformerMixin, BaseEstimator):
+    """A subclass calls `_begin` when it is fitted, and supplies the methods that raise."""
+
+    layout_: Layout
+    _runtime: Runtime
+
+    def _draw(self, batch: Batch) -> Codes:
+        """Each row's output cell."""
+        raise NotImplementedError
+
+    def _repaired_names(self) -> list[Name]:
+        """The columns that the repair writes."""
+        raise NotImplementedError
+
+    def _build(self, like: Table) -> Any:
+        """`like.build` of one row for each cell."""
+        raise NotImplementedError
+
+    def _state(self) -> Any:
+        """What `save` stores of the fit: arrays, plain values and the records in `saving`."""
+        raise NotImplementedError
+
+    def _restore(self, state: Any) -> None:
+        """Become fitted from `_state()`."""
+        raise NotImplementedError
+
+    def _parameters(self) -> dict[str, Any]:
+        """The parameters as `save` stores them."""
+        parameters = self.get_params(deep=False)
+        if not isinstance(parameters["random_state"], Integral):
+            parameters["random_state"] = None
+        return parameters
+
+    def _begin(self, layout: Layout, seed: int | None = None) -> None:
+        self.layout_, self._runtime = layout, Runtime(seed)
+        self.n_features_in_ = len(layout.names)
+        vars(self).pop("feature_names_in_", None)
+        if layout.named and all(isinstance(name, str) for name in layout.names):
+            self.feature_names_in_ = np.array(layout.names, dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "layout_" in vars(self)
+
+    def _check_fitted(self) -> None:
+        if "layout_" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call `fit` first.")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.non_deterministic = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def transform(self, X: Any, row_ids: Any = None) -> Any:
+        """The repaired table, in the container, index and dtypes of `X`, without sensitive columns.
+
+        Parameters
+        ----------
+        X : table
+            Columns are matched by name. A Dask table gives a lazy one.
+        row_ids : array or column name, optional
+            With ids, a row's outcome depends only on its id, its values and the fitted model. Use
+            them for serving and for distributed runs.
+        """
+        self._check_fitted()
+        if is_dask(X):
+            from tvrepair.estimators.lazy import transform_lazily
+
+            return transform_lazily(self, X, row_ids)
+        extra = [row_ids] if isinstance(row_ids, str) else []
+        batch = Batch(self.layout_.match(as_table(X), extra=extra), row_ids=row_ids)
+        return self._write(batch.table, self._draw(batch))
+
+    def _write(self, table: Table, cells: Codes) -> Any:
+        signature, built = table.signature(), self._runtime.built
+        if built is None or built[0] != signature:
+            outputs = self.layout_.outputs(self._repaired_names())
+            keep = {name: place for place, name in enumerate(outputs) if name in self.layout_.keep}
+            built = self._runtime.built = signature, self._build(table), keep
+        return table.gather(built[1], cells, built[2])
+
+    def draw_batches(
+        self, X: Any, y: Any = None, sample_weight: Any = None, row_ids: Any = None
+    ) -> Iterator[Codes]:
+        """For each batch of a stream, every row's output cell: a row of `representatives`."""
+        self._check_fitted()
+        source = Source(X, y, sample_weight, row_ids).laid_out(self.layout_, grouped=False)
+        return map(self._draw, source.batches())
+
+    def representatives(self, like: Any = None) -> Any:
+        """One row for each cell, in the container and dtypes of `like`, or else in pandas."""
+        import pandas as pd
+
+        self._check_fitted()
+        table = as_table(pd.DataFrame() if like is None else like)
+        built = self._build(table if table.named else self.layout_.match(table))
+        return built.to_native() if hasattr(built, "to_native") else built
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the output's columns."""
+        self._check_fitted()
+        names = self.layout_.names
+        if input_features is None:
+            titles = getattr(self, "feature_names_in_", [f"x{i}" for i in range(len(names))])
+        elif len(titles := list(input_features)) != len(names):
+            raise InputError(
+                f"input_features should have length equal to number of features ({len(names)}), "
+                f"got {len(titles)}."
+            )
+        elif titles != list(getattr(self, "feature_names_in_", titles)):
+            raise InputError("input_features is not equal to feature_names_in_.")
+        title_of = dict(zip(names, titles, strict=True))
+        outputs = self.layout_.outputs(self._repaired_names())
+        return np.array([title_of.get(name, str(name)) for name in outputs], dtype=object)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted repair to a file that `tvrepair.load` opens without running any code.
+
+        The file holds the cells and their counts, not the table. Exact cells, however, are the
+        table's distinct rows, so such a file is as sensitive as the table itself.
+        """
+        from tvrepair.estimators.saving import save
+
+        self._check_fitted()
+        save(self, path)

@@ -1,0 +1,74 @@
+"""Results as plain text, and as HTML for notebooks. Users' names and values stay text in both."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import fields, is_dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+
+Grid = Sequence[Sequence[str]]  # a heading row, then the others
+Block = str | Grid
+
+
+def printable(text: str) -> str:
+    """The text with control characters spelled out, so that it cannot drive a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def jsonable(value: Any) -> Any:
+    """Only what JSON has: NaN becomes null, and unknown types become their text."""
+    if is_dataclass(value):
+        return {field.name: jsonable(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, dict):
+        return {str(key): jsonable(entry) for key, entry in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return jsonable(value.tolist())
+    if isinstance(value, list | tuple):
+        return [jsonable(entry) for entry in value]
+    if isinstance(value, float):
+        return value if np.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)
+
+
+class Displayed:
+    """A dataclass that describes itself in `blocks`: sentences and small tables."""
+
+    def blocks(self) -> list[Block]:
+        raise NotImplementedError
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures, ready for JSON."""
+        return jsonable(self)
+
+    def __str__(self) -> str:
+        return "\n".join(
+            printable(block) if isinstance(block, str) else _aligned(block)
+            for block in self.blocks()
+        ).rstrip("\n")
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_html_(self) -> str:
+        parts = []
+        for block in self.blocks():
+            if isinstance(block, str):
+                parts.append(f"<p>{escape(block)}</p>")
+                continue
+            rows = (
+                "".join(f'<{tag} style="text-align: left">{escape(cell)}</{tag}>' for cell in row)
+                for tag, row in zip(["th", *["td"] * len(block)], block, strict=False)
+            )
+            parts.append(f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>")
+        # These classes keep a notebook from reading dollar signs as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _aligned(grid: Grid) -> str:
+    rows = [[printable(cell) for cell in row] for row in grid]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n" + "".join(f"  {line}\n" for line in lines)

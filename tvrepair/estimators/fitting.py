@@ -1,0 +1,210 @@
+"""From a table and the options to cells and their counts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tvrepair.discretize.base import SCORE, Request
+from tvrepair.discretize.cells import Cells
+from tvrepair.discretize.groups import Groups
+from tvrepair.discretize.labels import Labels
+from tvrepair.discretize.learn import Blueprint, design, is_scored
+from tvrepair.discretize.rules import same
+from tvrepair.discretize.sample import Sample, infer_columns
+from tvrepair.discretize.sizing import FEWEST_CELLS, MOST_ERROR, Sizer, sampling_error
+from tvrepair.discretize.stored import Stored
+from tvrepair.discretize.table import Name, as_table
+from tvrepair.discretize.values import Floats, as_series
+from tvrepair.errors import InputError
+from tvrepair.estimators.layout import Layout
+from tvrepair.estimators.options import Options
+from tvrepair.estimators.sources import Batch, Source
+from tvrepair.estimators.survey import Budget, Survey, survey
+from tvrepair.estimators.tally import Placed, Tally, locate
+
+_SAMPLE = Budget(whole=50_000, sampled=12_000)
+_SAMPLE_FOR_MODELS = Budget(whole=200_000, sampled=200_000)
+
+
+@dataclass(frozen=True, eq=False)
+class Counted(Stored):
+    """A table reduced to counts on cells. `rewritten` is the share of its rows that differ from
+    their cell's representative."""
+
+    layout: Layout
+    groups: Groups
+    labels: Labels | None
+    cells: Cells
+    tally: Tally
+    rewritten: float
+
+    @property
+    def error(self) -> float:
+        """The expected TV between a group's histogram and its population, at worst."""
+        return sampling_error(self.tally.cell_counts, self.tally.sizes)
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    """What the first pass found. `weights` make the sampled rows stand for the whole table."""
+
+    found: Survey
+    groups: Groups
+    labels: Labels | None
+    weights: Floats
+    request: Request
+
+
+def sample_of(source: Source, options: Options) -> Sampled:
+    """Find the table's groups and labels, and draw the sample from which cells are learned."""
+    modelled = options.objective == "accuracy" or is_scored(options.discretizer)
+    budget = _SAMPLE_FOR_MODELS if modelled else _SAMPLE
+    found = survey(source, options.groups, options.layout.features, budget)
+    groups = options.groups.fitted(found.rows, options.categorical)
+    labels = Labels.of(found.labels) if source.has_y else None
+    return _sampled(found, groups, labels, options)
+
+
+def count_on_cells(source: Source, options: Options, sampled: Sampled) -> Counted:
+    """Learn cells from the sample, and count all the table's rows on them."""
+    layout, groups, labels, request = (
+        options.layout,
+        sampled.groups,
+        sampled.labels,
+        sampled.request,
+    )
+    most_exact = options.most_exact_cells(len(groups.names))
+    while True:
+        blueprint = design(options.discretizer, request, options.given, options.allowed, most_exact)
+        chosen_exact = blueprint.split.kind == "exact" and options.discretizer != "exact"
+        cells = _covering(source, blueprint, most_exact if chosen_exact else None)
+        if cells is not None:
+            tally = _tally(source, cells, groups, labels, options.survey_weights)
+            counted = Counted(
+                layout, groups, labels, cells, tally, _rewritten(request.sample, cells)
+            )
+            if (
+                not chosen_exact
+                or counted.error <= MOST_ERROR
+                or len(cells) <= FEWEST_CELLS
+                or not most_exact
+            ):
+                return counted
+        most_exact = 0  # the whole table has more distinct rows than its sample let on
+
+
+def _sampled(found: Survey, groups: Groups, labels: Labels | None, options: Options) -> Sampled:
+    features, total = options.layout.features, int(sum(found.rows.values()))
+    ruled = [*options.given, *options.allowed]
+    columns = infer_columns(found.table, features, total, options.categorical, ruled)
+    codes = groups.codes(found.groups)
+    target = None
+    if labels is not None and found.target is not None:
+        _refuse_leak(found, features)
+        target = labels.encode(found.target)
+    positive = options.positive(labels)
+
+    # Each sampled row stands for `stands_for` rows of its group.
+    sampled = np.bincount(codes, minlength=len(groups.names))
+    stands_for = np.array([found.rows[name] for name in groups.names]) / sampled.clip(1)
+    weights = found.weights * stands_for[codes]
+    sample = Sample.of(found.table, columns, weights, codes, target, labels)
+
+    def populations(group_codes: Any, label_codes: Any) -> Any:
+        if options.constraint == "demographic_parity" or labels is None or labels.classes is None:
+            return group_codes.astype(np.intp)
+        return group_codes.astype(np.intp) * len(labels.classes) + label_codes
+
+    own = populations(codes, target)
+    sizes = np.bincount(own, weights)
+    if options.survey_weights:
+        squares = np.bincount(own, weights * found.weights)
+        sizes = sizes**2 / np.where(squares > 0, squares, 1)
+    seen = np.bincount(own).clip(1).astype(float)
+    seen[np.bincount(own, stands_for[codes] > 1) == 0] = np.inf
+    most_cells = options.most_cells(len(groups.names))
+    sizer = Sizer(
+        populations(sample.groups, sample.target), sample.weights, sizes, seen, most_cells
+    )
+    request = Request(
+        sample,
+        features,
+        features,
+        sizer,
+        for_accuracy=options.objective == "accuracy",
+        for_parity=options.constraint == "demographic_parity",
+        blind=options.layout.blind,
+        positive=positive,
+    )
+    return Sampled(found, groups, labels, weights, request)
+
+
+def _refuse_leak(found: Survey, features: list[Name]) -> None:
+    assert found.target is not None
+    head = as_series(found.target[:20]).tolist()
+    for name in features:
+        if as_series(found.table.read(name, slice(20))).tolist() == head:
+            column, y = as_series(found.table.read(name)).tolist(), as_series(found.target).tolist()
+            if column == y and len(set(y)) > 1:
+                raise InputError(
+                    f"The feature {name!r} is equal to `y`, so the repair would read and rewrite "
+                    "the label. Drop that column from X, or leave it out with `columns`."
+                )
+
+
+def _covering(source: Source, blueprint: Blueprint, most: int | None) -> Cells | None:
+    """Cells in which every row of the table lies, where that is needed; None past `most` cells."""
+    cells = blueprint.cells()
+    if not blueprint.must_cover:
+        return cells
+    names = [name for name in cells.columns if name not in cells.derived]
+    compared = [name for name in names if name not in cells.hidden]
+
+    def distinct(native: Any) -> Any:
+        table = as_table(native).renamed(names)
+        return table.select(names, table.distinct_rows(compared)[:most])
+
+    def outside(batch: Batch) -> list[Any]:
+        _, rows = batch.memo["located", cells] = locate(batch.table, cells)
+        return [distinct(batch.table.select(names, rows))] if len(rows) else []
+
+    def merge(first: list[Any], second: list[Any]) -> list[Any]:
+        return (
+            [distinct(as_table(first[0]).stack(first + second))]
+            if first and second
+            else first + second
+        )
+
+    extra = source.fold(outside, merge)
+    if extra:
+        cells = blueprint.cells(as_table(extra[0]).renamed(names))
+    return None if most and len(cells) > most else cells
+
+
+def _tally(
+    source: Source, cells: Cells, groups: Groups, labels: Labels | None, survey: bool
+) -> Tally:
+    def count(batch: Batch) -> Tally:
+        placed = batch.memo["placed"] = Placed.of(batch, cells, groups)
+        return Tally.of(batch, placed, labels, survey)
+
+    tally = source.fold(count, Tally.__add__)
+    assert tally is not None
+    return tally
+
+
+def _rewritten(sample: Sample, cells: Cells) -> float:
+    if cells.kind == "exact" and not cells.hidden:
+        return 0.0
+    if cells.hidden or SCORE in cells.values:
+        return 1.0
+    own = cells.find(sample.data).clip(0, len(cells) - 1)
+    kept = np.ones(len(sample), bool)
+    for name, values in cells.encoded.items():
+        kept &= same(sample.data[name], values[own])
+        if not kept.any():
+            break
+    return float(np.average(~kept, weights=sample.weights))

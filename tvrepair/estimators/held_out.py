@@ -1,0 +1,91 @@
+"""Held-out rows on a repair's cells, and what they say of any plan on those cells."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from tvrepair.bounds import Certificate, certify
+from tvrepair.errors import InputError
+from tvrepair.estimators.base import seed_of
+from tvrepair.estimators.model import Model
+from tvrepair.estimators.options import Options
+from tvrepair.estimators.sources import Source
+from tvrepair.estimators.tally import Tally
+from tvrepair.repair.plan import RepairPlan
+
+
+def split_rows(
+    repair: Any, X: Any, y: Any, sample_weight: Any, share: float, seed: Any
+) -> list[tuple[Any, Any, Any]]:
+    """The rest, and then `share` of each group's rows at random: each as (X, y, sample_weight)."""
+    if not isinstance(share, Real) or not 0 < share < 1:
+        raise InputError(f"The share to hold out must lie strictly between 0 and 1; got {share!r}.")
+    source = Source(X, y, sample_weight)
+    if not source.in_memory:
+        raise InputError(
+            "A table in parts cannot be split here. Pass the held-out rows separately."
+        )
+    (batch,) = source.batches()
+    named = batch.group_names(Options.of(repair, source).groups)
+    numbers = {name: number for number, name in enumerate(named.totals())}
+    groups = named.map(lambda name: numbers.get(name, 0), np.intp)
+    order = np.random.default_rng(seed_of(seed)).permutation(len(groups))
+    order = order[np.argsort(groups[order], kind="stable")]
+    sizes = np.bincount(groups)
+    held = np.zeros(len(groups), bool)
+    held[order] = np.arange(len(groups)) < np.repeat(
+        np.cumsum(sizes) - sizes + np.floor(share * sizes), sizes
+    )
+    parts = (batch.subset(np.flatnonzero(rows)) for rows in (~held, held))
+    return [(part.table.native, part.y, part.sample_weight) for part in parts]
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """The rows are read once, unless `allowed` makes their paths depend on the plan."""
+
+    model: Model
+    source: Source
+    tally: Tally
+    held: Tally
+
+    @classmethod
+    def of(cls, model: Model, X: Any, y: Any = None, sample_weight: Any = None) -> HeldOut:
+        problem = model.problem
+        if y is None and problem.parity.needs_labels:
+            raise InputError(f"{problem.parity.options[0]} compares rows by label. Pass `y` too.")
+        source = Source(X, y, sample_weight)
+        tally, held = model.count(source)
+        if np.array_equal(tally.rows, problem.counted.tally.rows):
+            raise InputError(
+                "These are the training rows, on which the repair is exact by construction. Pass "
+                "held-out rows that the fit has not seen."
+            )
+        return cls(model, source, tally, held)
+
+    def repaired(self, plan: RepairPlan) -> Tally:
+        """The rows' expected tally after the plan."""
+        held = self.held
+        ruled = self.model.problem.counted.cells.restricts_moves
+        if plan is not self.model.plan and ruled and self.tally.outside.any():
+            held = replace(self.model, plan=plan).count(self.source)[1]
+        return self.tally.through(plan.kernels, held)
+
+    def certificate(
+        self, plan: RepairPlan, confidence: float, after: Tally | None = None
+    ) -> Certificate:
+        """`after` is `self.repaired(plan)`, if that is at hand."""
+        problem, after = self.model.problem, after or self.repaired(plan)
+        found = certify(
+            after.counts,
+            None,
+            parity=problem.parity,
+            squares=after.squares,
+            base_rates=problem.base_rates,
+            confidence=confidence,
+        )
+        return replace(found, group_names=problem.counted.groups.names)
