@@ -91,14 +91,15 @@ class Parity:
         return words
 
     @property
+    def label_option(self) -> str:
+        """The option that decides how labels count, as the user wrote it."""
+        shifts = self.label_shift is not None
+        return f"label_shift={self.label_shift}" if shifts else f"constraint={self.constraint!r}"
+
+    @property
     def options(self) -> list[str]:
         """The options that are set, as the user wrote them."""
-        chosen = {
-            f"constraint={self.constraint!r}": self.constraint != "demographic_parity",
-            "`given`": self.strata is not None,
-            f"label_shift={self.label_shift}": self.label_shift is not None,
-        }
-        return [name for name, is_set in chosen.items() if is_set]
+        return [self.label_option] * self.needs_labels + ["`given`"] * (self.strata is not None)
 
     def gaps(
         self,
@@ -124,9 +125,9 @@ class Parity:
         if not self.needs_labels:
             return histogram.cell_counts[:, None]
         if not histogram.has_labels:
-            option = self.options[0] if self.label_shift is None else self.options[-1]
             raise InputError(
-                f"{option} needs labels. Pass `y`, or counts of shape (groups, cells, labels)."
+                f"{self.label_option} needs labels. Pass `y`, or counts of shape (groups, cells, "
+                "labels)."
             )
         by_label = histogram.counts.transpose(0, 2, 1)
         if self.constraint != "equal_opportunity":

@@ -1,0 +1,251 @@
+"""The arcs of the flow formulation: what they carry and cost, and which are worth adding.
+
+A *node* is a cell of one kernel, numbered `kernel * cells + cell`, and an *arc* leads from a node
+to another cell, numbered `node * cells + target`. Staying is not an arc: it is what a node does not
+send. A *slot* is a cell of one part of one group, numbered as in `Populations.parts.ravel()`. A
+kernel carries its own group's parts or, if it is blind, those of all groups.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from tvrepair.blocks import BLOCK
+from tvrepair.histogram import Floats, Histogram
+from tvrepair.repair.moves import MOVE_CHARGE, Moves
+from tvrepair.repair.populations import Indices, Populations, stratum_sums
+
+Arcs = Indices
+
+# A move of typical length costs this much more than one of no length. That settles ties, and is too
+# little to be traded against the objective.
+TIE_BREAK = 1e-6
+# Solvers work to absolute tolerances, so a typical arc's cost is scaled to this.
+TYPICAL_COST = 100.0
+# In those units, an arc must save this much to be added.
+SAVING = 1e-8
+# The smallest flows of a kernel are a solver's noise, as long as they add up to less than this.
+DUST = 2e-9
+# Solvers drop tiny coefficients. A mass that then cannot move would make equalities infeasible, so
+# masses this far below the rest of their cell are left out.
+NEGLIGIBLE = 1e-8
+
+
+class Network:
+    """Every arc that the options permit, none of them stored.
+
+    Attributes
+    ----------
+    masses : array (kernels, parts, cells)
+        Each part as a distribution within each stratum, so that small strata lose no accuracy.
+    mix : array (populations, parts of a group)
+        Each population as an average of its group's `masses`.
+    supply : array (kernels, cells)
+        The flow that stands for all of a node's rows; zero where they cannot move.
+    seeds : arcs
+        A start. Without `reference` or `allowed`, they hold a feasible plan.
+    """
+
+    def __init__(
+        self,
+        histogram: Histogram,
+        populations: Populations,
+        moves: Moves,
+        weights: Floats,
+        reference: int | None,
+    ) -> None:
+        self.moves, self.populations, self.cells = moves, populations, histogram.n_cells
+        given = np.zeros(self.cells, np.intp) if populations.strata is None else populations.strata
+        names, sums = stratum_sums(populations.parts, given)
+        self.strata = np.searchsorted(names, given)
+        places = np.searchsorted(names, populations.stratum), populations.group
+        self.mix = populations.mix * sums[places]
+        masses = _ratio(populations.parts, sums[self.strata].transpose(1, 2, 0))
+        masses = masses.reshape(1 if moves.blind else len(masses), -1, self.cells)
+
+        weighted = weights[:, None] * histogram.distributions
+        self.weighted = weighted.sum(axis=0, keepdims=True) if moves.blind else weighted
+        self.within = self._within_strata(self.weighted)
+        masses[masses < NEGLIGIBLE * np.maximum(masses.max(axis=1), self.within)[:, None]] = 0
+        masses[masses < NEGLIGIBLE / self.cells] = 0
+        self.masses = self._within_strata(masses.reshape(-1, self.cells)).reshape(masses.shape)
+        self.supply = np.maximum(self.masses.max(axis=1), self.within) * self.masses.any(axis=1)
+        self.reference = reference
+        if reference is not None:
+            self.supply[reference] = 0
+        self._carried = _ratio(self.masses, self.supply[:, None])
+
+        self._charge = 1.0 if moves.objective == "tv" else MOVE_CHARGE
+        self._outcomes = np.empty((self.cells, 0))
+        if moves.objective == "accuracy":
+            self._outcomes = moves.cell_outcomes(histogram)
+        pooled = weighted.sum(axis=0)
+        self._features = np.hstack([self._outcomes, _tie_breakers(histogram.points, pooled)])
+        self._features -= pooled @ self._features
+        self._norms = (self._features**2).sum(axis=1)
+        self._order = np.lexsort((_principal_axis(self._features, pooled), self.strata))
+        self.seeds = self._seeds()
+        typical = (self._charge + 2 * pooled @ self._norms) / max(self.supply.sum(), 1)
+        if len(self.seeds):
+            typical *= np.quantile(moves.prices(*self.ends(self.seeds)[1:]), 0.1)
+        self._rate = _ratio(self.weighted, self.supply) * TYPICAL_COST / typical
+
+    def _within_strata(self, masses: Floats) -> Floats:
+        totals = np.array([np.bincount(self.strata, row) for row in masses], np.float64)
+        return _ratio(masses, totals[:, self.strata])
+
+    def ends(self, arcs: Arcs) -> tuple[Indices, Indices, Indices]:
+        """The kernel, source and target of each arc."""
+        node, target = np.divmod(arcs, self.cells)
+        return *np.divmod(node, self.cells), target
+
+    def _lawful(self, kernel: Indices | np.integer, source: Indices, target: Indices) -> Arcs:
+        """The distinct arcs among these that may be used."""
+        kernel, source, target = (a.ravel() for a in np.broadcast_arrays(kernel, source, target))
+        keep = (source != target) & (self.supply[kernel, source] > 0)
+        keep &= (self.strata[source] == self.strata[target]) & self.moves.permits(source, target)
+        return np.unique(((kernel * self.cells + source) * self.cells + target)[keep])
+
+    def _move_costs(self, source: Indices, target: Indices, features: Floats) -> Floats:
+        squares = ((features[source] - features[target]) ** 2).sum(axis=1)
+        return (self._charge + squares) * self.moves.prices(source, target)
+
+    def costs(self, arcs: Arcs) -> Floats:
+        """The scaled cost of a unit of flow on each arc."""
+        kernel, source, target = self.ends(arcs)
+        return self._rate[kernel, source] * self._move_costs(source, target, self._features)
+
+    def objective(self, arcs: Arcs, chances: Floats) -> float:
+        """The cost of a plan in the user's units, without the tie-break."""
+        if not len(arcs):
+            return 0.0
+        kernel, source, target = self.ends(arcs)
+        moved = self.weighted[kernel, source] * chances
+        return float(moved @ self._move_costs(source, target, self._outcomes))
+
+    def effects(self, arcs: Arcs) -> sparse.csc_array:
+        """Matrix (slots, arcs): what a unit of flow takes from and brings to each slot."""
+        kernel, source, target = self.ends(arcs)
+        parts = self.masses.shape[1]
+        carried = self._carried[kernel, :, source]
+        starts = (kernel[:, None] * parts + np.arange(parts)) * self.cells
+        slots = np.hstack([starts + source[:, None], starts + target[:, None]])
+        values = np.hstack([-carried, carried])
+        entries = values.ravel(), slots.ravel(), np.arange(len(arcs) + 1) * 2 * parts
+        return sparse.csc_array(entries, shape=(self.masses.size, len(arcs)))
+
+    def _seeds(self) -> Arcs:
+        """Arcs to one cell of each stratum, and those of two matchings that are often near best."""
+        kernels = np.arange(len(self.supply))
+        pooled = self.weighted.sum(axis=0)
+        heaviest = np.lexsort((pooled, self.strata))[np.cumsum(np.bincount(self.strata)) - 1]
+        found = [self._lawful(kernels[:, None], np.arange(self.cells), heaviest[self.strata])]
+        goal = pooled if self.reference is None else self.weighted[self.reference]
+        goal = self._within_strata(goal[None])[0]
+        for kernel in kernels:
+            own = self.within[kernel]
+            surplus, deficit = np.maximum(own - goal, 0), np.maximum(goal - own, 0)
+            found.append(self._lawful(kernel, *self._matched(own, goal)))
+            found.append(self._lawful(kernel, *self._matched(surplus, deficit)))
+        return np.unique(np.concatenate(found))
+
+    def _matched(self, senders: Floats, receivers: Floats) -> tuple[Indices, Indices]:
+        """The cells that meet when each stratum's two masses are matched in order."""
+        order, edges = self._order, []
+        for masses in self._within_strata(np.array([senders, receivers])):
+            empty = np.bincount(self.strata, masses) == 0
+            edges.append(np.cumsum(masses[order]) + np.cumsum(empty)[self.strata[order]])
+        levels = np.unique(np.concatenate([[0], *edges]))
+        middles = (levels[1:] + levels[:-1]) / 2
+        source, target = (order[np.searchsorted(edge[:-1], middles)] for edge in edges)
+        return source, target
+
+    def _blocks(self) -> Iterator[tuple[Indices, Indices]]:
+        """Sources, and the cells of their strata, in blocks of bounded size."""
+        strata = self.strata[self._order]
+        height = max(BLOCK // max(np.bincount(strata).max(), 1024), 16)
+        for start in range(0, self.cells, height):
+            sources = self._order[start : start + height]
+            low, high = np.searchsorted(strata, self.strata[sources[[0, -1]]] + [0, 1])
+            yield sources, self._order[low:high]
+
+    def improving(self, node_duals: Floats, slot_duals: Floats, free: bool) -> Arcs:
+        """The best arc out of each node and into each cell, where it has a negative reduced cost.
+
+        With `free`, moves cost nothing.
+        """
+        potentials = slot_duals.reshape(self.masses.shape)
+        offsets = (self._carried * potentials).sum(axis=1) - node_duals.reshape(self.supply.shape)
+        offsets[self.supply == 0] = np.inf
+        found = []
+        for sources, targets in self._blocks():
+            costs, barred = self._block_costs(sources, targets)
+            for kernel in np.flatnonzero(self.supply[:, sources].any(axis=1)):
+                reduced = costs * (0.0 if free else self._rate[kernel, sources, None])
+                reduced -= self._carried[kernel][:, sources].T @ potentials[kernel][:, targets]
+                reduced += offsets[kernel, sources, None]
+                reduced[barred] = np.inf
+                rows = np.concatenate([np.arange(len(sources)), reduced.argmin(axis=0)])
+                columns = np.concatenate([reduced.argmin(axis=1), np.arange(len(targets))])
+                saves = reduced[rows, columns] < -SAVING
+                nodes = kernel * self.cells + sources[rows[saves]]
+                found.append(nodes * self.cells + targets[columns[saves]])
+        return np.unique(np.concatenate(found))
+
+    def _block_costs(self, sources: Indices, targets: Indices) -> tuple[Floats, NDArray[np.bool_]]:
+        source, target = sources[:, None], targets[None, :]
+        barred = (source == target) | (self.strata[source] != self.strata[target])
+        if self.moves.allowed is not None:
+            barred |= ~self.moves.permits(source, target)
+        costs = (-2 * self._features[sources]) @ self._features[targets].T
+        costs += self._norms[source] + self._charge
+        costs += self._norms[target]
+        if self.moves.price is not None:
+            costs *= self.moves.prices(source, target, ~barred)
+        return costs, barred
+
+    def chances(self, arcs: Arcs, flows: Floats) -> tuple[Arcs, Floats]:
+        """The arcs that carry more than dust, and the chance that a row takes each."""
+        order = np.argsort(flows)
+        order = order[np.cumsum(np.maximum(flows[order], 0)) > DUST]
+        arcs, flows = arcs[order], flows[order]
+        nodes, supply = arcs // self.cells, self.supply.ravel()
+        sent = np.bincount(nodes, flows, len(supply))
+        emptied = sent > supply - np.minimum(DUST, supply * 1e-7)
+        return arcs, flows / np.where(emptied, sent, supply)[nodes]
+
+    def kernels(self, arcs: Arcs, chances: Floats) -> tuple[sparse.csr_array, ...]:
+        """One row-stochastic kernel for each group."""
+        nodes, targets = np.divmod(arcs, self.cells)
+        stays = 1 - np.bincount(nodes, chances, self.supply.size)
+        staying = np.flatnonzero(stays > 1e-12)
+        entries = np.concatenate([chances, stays[staying]])
+        places = np.concatenate([nodes, staying]), np.concatenate([targets, staying % self.cells])
+        stacked = sparse.csr_array((entries, places), shape=(self.supply.size, self.cells))
+        starts = range(0, self.supply.size, self.cells)
+        kernels = tuple(stacked[start : start + self.cells] for start in starts)
+        return kernels * len(self.populations.parts) if self.moves.blind else kernels
+
+
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom > 0)
+
+
+def _tie_breakers(points: Floats | None, masses: Floats) -> Floats:
+    """The points, scaled so that two random rows are `TIE_BREAK` apart in squared distance."""
+    if points is None:
+        return np.empty((len(masses), 0))
+    centred = points - masses @ points
+    centred /= np.abs(centred).max() or 1
+    return centred * np.sqrt(TIE_BREAK / (2 * masses @ (centred**2).sum(axis=1) or 1))
+
+
+def _principal_axis(features: Floats, masses: Floats) -> Floats:
+    """Each cell's position along the direction in which the centred `features` vary most."""
+    if not features.shape[1]:
+        return np.zeros(len(features))
+    return features @ np.linalg.eigh((features.T * masses) @ features)[1][:, -1]
