@@ -10,7 +10,7 @@ import pytest
 
 from tvrepair.errors import InputError
 from tvrepair.io.read import open_table
-from tvrepair.io.source import Part
+from tvrepair.io.views import Part
 from tvrepair.io.write import write_repaired
 
 SOURCE = (

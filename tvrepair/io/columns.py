@@ -50,7 +50,7 @@ class TextColumn:
         if kind == "text":
             return self._as_text()
         sample = next((v for v in map(pc.drop_null, self._values()) if len(v)), None)
-        if sample is None and kind in (None, "codes"):
+        if sample is None and kind not in ("number", "date"):
             return self._as_text()
         try:
             for rivals in self._readings(sample or pa.array([], pa.string()), kind):
@@ -61,7 +61,7 @@ class TextColumn:
         except InputError:
             if kind != "codes":
                 raise
-        if kind != "codes":
+        if kind not in ("codes", "ids"):
             self._refuse_strays(kind)
         return self._as_text()
 
@@ -87,9 +87,10 @@ class TextColumn:
         first = sample[0].as_py() if len(sample) else None
         dates = readings.date_readings(first, options.date_format)
         numbers = readings.number_readings(sample, options.decimal or ".,", kind == "number")
-        known = {"number": numbers, "date": dates, "boolean": [[readings.BOOLEANS]]}
+        numbers.append([readings.BOOLEANS])
+        known = {"number": numbers, "date": dates, "ids": numbers[:1]}
         # Dates go first, so that a format such as %Y%m%d is not taken for a number.
-        return known.get(kind or "", [*dates, *numbers, [readings.BOOLEANS]])
+        return known.get(kind or "", [*dates, *numbers])
 
     def _without_missing(self, text: pa.Array) -> pa.Array:
         return _blank(text, pc.is_in(text, pa.array(["", *self.options.missing])))
@@ -195,9 +196,8 @@ class TextColumn:
         for noun, pattern, option in (
             ("date", readings.DATE_LIKE, "--date-format (such as '%d/%m/%y')"),
             ("number", readings.NUMBER_LIKE, "--decimal"),
-            ("boolean", "(?i)^(true|false)$", ""),
         ):
-            if kind not in (None, noun) or (kind is None and noun == "boolean"):
+            if kind not in (None, noun):
                 continue
             counts, row, stray = self._census(pattern)
             words = counts["different stray"]

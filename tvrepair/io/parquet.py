@@ -23,7 +23,7 @@ class ParquetSource(FileSource):
         check_names(self._schema.names, self.shown)
         # pandas stores an unnamed index as a column, which its user never saw as one.
         self.columns = [n for n in self._schema.names if not n.startswith("__index_level_")]
-        self.rows = self._file.metadata.num_rows
+        self.rows, self.batch_rows = self._file.metadata.num_rows, batch_rows(len(self.columns))
         if not self.rows:
             raise InputError(f"{self.shown} has no rows.")
 
@@ -35,7 +35,7 @@ class ParquetSource(FileSource):
             raise InputError(f"Cannot read {self.shown} as Parquet: {error}") from error
 
     def _tables(self, columns: list[str]) -> Iterator[pa.Table]:
-        rows = batch_rows(len(self.columns))
+        rows = self.batch_rows
         with self._reading():
             batches = self._file.iter_batches(rows, columns=columns)
             for table in rebatch((pa.table(batch).select(columns) for batch in batches), rows):

@@ -5,12 +5,11 @@ from __future__ import annotations
 import warnings
 from abc import ABC, abstractmethod
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal, Self, TypeVar
 
-import numpy as np
 import pyarrow as pa
 
 from tvrepair.blocks import BLOCK, THREADS
@@ -19,9 +18,10 @@ from tvrepair.errors import InputError, RepairWarning, listing, suggestion
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-# What a column is known to hold. "codes" are numbers if every value is one, and otherwise text.
-Kind = Literal["text", "number", "date", "boolean", "codes"]
-# Called with the work at hand, the rows done, and the rows in all where that is known.
+# What a column is known to hold. "codes" are typed if one reading suits them and "ids" if all are
+# whole numbers; otherwise both are text. Booleans count as numbers.
+Kind = Literal["text", "number", "date", "codes", "ids"]
+# Called with the work at hand ("" for a pass), the rows done and the rows in all, if known.
 Progress = Callable[[str, int, int | None], None]
 
 
@@ -107,6 +107,7 @@ class FileSource(ABC):
 
     columns: list[str]
     rows: int
+    batch_rows: int
 
     def __init__(self, shown: str, progress: Progress | None) -> None:
         self.shown = shown
@@ -120,6 +121,10 @@ class FileSource(ABC):
                 hint = suggestion(name, self.columns)
                 raise InputError(f"{self.shown} has no column {name!r}. {hint}")
 
+    def narrow(self, names: Collection[str]) -> None:
+        """Forget every column but these."""
+        self.columns = [name for name in self.columns if name in names]
+
     def batches(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         """The named columns, typed for the library."""
         self.require(columns)
@@ -127,7 +132,7 @@ class FileSource(ABC):
         for table in self._typed(list(columns)):
             yield table
             done += table.num_rows
-            self.progress("Going through", done, self.rows)
+            self.progress("", done, self.rows)
 
     def head(self, columns: Sequence[str]) -> pa.Table:
         """The first batch."""
@@ -153,32 +158,3 @@ class FileSource(ABC):
 
     def __exit__(self, *error: object) -> None:
         self.close()
-
-
-@dataclass(frozen=True)
-class Part:
-    """The rows of a source that a seeded coin holds out, or else all the others."""
-
-    source: FileSource
-    share: float
-    seed: int
-    held_out: bool
-
-    @property
-    def columns(self) -> list[str]:
-        return self.source.columns
-
-    def batches(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        # The second word keeps this stream apart from others that start from the user's seed.
-        coin = np.random.default_rng([self.seed, 0x686F6C64])
-        empty = True
-        for table in self.source.batches(columns):
-            chosen = (coin.random(table.num_rows) < self.share) == self.held_out
-            if chosen.any():
-                empty = False
-                yield table.filter(chosen)
-        if empty:
-            raise InputError(
-                f"--holdout {self.share} leaves no rows to "
-                f"{'certify on' if self.held_out else 'fit'}. Choose a share nearer to 0.5."
-            )

@@ -191,7 +191,8 @@ class TextSource(FileSource):
             )
 
     def _load(self, layout: Layout) -> dict[str, TextColumn]:
-        tables = rebatch(self._without_footer(self._parse(layout)), batch_rows(len(layout.names)))
+        self.batch_rows = batch_rows(len(layout.names))
+        tables = rebatch(self._without_footer(self._parse(layout)), self.batch_rows)
         first = next(tables, None)
         if first is None:
             raise InputError(f"{self.shown} has a header but no rows.")
@@ -229,7 +230,7 @@ class TextSource(FileSource):
             return self._columns[name].typed(self.kinds.get(name))
 
         if new := [name for name in names if name not in self._typed_columns]:
-            self.progress("Checking the values of", self.rows, None)
+            self.progress("Checking the values", self.rows, None)
             for name, column in zip(new, map_threads(typed, new), strict=True):
                 self._typed_columns[name] = column
                 for message in column.notes:

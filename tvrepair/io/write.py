@@ -111,6 +111,29 @@ def _write_parquet(path: Path, names: list[str], cells: pa.Table, batches: Itera
             writer.write_table(part)
 
 
+def _write(
+    path: str | os.PathLike[str],
+    names: list[str],
+    cells: pa.Table,
+    batches: Iterable[Batch],
+    separator: str | None = None,
+) -> None:
+    usual, gzipped = output_form(path)
+    with atomic_path(path) as temporary:
+        if usual is None:
+            return _write_parquet(temporary, names, cells, batches)
+        with open(temporary, "wb") as file:
+            file.writelines(_text_chunks(names, cells, batches, separator or usual, gzipped))
+
+
+def write_table(path: str | os.PathLike[str], table: pa.Table) -> None:
+    """Write a small table atomically, in the format that the name of `path` asks for."""
+    names = table.column_names
+    if output_form(path)[0] is not None:
+        table = table.cast(pa.schema(dict.fromkeys(names, pa.string())))
+    _write(path, names, table, [(np.arange(table.num_rows), pa.table({}))])
+
+
 def write_repaired(
     path: str | os.PathLike[str],
     source: FileSource,
@@ -125,8 +148,7 @@ def write_repaired(
     `representatives` has one row for each cell, and `drawn` gives the rows' cells batch by
     batch. The columns in `carry` are copied. Columns stand in the source's order, new ones first.
     """
-    usual, gzipped = output_form(path)
-    as_text = usual is not None
+    as_text = output_form(path)[0] is not None
     repaired = representatives.column_names
     carry = [name for name in dict.fromkeys(carry) if name not in repaired]
     new = [name for name in repaired if name not in source.columns]
@@ -140,13 +162,5 @@ def write_repaired(
             columns[name] = values.cast(pa.string())
     carried = source.carried(carry, as_text) if carry else repeat(pa.table({}))
     batches = zip(drawn, carried, strict=bool(carry))
-
-    with atomic_path(path) as temporary:
-        if usual is None:
-            _write_parquet(temporary, names, pa.table(columns), batches)
-        else:
-            with open(temporary, "wb") as file:
-                file.writelines(
-                    _text_chunks(names, pa.table(columns), batches, separator or usual, gzipped)
-                )
+    _write(path, names, pa.table(columns), batches, separator)
     return names

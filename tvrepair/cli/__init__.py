@@ -1,0 +1,12 @@
+"""The `tvrepair` command. Commands import the library only when they run, so help is quick."""
+
+from collections.abc import Sequence
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command, and exit with its status."""
+    from tvrepair.cli.app import app
+    from tvrepair.cli.terminal import reporting
+
+    with reporting():
+        app(arguments, prog_name="tvrepair")

@@ -1,0 +1,54 @@
+"""The list of commands."""
+
+from typing import Annotated
+
+import typer
+
+import tvrepair
+from tvrepair.cli import experiments, measure, repair
+from tvrepair.cli.command import Sectioned, with_option_sets
+
+app = typer.Typer(
+    help="""Repair a table so that no model trained on it can treat groups differently by more
+    than a bound that you choose.
+
+    \b
+    tvrepair audit in.csv --sensitive sex --label income
+    tvrepair repair in.csv --sensitive sex --label income --rho 0.05 -o out.csv""",
+    epilog="Exit status: 0 for success, 1 if a solver failed, 2 for bad input, and 3 if a figure "
+    "is above --fail-above.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"tvrepair {tvrepair.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    pass
+
+
+for _command in (
+    measure.audit,
+    repair.repair,
+    repair.fit,
+    repair.apply,
+    measure.certify,
+    measure.frontier,
+    measure.check_transfer,
+):
+    app.command(cls=Sectioned)(with_option_sets(_command))
+app.add_typer(experiments.app, name="experiment")

@@ -1,0 +1,197 @@
+"""The options that several commands share. Nothing heavy may be imported here."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tvrepair.errors import InputError
+
+Text = str | None
+Texts = list[str] | None
+
+
+def option(section: str | None, metavar: str | None, text: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=section, **more)
+
+
+general = partial(option, None)
+column = partial(option, "Columns (repeat an option, or separate names with commas)")
+promise = partial(option, "The promise")
+moves = partial(option, "Who moves, and where")
+cells = partial(option, "Cells")
+reading = partial(option, "Reading a text file (found from the file unless given)")
+
+Table = Annotated[
+    Path,
+    typer.Argument(metavar="TABLE", help="A CSV, TSV or Parquet file. Text may be gzipped."),
+]
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model that `tvrepair fit` saved.")]
+Json = Annotated[bool, general(None, "Print the result as JSON.", "--json")]
+Rho = Annotated[
+    float | None,
+    promise("TV", "The most that two groups may differ by, from 0 (the default) to 1.", "--rho"),
+]
+Bound = Annotated[
+    float | None,
+    promise(
+        "TV",
+        "Instead of --rho: choose rho and the cells so that the certificate from --holdout is "
+        "likely to be within this.",
+        "--bound",
+    ),
+]
+Seed = Annotated[
+    int | None, general("N", "Give the same output every time.", "--seed", min=0, max=2**32 - 1)
+]
+Output = Annotated[
+    Path,
+    general(
+        "FILE", "The table to write: .csv, .tsv, either with .gz, or .parquet.", "--output", "-o"
+    ),
+]
+OutputSeparator = Annotated[
+    Text, general("CHAR", "Separate the output's fields with this.", "--output-separator")
+]
+Label = Annotated[
+    Text, column("COLUMN", "The outcome. It guides the cells and is never changed.", "--label")
+]
+Weight = Annotated[Text, column("COLUMN", "Each row's survey or frequency weight.", "--weight")]
+Id = Annotated[
+    Text,
+    column(
+        "COLUMN",
+        "Each row's id. Its outcome then depends on no other row. To write it, --keep it too.",
+        "--id",
+    ),
+]
+Keep = Annotated[
+    Texts, column("COLUMNS", "Columns to carry along unchanged, outside the promise.", "--keep")
+]
+Holdout = Annotated[
+    float | None,
+    general("SHARE", "Keep this share of the rows out of the fit, and certify on it.", "--holdout"),
+]
+Confidence = Annotated[float, general("P", "The confidence of the certificate.", "--confidence")]
+Report = Annotated[Path | None, general("FILE", "Write an HTML report.", "--report")]
+
+
+def limit_on(figure: str) -> Any:
+    return general(
+        "TV", f"Exit with status 3 if {figure} is above this.", "--fail-above", min=0, max=1
+    )
+
+
+@dataclass(frozen=True)
+class Reading:
+    encoding: Annotated[str, reading("CODEC", "Any Python codec, such as cp1252.")] = "utf-8"
+    separator: Annotated[
+        Text, reading("CHAR", "Between fields: a character, 'tab' or 'space'.")
+    ] = None
+    quote: Annotated[Text, reading("CHAR", "Around fields: a character or 'none'.")] = None
+    decimal: Annotated[Text, reading("MARK", "The decimal mark: '.' or ','.")] = None
+    date_format: Annotated[Text, reading("FORMAT", "Such as '%d/%m/%Y'.")] = None
+    missing: Annotated[
+        Texts, reading("TEXT", "A value that means missing, in any column. Repeat for more.")
+    ] = None
+    names: Annotated[Texts, reading("COLUMNS", "Column names, for a file with no header.")] = None
+    no_header: Annotated[
+        bool, reading(None, "Call the columns column_1, column_2 and so on.", "--no-header")
+    ] = False
+    skip: Annotated[int | None, reading("N", "Lines above the table.", min=0)] = None
+    skip_last: Annotated[int | None, reading("N", "Rows to leave out at the end.", min=0)] = None
+
+
+@dataclass(frozen=True)
+class Question:
+    """Which groups are compared, on which columns and cells."""
+
+    sensitive: Annotated[
+        list[str], column("COLUMNS", "The protected attribute; several give their intersections.")
+    ]
+    label: Label = None
+    columns: Annotated[
+        Texts,
+        column("COLUMNS", "The columns to use. By default, all with no other role.", "--columns"),
+    ] = None
+    drop: Annotated[Texts, column("COLUMNS", "Columns to leave out.")] = None
+    categorical: Annotated[Texts, column("COLUMNS", "Columns whose numbers are really codes.")] = (
+        None
+    )
+    weight: Weight = None
+    weight_kind: Annotated[str, column("KIND", "survey, or frequency if a weight counts rows.")] = (
+        "survey"
+    )
+    groups: Annotated[
+        Texts,
+        promise(
+            "RULE",
+            "Bin a sensitive column (age=25,50) or pool its values (race=Other:Asian,Black).",
+        ),
+    ] = None
+    constraint: Annotated[
+        str, promise("NAME", "demographic_parity, equal_opportunity or equalized_odds.")
+    ] = "demographic_parity"
+    pos_label: Annotated[Text, promise("VALUE", "The favourable value of the label.")] = None
+    given: Annotated[
+        Texts, promise("COLUMNS", "Columns that never change. Groups are compared within them.")
+    ] = None
+    discretizer: Annotated[str, cells("NAME", "auto, exact, grid, tree or score.")] = "auto"
+    size: Annotated[
+        int | None, cells("N", "The most bins a column (grid), leaves (tree) or bands (score).")
+    ] = None
+    bins: Annotated[
+        Texts, cells("RULE", "One column's bins in a grid: a number (age=4) or edges (age=25,50).")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Method:
+    """How the repair may move rows."""
+
+    objective: Annotated[
+        str, moves("NAME", "tv moves the fewest rows; accuracy keeps the most about the label.")
+    ] = "tv"
+    weights: Annotated[
+        Texts,
+        moves("RULE", "How much each group's change counts: size (the default), equal or GROUP=W."),
+    ] = None
+    reference: Annotated[Text, moves("GROUP", "A group that is never moved.")] = None
+    blind: Annotated[
+        bool,
+        moves(None, "Treat all groups alike, so `apply` needs no sensitive column.", "--blind"),
+    ] = False
+    allowed: Annotated[
+        Texts,
+        moves(
+            "RULE",
+            "How a column may change: age=fixed, pay=up, pay=down, hours=5, hours=-5..10, or "
+            "the moves from one value, as in grade=B:A,C.",
+        ),
+    ] = None
+    cost: Annotated[Texts, moves("RULE", "The price of changing a column, as in age=10.")] = None
+    label_shift: Annotated[
+        float | None, promise("SHIFT", "Hold even if each group's base rate shifts by this much.")
+    ] = None
+    solver: Annotated[str, moves("NAME", "auto, highs, scipy, cvxpy or cvxpy:SOLVER.")] = "auto"
+    formulation: Annotated[str, moves("NAME", "auto, kernel, marginal, layer or flow.")] = "auto"
+
+
+@dataclass(frozen=True)
+class Target:
+    """How close the groups must come, and how that is shown."""
+
+    rho: Rho = None
+    bound: Bound = None
+    holdout: Holdout = None
+    confidence: Confidence = 0.95
+    seed: Seed = None
+    fail_above: Annotated[
+        float | None, limit_on("the certified bound (without --holdout, the TV reached)")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.bound is not None and (self.rho is not None or not self.holdout):
+            raise InputError("--bound chooses rho from held-out rows. Pass --holdout and no --rho.")

@@ -1,0 +1,180 @@
+"""From words typed at a shell to the library's parameters."""
+
+import csv
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+
+from tvrepair.cli.options import Method, Question, Texts
+from tvrepair.discretize import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer
+from tvrepair.errors import InputError, check_choice, suggestion
+from tvrepair.io.source import FileSource
+
+_SIZED = {"grid": GridDiscretizer, "tree": TreeDiscretizer, "score": ScoreDiscretizer}
+
+
+def tidy(word: str) -> str:
+    """A name or value in the form in which files are read."""
+    return unicodedata.normalize("NFC", word.strip())
+
+
+def listed(words: Texts) -> list[str]:
+    """The items of a repeated option. Commas separate them, unless in double quotes."""
+    rows = csv.reader((word.replace("\n", " ") for word in words or ()), skipinitialspace=True)
+    return [tidy(item) for row in rows for item in row if item.strip()]
+
+
+def number(word: str, option: str) -> float:
+    try:
+        return float(word)
+    except ValueError:
+        raise InputError(f"{option} needs a number where it has {word!r}.") from None
+
+
+def rules(words: Texts, option: str, example: str) -> Iterator[tuple[str, str]]:
+    """Each COLUMN=RULE of a repeated option."""
+    for word in words or ():
+        name, equals, rule = word.partition("=")
+        if not (name and equals and rule):
+            raise InputError(f"{option} takes rules such as {example}; got {word!r}.")
+        yield tidy(name), tidy(rule)
+
+
+def value_in(source: FileSource, column: str, word: str) -> Any:
+    """`word` in the column's type. One that does not fit stays text, for the library to refuse."""
+    kind = source.head([column]).schema.field(0).type
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    text = pa.array([tidy(word)])
+    with suppress(pa.ArrowException):
+        return text.cast(kind)[0].as_py()
+    with suppress(pa.ArrowException):
+        return text.cast(pa.float64())[0].as_py()
+    return tidy(word)
+
+
+def _group_rules(source: FileSource, words: Texts) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for column, rule in rules(words, "--groups", "age=25,50 or race=Other:Asian,Black"):
+        source.require([column])
+        pool, colon, members = rule.partition(":")
+        if column in found and not (colon and isinstance(found[column], dict)):
+            raise InputError(f"--groups gives {column!r} two rules. Bin it once, or pool it.")
+        if colon:
+            values = [value_in(source, column, word) for word in listed([members])]
+            found.setdefault(column, {}).setdefault(pool, []).extend(values)
+        else:
+            found[column] = [number(edge, "--groups") for edge in listed([rule])]
+    return found
+
+
+def _group(source: FileSource, word: str, parameters: dict[str, Any]) -> Any:
+    """A group's name. With several sensitive columns it is their values, separated by commas."""
+    columns = parameters["sensitive"]
+    parts = listed([word]) if len(columns) > 1 else [tidy(word)]
+    if len(parts) != len(columns):
+        return word
+    values = []
+    for column, part in zip(columns, parts, strict=True):
+        rule = (parameters["groups"] or {}).get(column, {})
+        is_label = isinstance(rule, list) or part in rule
+        values.append(part if is_label else value_in(source, column, part))
+    return tuple(values) if len(values) > 1 else values[0]
+
+
+def budgets(words: Texts, groups: Any) -> Any:
+    """One amount for all of a fitted repair's groups, or one for each."""
+    if not words or (len(words) == 1 and "=" not in words[0]):
+        return number(words[0], "--budget") if words else None
+    named = dict(zip(groups.titles, groups.names, strict=True))
+    found = {}
+    for word, _, amount in (word.rpartition("=") for word in words):
+        title = word if word in named else ", ".join(listed([word]))
+        if title not in named:
+            raise InputError(f"--budget names {word!r}, not a group. {suggestion(word, named)}")
+        found[named[title]] = number(amount, "--budget")
+    return found
+
+
+def _discretizer(source: FileSource, question: Question) -> Any:
+    name, size = question.discretizer, question.size
+    check_choice("discretizer", name, ["auto", "exact", *_SIZED])
+    if question.bins:
+        if name not in ("auto", "grid") or size is not None:
+            raise InputError("--bins sizes a grid by column. Leave out --size and --discretizer.")
+        bins: dict[str, Any] = {}
+        for column, rule in rules(question.bins, "--bins", "age=4 or age=25,50"):
+            edges = [value_in(source, column, edge) for edge in listed([rule])]
+            bins[column] = int(rule) if rule.isdecimal() else edges
+        return GridDiscretizer(bins)
+    if size is None:
+        return name
+    if name not in _SIZED:
+        raise InputError("--size needs --discretizer grid, tree or score.")
+    return _SIZED[name](size)
+
+
+def _allowed(source: FileSource, words: Texts) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for column, rule in rules(words, "--allowed", "age=fixed, hours=-5..10 or grade=B:A,C"):
+        old, colon, new = rule.partition(":")
+        if column in found and not (colon and isinstance(found[column], dict)):
+            raise InputError(f"--allowed gives {column!r} two rules. Choose one.")
+        if colon:
+            targets = [value_in(source, column, word) for word in listed([new])]
+            moves = found.setdefault(column, {})
+            moves.setdefault(value_in(source, column, old), []).extend(targets)
+        elif ".." in rule:
+            ends = rule.split("..", 1)
+            found[column] = tuple(number(end, "--allowed") if end else None for end in ends)
+        else:
+            found[column] = rule if rule.isalpha() else number(rule, "--allowed")
+    return found
+
+
+def question_parameters(
+    question: Question, source: FileSource, groups_source: FileSource | None = None
+) -> dict[str, Any]:
+    """The parameters that `audit` and `TVRepair` share. `source` has only the columns in use."""
+    label, favourable = question.label, question.pos_label
+    if favourable is not None and label is not None:
+        favourable = value_in(source, label, favourable)
+    sensitive = listed(question.sensitive)
+    categorical = listed(question.categorical)
+    return {
+        "sensitive": sensitive,
+        "columns": listed(question.columns) or None,
+        "categorical": [n for n in categorical if n in source.columns or n in sensitive] or None,
+        "weight_kind": question.weight_kind,
+        "groups": _group_rules(groups_source or source, question.groups) or None,
+        "constraint": question.constraint.replace("-", "_"),
+        "pos_label": favourable,
+        "given": listed(question.given) or None,
+        "discretizer": _discretizer(source, question),
+    }
+
+
+def repair_parameters(question: Question, method: Method, source: FileSource) -> dict[str, Any]:
+    """The parameters of `TVRepair` but for `rho`, `keep` and `random_state`."""
+    found = question_parameters(question, source)
+    weights: Any = (method.weights or ["size"])[0]
+    if len(method.weights or ()) > 1 or "=" in weights:
+        # A binned group's own name can hold the sign, as in >=25.
+        pairs = (word.rpartition("=") for word in method.weights or ())
+        weights = {_group(source, name, found): number(w, "--weights") for name, _, w in pairs}
+    elif weights in source.columns:
+        raise InputError(f"--weights is about groups. For a column, pass --weight {weights!r}.")
+    prices = rules(method.cost, "--cost", "age=10")
+    return found | {
+        "objective": method.objective,
+        "weights": weights,
+        "reference": method.reference and _group(source, method.reference, found),
+        "blind": method.blind,
+        "allowed": _allowed(source, method.allowed) or None,
+        "cost": {column: number(price, "--cost") for column, price in prices} or None,
+        "label_shift": method.label_shift,
+        "solver": method.solver,
+        "formulation": method.formulation,
+    }

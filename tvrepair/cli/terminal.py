@@ -1,0 +1,137 @@
+"""What reaches the terminal: results, warnings, errors, progress and the exit status."""
+
+import json
+import re
+import signal
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TextIO
+
+import typer
+
+from tvrepair.cli.wording import for_shell
+from tvrepair.errors import InputError, RepairWarning, SolverError
+
+FAILED, BAD_INPUT, EXCEEDED = 1, 2, 3
+QUIET_SECONDS = 1.0  # work that ends sooner than this shows no progress
+
+
+def printable(text: str, stream: TextIO) -> str:
+    """The text with escapes for control characters, and for letters that `stream` cannot show."""
+    shown = "".join(
+        letter if letter.isprintable() or letter == "\n" else ascii(letter)[1:-1] for letter in text
+    )
+    encoding = stream.encoding or "utf-8"
+    return shown.encode(encoding, "backslashreplace").decode(encoding)
+
+
+class Status:
+    """One line of progress on standard error, drawn only if that is a terminal."""
+
+    def __init__(self) -> None:
+        self.start()
+
+    def start(self) -> None:
+        self._next = time.monotonic() + QUIET_SECONDS
+        self._stage, self._drawn = "", 0
+
+    def stage(self, name: str) -> None:
+        """Name the work that the rows counted from now on belong to."""
+        self._stage = name
+        self._draw(f"{name}...")
+
+    def rows(self, work: str, done: int, total: int | None) -> None:
+        count = f"{done:,} rows" if total is None else f"{done / total:.0%} of {total:,} rows"
+        self._draw(f"{work or self._stage}: {count}")
+
+    def _draw(self, line: str) -> None:
+        if time.monotonic() >= self._next and sys.stderr.isatty():
+            print("\r" + line.ljust(self._drawn), end="", file=sys.stderr, flush=True)
+            self._drawn = len(line)
+
+    def clear(self) -> None:
+        if self._drawn:
+            print("\r" + " " * self._drawn + "\r", end="", file=sys.stderr, flush=True)
+            self._drawn = 0
+
+
+status = Status()
+_warned: list[str] = []
+
+
+def complain(kind: str, message: str) -> None:
+    status.clear()
+    print(printable(f"{kind}: {for_shell(message)}", sys.stderr), file=sys.stderr)
+
+
+def finish(paragraphs: list[str], facts: dict[str, Any], as_json: bool) -> None:
+    """Print a result, as words or as JSON."""
+    from tvrepair.estimators.display import jsonable
+
+    status.clear()
+    if as_json:
+        facts = facts | {"warnings": [for_shell(message) for message in _warned]}
+        print(json.dumps(jsonable(facts), indent=2), flush=True)
+    else:
+        text = re.sub("(?m)^Note: .*", lambda note: for_shell(note[0]), "\n\n".join(paragraphs))
+        print(printable(text, sys.stdout), flush=True)
+
+
+@dataclass
+class Result:
+    """What a command has to say, gathered as it works."""
+
+    paragraphs: list[str] = field(default_factory=list)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    def add(self, words: str, **facts: Any) -> None:
+        self.paragraphs.append(words)
+        self.facts |= facts
+
+    def check(self, name: str, figure: float, limit: float | None) -> None:
+        """Compare a figure with the most that the user accepts."""
+        if limit is not None:
+            passed = bool(figure <= limit + 1e-7)  # a solver meets rho only to its tolerance
+            self.facts["check"] = {"name": name, "value": figure, "limit": limit, "passed": passed}
+
+    def show(self, as_json: bool) -> None:
+        finish(self.paragraphs, self.facts, as_json)
+        if (check := self.facts.get("check")) and not check["passed"]:
+            complain("failed", "The {name}, {value:.4f}, is above {limit:g}.".format(**check))
+            raise typer.Exit(EXCEEDED)
+
+
+def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
+    if str(message) not in _warned:
+        _warned.append(str(message))
+        complain("warning", str(message))
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Turn warnings into plain lines, and the errors that users can cause into one message."""
+    status.start()
+    _warned.clear()
+    # Left alone, a polite kill would skip the removal of a half-written temporary file.
+    is_main = threading.current_thread() is threading.main_thread()
+    before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(143)) if is_main else None
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", RepairWarning)
+            warnings.showwarning = _show_warning
+            yield
+    except (InputError, SolverError) as error:
+        complain("error", str(error))
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)
+    except MemoryError:
+        complain("error", "Out of memory. Use fewer cells (--size), columns or groups.")
+        sys.exit(FAILED)
+    finally:
+        status.clear()
+        if before is not None:
+            signal.signal(signal.SIGTERM, before)

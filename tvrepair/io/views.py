@@ -1,0 +1,67 @@
+"""Batch sources made from others: some rows, some columns, or two files side by side."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from tvrepair.errors import InputError
+from tvrepair.io.source import FileSource, rebatch
+
+
+@dataclass(frozen=True)
+class Part:
+    """The rows of a source that a seeded coin holds out, or else all the others."""
+
+    source: FileSource
+    share: float
+    seed: int
+    held_out: bool
+
+    @property
+    def columns(self) -> list[str]:
+        return self.source.columns
+
+    def batches(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        # The second word keeps this stream apart from others that start from the user's seed.
+        coin = np.random.default_rng([self.seed, 0x686F6C64])
+        empty = True
+        for table in self.source.batches(columns):
+            chosen = (coin.random(table.num_rows) < self.share) == self.held_out
+            if chosen.any():
+                empty = False
+                yield table.filter(chosen)
+        if empty:
+            raise InputError(
+                f"--holdout {self.share} leaves no rows to "
+                f"{'certify on' if self.held_out else 'fit'}. Choose a share nearer to 0.5."
+            )
+
+
+class Only:
+    """Some of a source's columns."""
+
+    def __init__(self, source: FileSource, names: Collection[str | None]) -> None:
+        self.columns = [name for name in source.columns if name in names]
+        self.batches = source.batches
+
+
+class SideBySide:
+    """A table with the `borrowed` columns of another, which has the same rows in the same order."""
+
+    def __init__(self, own: FileSource, other: FileSource, borrowed: list[str]) -> None:
+        if own.rows != other.rows:
+            raise InputError(
+                f"{own.shown} has {own.rows:,} rows and {other.shown} has {other.rows:,}. They "
+                "must hold the same rows in the same order."
+            )
+        self._own, self._other, self._borrowed = own, other, borrowed
+        self.columns = list(dict.fromkeys(own.columns + borrowed))
+
+    def batches(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        own = self._own.batches([name for name in columns if name not in self._borrowed])
+        other = rebatch(self._other.batches(self._borrowed), self._own.batch_rows)
+        for left, right in zip(own, other, strict=True):
+            joined = pa.table(left.columns + right.columns, left.column_names + self._borrowed)
+            yield joined.select(columns)
