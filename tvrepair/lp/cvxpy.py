@@ -22,13 +22,18 @@ _STATUS = {
 # The defaults of these solvers are too loose to pass that check.
 _ACCURATE: dict[str, dict[str, Any]] = {
     "HIGHS": {"dual_feasibility_tolerance": 1e-9},
-    "CLARABEL": {"tol_feas": 1e-9, "tol_gap_abs": 1e-9, "tol_gap_rel": 1e-9},
+    "CLARABEL": {
+        "tol_feas": 1e-9,
+        "tol_gap_abs": 1e-9,
+        "tol_gap_rel": 1e-9,
+        "iterative_refinement_enable": False,
+    },
     "SCS": {"eps_abs": 1e-10, "eps_rel": 1e-10},
     "OSQP": {"eps_abs": 1e-10, "eps_rel": 1e-10, "max_iter": 200_000},
 }
 _CAREFUL: dict[str, dict[str, Any]] = {
     "HIGHS": {"presolve": "off"},
-    "CLARABEL": {"presolve_enable": False, "equilibrate_enable": False},
+    "CLARABEL": {"presolve_enable": False, "iterative_refinement_enable": True},
 }
 _TIME_LIMIT = {
     "HIGHS": "time_limit",

@@ -3,7 +3,6 @@
 import os
 import shutil
 import tempfile
-import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 
 from tvrepair.errors import SolverError
 from tvrepair.histogram import Floats
-from tvrepair.lp.interrupt import LONG_RUN, interruptible
+from tvrepair.lp.interrupt import interruptible
 from tvrepair.lp.program import Program, Result, Status
 
 _STATUS = {
@@ -37,7 +36,7 @@ class HighsModel:
 
     def __init__(self, program: Program, **options: Any) -> None:
         self._highs: Any = highspy.Highs()  # its type stubs are incomplete
-        self._set(output_flag=False, dual_feasibility_tolerance=1e-9, **options)
+        self._set(**{"output_flag": False, "dual_feasibility_tolerance": 1e-9, **options})
         rows, columns = program.matrix.shape
         status = self._highs.passModel(
             columns,
@@ -92,13 +91,13 @@ class HighsModel:
     def _run(self) -> None:
         # highspy's own handling of Ctrl-C prints, swallows the interrupt, and shares one lock
         # between all models, so that two threads cannot solve at once.
-        highs, stopped = self._highs, threading.Event()
-        size = highs.getNumNz()
-        hooks = [highs.cbSimplexInterrupt, highs.cbIpmInterrupt] if size >= LONG_RUN else []
-        for hook in hooks:
-            hook.clear()
-            hook.subscribe(lambda event: event.interrupt(stopped.is_set()))
-        interruptible(highs.run, size, stopped.set)
+        hooks = self._highs.cbSimplexInterrupt, self._highs.cbIpmInterrupt
+
+        def stop() -> None:  # hooked only now, since a hook costs a call at every pivot
+            for hook in hooks:
+                hook.subscribe(lambda event: event.interrupt())
+
+        interruptible(self._highs.run, self._highs.getNumNz(), stop)
 
     def write(self, path: Path) -> None:
         _accepted(self._highs.writeModel(str(path)), "to write the program")

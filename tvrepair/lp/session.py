@@ -92,9 +92,11 @@ class Session:
 
         seconds = self._solver.seconds_left()
         if type(self._backend) is HighsBackend:
-            if self._model is None or careful:
-                self._model = self._backend.open(self.program, careful)
-            result = self._model.solve(seconds)
+            model, self._model = self._model, None  # an interrupted model is not used again
+            if model is None or careful:
+                model = self._backend.open(self.program, careful)
+            result = model.solve(seconds)
+            self._model = model
         else:
             result = self._backend.solve(self.program, time_limit=seconds, careful=careful)
         self._solver.seconds_left()  # a back end may ignore its limit

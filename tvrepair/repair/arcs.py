@@ -33,6 +33,11 @@ class Solution(NamedTuple):
     receiver_potentials: Floats
     noise: float
 
+    def count_cheaper(self, arcs: Arcs) -> int:
+        """How many of `arcs` have a negative reduced cost."""
+        paid = self.sender_potentials[arcs.senders] + self.receiver_potentials[arcs.receivers]
+        return int(np.count_nonzero(arcs.costs - paid < -self.noise))
+
 
 def solve_arcs(
     supply: Units, demand: Units, arcs: Arcs, solver: Solver, start: tuple[Floats, ...] = ()
@@ -64,7 +69,9 @@ def _by_program(supply: Units, demand: Units, arcs: Arcs, solver: Solver) -> Sol
     matrix = sparse.csc_array(
         (np.ones(2 * count), ends.ravel(), 2 * np.arange(count + 1)), shape=(len(masses), count)
     )
-    result = solve(Program(arcs.costs, matrix, masses, masses), solver)
+    # Any one row follows from the others, and a dependent row costs some solvers their accuracy.
+    slack = np.where(np.arange(len(masses)) == masses.argmax(), np.inf, 0)
+    result = solve(Program(arcs.costs, matrix, masses - slack, masses + slack), solver)
     # An interior-point method leaves a trace on every arc.
     used = result.primal > 1e-8 * masses[ends].min(axis=1)
     coupling = Coupling(arcs.senders[used], arcs.receivers[used], in_units(result.primal[used]))

@@ -17,7 +17,7 @@ from tvrepair.errors import LimitError
 from tvrepair.histogram import Floats
 from tvrepair.lp import Program, Session, Solver
 from tvrepair.repair.layers import Layers
-from tvrepair.repair.marginal_lp import all_pairs, row_sums, with_parity
+from tvrepair.repair.marginal_lp import all_pairs, check_terms, row_sums, with_parity
 from tvrepair.repair.problem import MASS, Problem
 
 MAX_COEFFICIENTS = 20_000_000
@@ -32,6 +32,8 @@ def _program(problem: Problem) -> Program:
             f"formulation='kernel' would need {groups * cells**2 * (labels + 2):,} coefficients, "
             f"past the limit of {MAX_COEFFICIENTS:,}. formulation='auto' finds the same optimum."
         )
+    pairs = all_pairs(groups)
+    check_terms(groups, len(pairs), cells)
     masses = MASS * problem.distributions
     in_cell = counts.sum(axis=2, keepdims=True)
     label_shares = np.divide(counts, in_cell, out=np.zeros_like(counts), where=in_cell > 0)
@@ -61,7 +63,7 @@ def _program(problem: Problem) -> Program:
             [np.full(masses.size, np.inf), most_flow.ravel(), np.full(joint.size, np.inf)]
         ),
     )
-    return with_parity(base, groups, cells, all_pairs(groups), 0.0)
+    return with_parity(base, groups, cells, pairs, 0.0)
 
 
 class KernelLP:

@@ -41,13 +41,13 @@ class Layers:
         if groups <= MASK_GROUPS:
             return self.totals(1 << np.arange(groups, dtype=np.int32))
         # Random keys tell sets of any size apart, and the repair's last check would see a clash.
-        keys = np.random.default_rng(0).integers(2**64, size=groups, dtype=np.uint64)
+        keys = np.frombuffer(np.random.default_rng(0).bytes(8 * groups), np.uint64)
         return np.unique(self.totals(keys), return_inverse=True)[1].reshape(self.order.shape)
 
     @cached_property
     def masses(self) -> Floats:
         """Each set's thickness over all cells: `m(A)`."""
-        return np.bincount(self.sets.ravel(), self.thickness.ravel())
+        return np.bincount(self.sets.ravel(), self.thickness.ravel()).astype(float, copy=False)
 
     def hand_back(self, shares: Floats) -> Floats:
         """Array (groups, cells), where group s gets `shares[A, s]` of every layer of set A."""

@@ -2,12 +2,13 @@
 
     minimize    sum_s w_s sum_x loss[s, x]
     subject to  loss[s, x] >= Q[s, x] - q[s, x],   sum_x q[s, x] = 1
-                lead[p, x] >= q[s, x] - q[t, x],   sum_x lead[p, x] <= rho   for each pair p = (s, t)
+                lead[p, x] >= q[s, x] - q[t, x],   sum_x lead[p, x] <= rho   for pairs p = (s, t)
 
 All variables are non-negative, and come in the order q, loss, lead.
 """
 
 from dataclasses import replace
+from math import comb
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +23,10 @@ from tvrepair.repair.problem import MASS, Problem
 
 Pairs = NDArray[np.intp]  # (pairs, 2)
 
-MAX_PAIRS = 20_000
-MAX_TERMS = 3_000_000  # pairs times cells
+MAX_TERMS = 3_000_000  # pairs times cells: the size of the program
+MAX_FILL = 400_000_000  # that times groups: the size of a solver's factorization
+# The limits apply to merged cells and binding pairs, but past this even finding those is slow.
+_SCANNED_TERMS = 500_000_000
 # Past this many terms the simplex method stalls on ties, and an interior-point method does not.
 _SIMPLEX_TERMS = 2_000
 # A pair this near to `rho` is constrained at once, since finding out later costs a whole solve.
@@ -32,6 +35,16 @@ _NEAR = 0.8
 
 def all_pairs(groups: int) -> Pairs:
     return np.column_stack(np.triu_indices(groups, 1))
+
+
+def check_terms(groups: int, pairs: int, cells: int) -> None:
+    most = min(MAX_TERMS, MAX_FILL // groups)
+    if pairs * cells > most:
+        raise LimitError(
+            f"{pairs:,} pairs of groups times {cells:,} cells is past the limit of {most:,} for "
+            f"{groups:,} groups. Use coarser cells, or pool the groups: by default up to 16 can "
+            "have any number of cells. rho=0 takes any size."
+        )
 
 
 def row_sums(rows: int, length: int) -> sparse.csr_array:
@@ -45,12 +58,6 @@ def with_parity(base: Program, groups: int, cells: int, pairs: Pairs, rho: float
     The very last rows are the bounds `rho`, one for each pair.
     """
     count, terms = len(pairs), len(pairs) * cells
-    if count > MAX_PAIRS or terms > MAX_TERMS:
-        raise LimitError(
-            f"{count:,} pairs of groups by {cells:,} cells are past the limit of {MAX_PAIRS:,} "
-            f"pairs and {MAX_TERMS:,} pairs times cells. Use coarser cells, pool groups (up to 16 "
-            "can have any number of cells), or use rho=0, which takes any size."
-        )
     each_group = sparse.eye_array(groups, format="csr")
     signs = each_group[pairs[:, 0]] - each_group[pairs[:, 1]]
     differences = sparse.kron(signs, sparse.eye_array(cells), format="csr")
@@ -72,6 +79,7 @@ def with_parity(base: Program, groups: int, cells: int, pairs: Pairs, rho: float
 
 def _program(problem: Problem, distributions: Floats, pairs: Pairs, rho: float) -> Program:
     groups, cells = distributions.shape
+    check_terms(groups, len(pairs), cells)
     masses, each = MASS * distributions, sparse.eye_array(distributions.size)
     lower, upper = np.zeros((2, groups, cells)), np.full((2, groups, cells), np.inf)
     if problem.reference is not None:
@@ -92,10 +100,13 @@ class MarginalLP:
 
     def __init__(self, problem: Problem, solver: Solver) -> None:
         self._problem, self._solver = problem, solver
+        groups, cells = problem.distributions.shape
+        if comb(groups, 2) * cells > _SCANNED_TERMS:
+            check_terms(groups, comb(groups, 2), cells)
         self._layers = Layers(problem.distributions)
         # Cells that rank the groups alike have layers of the same sets, so they act as one cell.
         self._cells, merged = distinct_rows(self._layers.order)
-        self._merged = np.array([np.bincount(merged, row) for row in problem.distributions])
+        self._merged: Floats = np.array([np.bincount(merged, row) for row in problem.distributions])
         self._constrained = np.zeros((len(problem.weights),) * 2, bool)
         self._session: Session | None = None
 

@@ -12,7 +12,7 @@ from tvrepair.repair.kernel_lp import KernelLP
 from tvrepair.repair.layer_lp import LayerLP
 from tvrepair.repair.layers import MASK_GROUPS, Layers
 from tvrepair.repair.marginal_lp import MarginalLP
-from tvrepair.repair.problem import ROUNDING, Problem, worst_tv
+from tvrepair.repair.problem import ROUNDING, Problem, tv_from_first, worst_tv
 
 Formulation = KernelLP | MarginalLP | LayerLP
 FORMULATIONS: dict[str, type[Formulation]] = {
@@ -64,7 +64,7 @@ class Optimizer:
             else:
                 common = barycenter(Layers(before), problem.weights)
             return np.tile(common, (self._groups, 1))
-        if self._disparity <= rho + ROUNDING:
+        if tv_from_first(before) <= rho + ROUNDING and self._disparity <= rho + ROUNDING:
             return before.copy()
         if method == "two-group":
             return two_groups(problem, 1 - rho / self._disparity)
@@ -92,7 +92,7 @@ class Optimizer:
         repaired[off] /= totals[off, None]
 
         disparity = worst_tv(repaired)
-        error = max(disparity - rho, abs(problem.weights @ moved - optimum), *np.abs(totals - 1))
+        error = np.max([disparity - rho, abs(problem.weights @ moved - optimum), *abs(totals - 1)])
         if not error <= _ACCURACY:
             raise SolverError(f"The solver's plan is off by {error:.3g}. Try another `solver`.")
         if disparity > rho + _EXCESS:

@@ -45,11 +45,16 @@ def checked_weights(weights: Any, histogram: Histogram) -> Floats:
     return array / array.sum()
 
 
-def worst_tv(distributions: Floats) -> float:
-    """The largest total variation between two rows, in linear time if the rows agree."""
+def tv_from_first(distributions: Floats) -> float:
+    """The largest total variation from the first row: a lower bound on `worst_tv`, in one pass."""
     from scipy.spatial.distance import cdist
 
-    from_first = float(cdist(distributions[:1], distributions[1:], "cityblock").max()) / 2
+    return float(cdist(distributions[:1], distributions[1:], "cityblock").max()) / 2
+
+
+def worst_tv(distributions: Floats) -> float:
+    """The largest total variation between two rows, in linear time if the rows agree."""
+    from_first = tv_from_first(distributions)
     if len(distributions) == 2 or from_first <= ROUNDING:
         return from_first
     return float(pairwise_tv(distributions).max())
@@ -88,4 +93,5 @@ class Problem:
     def moved(self, repaired: Floats) -> Floats:
         """The share of each group's rows that must move to give `repaired`."""
         loss = self.distributions - repaired
-        return np.maximum(loss, 0, out=loss).sum(axis=1)
+        moved = np.maximum(loss, 0, out=loss).sum(axis=1)
+        return np.where(moved > ROUNDING, moved, 0)

@@ -15,7 +15,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from tvrepair.blocks import BLOCK
+from tvrepair.blocks import BLOCK, THREADS
+from tvrepair.errors import LimitError
 from tvrepair.histogram import Floats
 from tvrepair.lp import Solver
 from tvrepair.repair.arcs import Arcs, Solution, solve_arcs
@@ -30,6 +31,9 @@ from tvrepair.repair.coupling import (
 )
 from tvrepair.repair.distinct import distinct_rows
 
+MAX_POINTS = 2_000_000
+MAX_SCAN = 10**13  # senders times receivers times dimensions, where no tree helps
+
 # Up to this many arcs, all are used. A general solver pays far more for each than POT does.
 _ALL_ARCS = 100_000
 _ALL_ARCS_NAMED = 2_500
@@ -37,6 +41,7 @@ _POOL = 4  # points in each point of the coarser problem
 _NEIGHBOURS = 8  # arcs priced for each point in a round
 _COARSE_ROUNDS = 2  # a coarse answer is only a guess, so it need not be optimal
 _TREE_DIMENSIONS = 8  # past this, a k-d tree looks at nearly every point anyway
+_THREADED_QUERIES = 1_000
 
 
 class Cloud(NamedTuple):
@@ -74,6 +79,8 @@ def transport(
     if source.shape[1] == 1 and solver.is_auto:
         return staircase_by(supply, demand, source[:, 0], target[:, 0])
 
+    _check_size(len(source), len(target), source.shape[1])
+
     # Points that coincide would fill each other's lists of neighbours, so they go as one.
     clouds, pools = [], []
     for points, units in ((source, supply), (target, demand)):
@@ -86,6 +93,16 @@ def transport(
     return share_out(solution.coupling, supply, demand, *pools)
 
 
+def _check_size(senders: int, receivers: int, dimensions: int) -> None:
+    scan = senders * receivers * dimensions if dimensions > _TREE_DIMENSIONS else 0
+    if senders + receivers > MAX_POINTS or scan > MAX_SCAN:
+        raise LimitError(
+            f"Moving rows from {senders:,} cells to {receivers:,} in {dimensions:,} dimensions is "
+            f"past the limit of {MAX_POINTS:,} cells or, above {_TREE_DIMENSIONS} dimensions, of "
+            f"{MAX_SCAN:.0e} for the product of the three. Use coarser cells, or no `points`."
+        )
+
+
 def _solve(source: Cloud, target: Cloud, solver: Solver, rounds: float = np.inf) -> Solution:
     width = len(target.units)
     size = len(source.units) * width
@@ -95,23 +112,22 @@ def _solve(source: Cloud, target: Cloud, solver: Solver, rounds: float = np.inf)
         every_arc = Arcs(*np.divmod(np.arange(size), width), costs)
         return solve_arcs(source.units, target.units, every_arc, solver)
 
-    # An arc is known by the key sender * width + receiver.
     feasible, v = _coarse_guess(source, target, solver)
-    keys, u, v = _price(source, target, v)
-    keys = np.union1d(keys, feasible.senders * width + feasible.receivers)
-    arcs = _arcs(source, target, keys)
+    outward, u = _cheapest(source.points, target.points, v)
+    inward, v = _cheapest(target.points, source.points, u)
+    arcs = _extended(source, target, feasible, outward, inward)
     while True:
         solution = solve_arcs(source.units, target.units, arcs, solver, (u, v))
-        _, u, v, noise = solution
         rounds -= 1
         if rounds == 0:
             return solution
-        found = _price(source, target, v, u)[0]
-        new = _arcs(source, target, np.setdiff1d(found, keys))
-        if not (new.costs - u[new.senders] - v[new.receivers] < -noise).any():
+        u, v = solution.sender_potentials, solution.receiver_potentials
+        outward = _cheapest(source.points, target.points, v)[0]
+        inward = _cheapest(target.points, source.points, u)[0]
+        known, arcs = arcs, _extended(source, target, arcs, outward, inward)
+        # An arc that the solver has seen can look cheaper only by its tolerance.
+        if solution.count_cheaper(arcs) == solution.count_cheaper(known):
             return solution
-        arcs = Arcs(*map(np.concatenate, zip(arcs, new, strict=True)))
-        keys = arcs.senders * width + arcs.receivers
 
 
 def _coarse_guess(source: Cloud, target: Cloud, solver: Solver) -> tuple[Coupling, Floats]:
@@ -130,17 +146,6 @@ def _pools(points: Floats) -> Indices:
     return pools
 
 
-def _price(
-    source: Cloud, target: Cloud, v: Floats, u: Floats | None = None
-) -> tuple[Indices, Floats, Floats]:
-    width = len(v)
-    receivers, best_u = _cheapest(source.points, target.points, v)
-    senders, best_v = _cheapest(target.points, source.points, best_u if u is None else u)
-    outward = np.arange(len(receivers))[:, None] * width + receivers
-    inward = senders * width + np.arange(width)[:, None]
-    return np.concatenate([outward.ravel(), inward.ravel()]), best_u, best_v
-
-
 def _cheapest(points: Floats, others: Floats, potentials: Floats) -> tuple[Indices, Floats]:
     """For each point, the few `others` of least `cost - potential`, and the least such value.
 
@@ -150,7 +155,8 @@ def _cheapest(points: Floats, others: Floats, potentials: Floats) -> tuple[Indic
     lifted = np.column_stack([others, np.sqrt(highest - potentials)])
     queries = np.column_stack([points, np.zeros(len(points))])
     if points.shape[1] <= _TREE_DIMENSIONS:
-        distances, nearest = KDTree(lifted).query(queries, range(1, count + 1))
+        workers = THREADS if len(points) >= _THREADED_QUERIES else 1
+        distances, nearest = KDTree(lifted).query(queries, range(1, count + 1), workers=workers)
     else:
         from sklearn.neighbors import NearestNeighbors
 
@@ -159,10 +165,20 @@ def _cheapest(points: Floats, others: Floats, potentials: Floats) -> tuple[Indic
     return nearest, distances[:, 0] ** 2 - highest
 
 
-def _arcs(source: Cloud, target: Cloud, keys: Indices) -> Arcs:
-    senders, receivers = np.divmod(keys, len(target.units))
-    costs, step = np.empty(len(keys)), max(BLOCK // source.points.shape[1], 1)
-    for start in range(0, len(keys), step):
+def _extended(
+    source: Cloud, target: Cloud, known: Arcs | Coupling, outward: Indices, inward: Indices
+) -> Arcs:
+    """The `known` arcs, each sender's to its `outward`, and each receiver's from its `inward`."""
+    width = len(inward)
+    parts = (
+        known.senders * width + known.receivers,
+        np.arange(len(outward))[:, None] * width + outward,
+        inward * width + np.arange(width)[:, None],
+    )
+    keys = np.sort(np.concatenate(parts, axis=None))  # `np.unique` would hash them first
+    senders, receivers = np.divmod(keys[np.diff(keys, prepend=-1) > 0], width)
+    costs, step = np.empty(len(senders)), max(BLOCK // source.points.shape[1], 1)
+    for start in range(0, len(costs), step):
         part = slice(start, start + step)
         moves = source.points[senders[part]] - target.points[receivers[part]]
         costs[part] = np.einsum("ij,ij->i", moves, moves)
