@@ -83,6 +83,16 @@ def test_the_replicator_step_is_equation_27():
     assert path[1] == pytest.approx([joint[1].sum() / joint.sum(), 1])
 
 
+@given(st.integers(0, 10**6), st.integers(2, 5), st.integers(1, 20))
+def test_the_replicator_bound_holds(seed, groups, steps):
+    random = np.random.default_rng(seed)
+    tpr, fpr, base = random.random((3, groups))
+    setting = tpr, fpr, base, random.random((2, 2)), steps
+    after = transfer.replicator_dynamics(*setting)[-1]
+    realized = transfer.disparity(after * tpr + (1 - after) * fpr)
+    assert realized <= transfer.replicator_bound(*setting) + 1e-12
+
+
 def test_theorem_6_6_needs_the_difference_of_the_two_rates():
     tpr, fpr, base = np.array([0.8, 0.5]), np.array([0.2, 0.5]), np.array([0.2, 0.5])
     utilities = [[2, 2], [0.5, 1]]

@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from tvrepair.errors import InputError, check_choice
 from tvrepair.histogram import Floats, Histogram
+from tvrepair.repair.parity import CONSTRAINTS
 from tvrepair.transfer.checks import as_masses, as_policy, as_rates, count_groups, need_labels
-
-CONSTRAINTS = ("demographic_parity", "equal_opportunity", "equalized_odds")
 
 # Up to here there are at most 20 corners to try, and a whole grid of policies tries them at once.
 _FEW_GROUPS = 6

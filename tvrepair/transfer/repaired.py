@@ -91,11 +91,11 @@ class RepairedShift:
     def _source(self) -> Floats:
         return self._repaired(as_masses(self.counts, "counts"))
 
-    def gap(self, counts: Floats | None = None) -> float:
-        """The gap on `counts` after the repair, or on the source."""
-        if counts is None:
+    def gap(self, repaired: Floats | None = None) -> float:
+        """The gap in counts that are already `repaired`, or else on the repaired source."""
+        if repaired is None:
             return _worst_pair(self.pairs)
-        return _worst_pair(self._pair_gaps(self._repaired(counts), np.arange(len(counts))))
+        return _worst_pair(self._pair_gaps(repaired, np.arange(len(repaired))))
 
     def bound(self, budget: ArrayLike, shift: str = "tv", *, drift: ArrayLike = 0.0) -> float:
         """The worst gap within `budget`, and a further `drift` in total variation.
@@ -159,19 +159,24 @@ class RepairedShift:
             label_shift_bound(tpr[:, pairs], fpr[:, pairs], base, amounts, drift=rest).max()
         )
 
+    def meets(self, gap: float) -> bool:
+        """Whether the gap is at most `gap` with no shift, as closely as a solver works."""
+        limit = as_rates(gap, "gap")
+        if limit.ndim:
+            raise InputError("`gap` must be one number from 0 to 1.")
+        return bool(self.gap() <= limit + 1e-7)
+
     def tolerance(self, gap: float, shift: str = "tv") -> float:
         """The largest budget, the same for every group, whose bound is at most `gap`.
 
         It is infinite if no shift of that kind passes `gap`.
         """
-        limit = as_rates(gap, "gap")
-        if limit.ndim:
-            raise InputError("`gap` must be one number from 0 to 1.")
-        if self.gap() > limit + 1e-7:
+        if not self.meets(gap):
             raise InputError(
-                f"The gap is already {self.gap():.4g} with no shift, above {limit:g}. Ask for a "
+                f"The gap is already {self.gap():.4g} with no shift, above {gap:g}. Ask for a "
                 "larger gap, or repair with a smaller `rho`."
             )
+        limit = max(gap, self.gap()) + 1e-12  # a gap that does not move must not fail by rounding
         if self.bound(np.inf, shift) <= limit:
             return np.inf
         low, high = 0.0, 1.0
@@ -179,7 +184,7 @@ class RepairedShift:
             if high > 1e30:  # it is finite until the target leaves the source's cells
                 return high
             low, high = high, high * 4
-        while high - low > 1e-9 * high + 1e-15:
+        while high - low > 1e-9 * high and high > 1e-11:
             middle = (low + high) / 2
             low, high = (middle, high) if self.bound(middle, shift) <= limit else (low, middle)
         return low
