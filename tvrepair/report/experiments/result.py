@@ -1,0 +1,42 @@
+"""What an experiment on transfer gives back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from tvrepair.errors import InputError
+from tvrepair.io.atomic import atomic_path
+from tvrepair.report.style import save_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """Every measured point as a `table`, a short `summary` of it, and a `figure`."""
+
+    name: str
+    table: pd.DataFrame
+    summary: pd.DataFrame
+    figure: Figure
+
+    def write(self, folder: str | PathLike[str]) -> list[Path]:
+        """Write `<name>.csv` and `<name>.png` into `folder`, and return their paths."""
+        try:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot make the folder {str(folder)!r}: {error.strerror}.") from None
+        table, figure = (Path(folder) / f"{self.name}.{kind}" for kind in ("csv", "png"))
+        with atomic_path(table) as temporary:
+            self.table.to_csv(temporary, index=False, float_format="%.10g")
+        save_figure(self.figure, figure)
+        return [table, figure]
+
+    def __str__(self) -> str:
+        return self.summary.to_string(index=False, float_format="{:.4f}".format)
