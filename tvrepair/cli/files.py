@@ -13,7 +13,7 @@ from tvrepair.cli.terminal import status
 from tvrepair.errors import InputError
 from tvrepair.io.atomic import check_writable
 from tvrepair.io.read import open_table
-from tvrepair.io.source import FileSource, Kind, ReadOptions
+from tvrepair.io.source import FileSource, Kind, ReadOptions, note
 
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}
 
@@ -127,7 +127,7 @@ def open_for_model(
     others: Collection[Text] = (),
 ) -> Fitted:
     """Columns that the model does not know are left out. The label and the weight are by
-    default those that it was fitted with, if the table has them."""
+    default those that it was fitted with, if the table has them; "" means none."""
     repair = load_model(model)
     layout = repair.layout_
     if not all(isinstance(name, str) for name in layout.names):
@@ -136,13 +136,21 @@ def open_for_model(
             "file. Fit it on a table with a header."
         )
     needed = [*layout.sensitive * (not layout.blind), *layout.features, *layout.keep, *others]
-    source = open_file(path, reading, [*needed, label, weight])
+    source = open_file(path, reading, [*needed, label or None, weight or None])
     labels = getattr(repair, "labels_", None)
-    roles = iter([name if name in source.columns else None for name in layout.roles])
-    fitted_label = next(roles, None) if labels else None
-    label, weight = label or fitted_label, weight or next(roles, None)
+    roles = iter(layout.roles)
+    fitted_label, fitted_weight = next(roles, None) if labels else None, next(roles, None)
+    if label is None and fitted_label in source.columns:
+        label = fitted_label
+    if weight is None and fitted_weight in source.columns:
+        weight = fitted_weight
+    elif weight is None and fitted_weight:
+        note(
+            f"The model was fitted with the weights in {fitted_weight!r}, which {source.shown} "
+            "lacks, so its rows count equally. Name its weights with --weight."
+        )
     source.kinds.update(_fitted_kinds(repair))
     if label and labels:
         source.kinds[label] = _kind_of(labels.classes or [0.0])
     source.narrow({*filter(None, [*needed, *layout.sensitive, label, weight])})
-    return Fitted(repair, source, label, weight)
+    return Fitted(repair, source, label or None, weight or None)

@@ -10,8 +10,12 @@ from tvrepair.cli import options as o
 from tvrepair.cli.terminal import Result, status
 from tvrepair.errors import InputError
 
-FittedLabel = Annotated[o.Text, o.column("COLUMN", "By default, the fitted label.", "--label")]
-FittedWeight = Annotated[o.Text, o.column("COLUMN", "By default, the fitted weight.", "--weight")]
+FittedLabel = Annotated[
+    o.Text, o.column("COLUMN", "By default the fitted label; '' for none.", "--label")
+]
+FittedWeight = Annotated[
+    o.Text, o.column("COLUMN", "By default the fitted weight; '' for none.", "--weight")
+]
 
 
 def audit(

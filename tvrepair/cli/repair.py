@@ -85,7 +85,8 @@ def apply(
     output: o.Output,
     reading: o.Reading,
     label: Annotated[
-        o.Text, o.column("COLUMN", "The label to carry along. By default, the fitted one.")
+        o.Text,
+        o.column("COLUMN", "The label to carry along: by default the fitted one, '' for none."),
     ] = None,
     keep: o.Keep = None,
     row_id: o.Id = None,
@@ -111,7 +112,7 @@ def apply(
     files.check_outputs([model, table], [output])
     destination = repairing.Destination(output, files.character(separator_out))
     kept = listed(keep)
-    fitted = files.open_for_model(model, table, reading, label, others=[*kept, row_id])
+    fitted = files.open_for_model(model, table, reading, label, "", [*kept, row_id])
     if row_id:
         fitted.source.kinds.setdefault(row_id, "ids")
     if seed is not None:
@@ -119,5 +120,5 @@ def apply(
     with fitted.source:
         # New rows are not measured, so their label is only carried and may be blank.
         carry = [name for name in (fitted.label, *kept) if name]
-        result = destination.write(replace(fitted, label=None, weight=None), row_id, carry)
+        result = destination.write(replace(fitted, label=None), row_id, carry)
     result.show(as_json)

@@ -30,6 +30,8 @@ PHRASES = {
     "out with `columns`": "out with --drop",
     "X has n_features = ": "the columns number ",
     "a target `X`": "a table",
+    "Bin it with `groups`, as in": "Bin it, as in",
+    "Pass labels in the same form": "Spell them alike, or pass --label '' to do without them",
     "blind=True": "--blind",
 }
 

@@ -19,6 +19,7 @@ from tvrepair.io.spool import Piece, Spool
 
 # Among numbers, dates or booleans these can only mean "missing". Among words they stay words.
 MARKERS = ("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "?", ".", "-")
+SMALL_FILE = 1_000
 FEW_WORDS = 3  # so few different words among more numbers are markers or slips, not categories
 
 
@@ -80,6 +81,9 @@ class TextColumn:
             unseen[found[new]] = False
             if not unseen.any():
                 break
+        # In a small file, which values have a spelling of the file's would show who did not move.
+        if unseen.any() and sum(piece.rows for piece in self.pieces) < SMALL_FILE:
+            return typed.reading.spell(values)
         return pa.array(spellings, pa.string()).take(pc.index_in(values, distinct))
 
     def _readings(self, sample: pa.Array, kind: Kind | None) -> list[list[Reading]]:

@@ -241,7 +241,7 @@ class TextSource(FileSource):
         def gather(pieces: tuple[Piece, ...]) -> pa.Table:
             return pa.table([self._spool.rows(piece) for piece in pieces], names)
 
-        return map(gather, zip(*columns, strict=True))
+        return map_ahead(gather, zip(*columns, strict=True))
 
     def _typed(self, columns: list[str]) -> Iterator[pa.Table]:
         return self._tables(columns, [typed.pieces for typed in self._resolve(columns)])
