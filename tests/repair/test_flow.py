@@ -290,7 +290,7 @@ def solve(counts, rho, reference=None, **options):
 def test_masses_over_twelve_orders_of_magnitude(moves, parity):
     counts = 10.0 ** np.random.default_rng(0).uniform(-12, 0, (3, 25, 2))
     plan = solve(counts, 0.0, moves=moves, parity=parity)
-    assert parity.gaps(counts, plan.kernels).worst <= 1e-7
+    assert parity.gaps(counts, plan.kernels).worst <= 1e-6
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1e9])

@@ -14,6 +14,7 @@ from tvrepair.bounds.impact import (
 )
 from tvrepair.bounds.privacy import (
     PrivacyCurve,
+    certify_private,
     epsilon_for_rho,
     privacy_curve,
     private_impact_bound,
@@ -33,6 +34,7 @@ __all__ = [
     "adversary_bound",
     "cell_rates",
     "certify",
+    "certify_private",
     "disparate_impact",
     "disparate_impact_bound",
     "epsilon_for_rho",

@@ -1,14 +1,15 @@
 """What a locally private kernel does to disparate impact and to utility, against `epsilon`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tvrepair.bounds.certificate import Certificate, certify
 from tvrepair.bounds.checks import numbers
 from tvrepair.bounds.utility import utility_bound
 from tvrepair.histogram import Floats, Histogram
-from tvrepair.repair.privacy import private_kernel, shuffled_share
+from tvrepair.repair.privacy import PrivateKernel, private_kernel, shuffled_share
 
 
 def private_impact_bound(epsilon: ArrayLike, n_cells: int = 2, tv: ArrayLike = 1.0) -> Floats:
@@ -36,6 +37,30 @@ def epsilon_for_rho(rho: ArrayLike, n_cells: int = 2, tv: ArrayLike = 1.0) -> Fl
     cells = numbers(n_cells, "n_cells", 1)
     binding = rho < tv
     return np.where(binding, np.log1p(cells * rho / np.where(binding, tv - rho, 1)), np.inf)[()]
+
+
+def certify_private(
+    counts: ArrayLike,
+    kernel: PrivateKernel,
+    *,
+    squares: ArrayLike | None = None,
+    confidence: float = 0.95,
+) -> Certificate:
+    """`certify` for a private kernel that all groups share, with a smaller margin.
+
+    The kernel sends the other cells to its targets, and then shrinks every total variation by a
+    known factor. So only the first step needs a certificate, and the margin shrinks as well.
+    """
+    gathering = [replace(kernel, epsilon=np.inf)] * Histogram(counts).n_groups
+    found = certify(counts, gathering, squares=squares, confidence=confidence)
+    factor = kernel.contraction
+    return replace(
+        found,
+        bound=factor * found.bound,
+        observed=factor * found.observed,
+        gaps=replace(found.gaps, tv=factor * found.gaps.tv),
+        margins=factor * found.margins,
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,13 +55,18 @@ class PrivateKernel:
     def shuffled(self) -> float:
         return float(shuffled_share(self.epsilon, len(self.targets)))
 
+    @property
+    def contraction(self) -> float:
+        """The most that any total variation is multiplied by."""
+        return 1 - self.shuffled
+
     @cached_property
     def _is_target(self) -> NDArray[np.bool_]:
         mask = np.zeros(self.n_cells, bool)
         mask[self.targets] = True
         return mask
 
-    def move_chance(self, cells: Indices | slice = slice(None)) -> Floats:
+    def move_chance(self, cells: NDArray[np.integer] | slice = slice(None)) -> Floats:
         """The chance that a row leaves each of these cells."""
         return np.where(self._is_target[cells], self.shuffled * (1 - 1 / len(self.targets)), 1.0)
 
@@ -69,7 +74,7 @@ class PrivateKernel:
         masses = np.asarray(masses, dtype=np.float64)
         drawn = masses @ np.where(self._is_target, self.shuffled, 1.0)
         arriving = np.expand_dims(drawn, -1) / len(self.targets)
-        return (masses * (1 - self.shuffled) + arriving) * self._is_target
+        return (masses * self.contraction + arriving) * self._is_target
 
     def toarray(self) -> Floats:
         """The dense matrix, for small domains."""
