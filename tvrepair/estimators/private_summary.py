@@ -1,0 +1,45 @@
+"""What a private repair promises, in plain words. Nothing in it comes from the private rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from tvrepair.estimators.display import Block, Displayed
+
+
+@dataclass(frozen=True)
+class PrivateSummary(Displayed):
+    """`bound` is the most disparate impact of any model on any data.
+
+    `moved` is the expected share of rows that move. Under "fewest_moves" it is that of the public
+    rows. `targets` counts the cells that an output row can be in.
+    """
+
+    mechanism: str
+    epsilon: float
+    discretizer: str
+    cells: int
+    targets: int
+    bound: float
+    moved: float
+    columns: list[str]
+    kept: list[str]
+    seeded: bool
+
+    def blocks(self) -> list[Block]:
+        plain = self.mechanism == "randomized_response"
+        method = "Randomized response" if plain else "The private kernel that moves the fewest rows"
+        blocks: list[Block] = [
+            f"{method}, on {self.cells:,} {self.discretizer} cells of {', '.join(self.columns)}, "
+            f"at epsilon = {self.epsilon:g}.",
+            f"On any rows, no model's expected acceptance rates differ by more than "
+            f"{self.bound:.4f} between any two groups.",
+            f"{self.moved:.1%} of {'rows' if plain else 'the public rows'} are expected to move to "
+            f"another cell. The output uses {self.targets:,} of the cells.",
+            "Each release of a row spends epsilon again. Labels and the index are not private.",
+        ]
+        if self.kept:
+            blocks.append(f"Outside both promises, as they pass through: {', '.join(self.kept)}.")
+        if self.seeded:
+            blocks.append("The draws are seeded, so they are not private. Drop `random_state`.")
+        return blocks
