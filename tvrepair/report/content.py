@@ -111,7 +111,7 @@ def _check_result(repair: TVRepair, option: str, value: Any, kind: type, origin:
     else:
         titles = value.fitted.groups_.titles if isinstance(value, Frontier) else value.groups
         fits = titles == repair.groups_.titles
-    # A transfer check compares the groups at the target's base rates, so its promise may be shorter.
+    # A transfer check compares the groups at the target's base rates, so its promise is shorter.
     shorter = isinstance(value, TransferCheck) and repair.parity_.label_shift is not None
     if not fits or not (shorter or value.promise == repair.parity_.promise):
         raise InputError(

@@ -16,7 +16,7 @@ _SCORES = {"accuracy": "Accuracy", "r2": "Variance explained (R²)"}
 
 def plot_frontier(frontier: Frontier, mark: float | None = None) -> Figure:
     """The gap, the rows moved and the best model's score against `rho`, with a line at `mark`."""
-    from matplotlib.ticker import MaxNLocator, PercentFormatter
+    from matplotlib.ticker import FuncFormatter, MaxNLocator
 
     table = frontier.table.sort_values("rho")
     score = next((name for name in _SCORES if name in table), None)
@@ -37,8 +37,10 @@ def plot_frontier(frontier: Frontier, mark: float | None = None) -> Figure:
     for panel, title in zip(panels, titles, strict=False):
         panel.set_title(title, fontsize=11, loc="left")
         panel.set_xlabel("Gap allowed (rho)")
-        panel.xaxis.set_major_locator(MaxNLocator(5))
-        panel.yaxis.set_major_formatter(PercentFormatter(1))
+        panel.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        panel.yaxis.set_major_formatter(
+            FuncFormatter(lambda share, _: f"{round(100 * share, 4):g}%")
+        )
         if mark is not None:
             panel.axvline(mark, color=GREY, linestyle="--", linewidth=1, label="This repair")
     for panel in panels[:2]:

@@ -33,7 +33,7 @@ class View:
 
     @property
     def excess(self) -> Floats:
-        """Array (2, groups, bars): before and after, how far each share is from the groups' mean."""
+        """Array (2, groups, bars): before and after, each share less the groups' mean."""
         both = np.stack([self.before, self.after])
         return both - both.mean(axis=1, keepdims=True)
 
