@@ -146,7 +146,7 @@ class Histogram:
                 "Count both over the same groups, cells and labels."
             )
         points = [part.points for part in (self, other) if part.points is not None]
-        if len(points) == 2 and not np.array_equal(*points):
+        if len(points) == 2 and not np.array_equal(points[0], points[1]):
             raise InputError("Histograms with different points do not add. Use the same cells.")
         return Histogram(self.counts + other.counts, points[0] if points else None)
 

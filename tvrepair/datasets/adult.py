@@ -46,7 +46,8 @@ def load_adult(split: str = "train") -> pd.DataFrame:
     survey's weight, not a feature. Text columns are categoricals with the same categories in
     every split.
 
-    Credit: Barry Becker and Ronny Kohavi, *Adult*, UCI Machine Learning Repository, 1996; CC BY 4.0.
+    Credit: Barry Becker and Ronny Kohavi, *Adult*, UCI Machine Learning Repository, 1996; CC BY
+    4.0.
     """
     check_choice("split", split, _FILES)
     table = pd.concat({name: _read(name) for name in _FILES["all"]})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -74,7 +74,7 @@ class ArrowTable(Table):
     def stack(self, natives: Sequence[Any]) -> Any:
         return nw.concat([nw.from_native(native) for native in natives]).to_native()
 
-    def signature(self) -> Hashable:
+    def signature(self) -> object:
         return type(self.native), self.native.schema, tuple(self.names)
 
     def build(self, columns: Mapping[Name, Values], free: Sequence[Name] = ()) -> Any:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tvrepair.blocks import map_blocks
 from tvrepair.discretize.base import SCORE, Split
 from tvrepair.discretize.columns import Column, Encoded
-from tvrepair.discretize.parts import Bins, Combinations, Part
+from tvrepair.discretize.parts import Bins, Combinations, Part, joint_codes
 from tvrepair.discretize.representatives import choose_rows
 from tvrepair.discretize.rules import Pin, Rule
 from tvrepair.discretize.sample import Sample
@@ -120,10 +120,8 @@ class Cells(Stored):
     @cached_property
     def strata(self) -> Codes | None:
         """Each cell's combination of `given` values, as a number."""
-        if not self.given:
-            return None
-        codes = [np.unique(self.encoded[name], return_inverse=True)[1] for name in self.given]
-        return Combinations.of(codes, [len(self)] * len(codes))[1]
+        given = [self.encoded[name] for name in self.given]
+        return joint_codes(given, len(self)) if given else None
 
     def encode(self, table: Table, rows: Rows = ALL) -> Encoded:
         return Encoded(table, self.columns, rows, self.derived)
@@ -153,7 +151,7 @@ class Cells(Stored):
 
     def permits(self, data: Encoded, rows: Codes, cells: Codes) -> NDArray[np.bool_]:
         """Whether each row of `data` may become each cell's representative."""
-        lawful = np.True_
+        lawful: Any = np.True_
         for rule in self.rules:
             old = data[rule.name][rows]
             lawful = lawful & rule.permits(old, old, self.encoded[rule.name][cells])
@@ -171,7 +169,8 @@ class Cells(Stored):
         names = [rule.name for rule in self.rules]
         return InputError(
             f"{data.size:,} rows have no lawful output: no fitted cell obeys the rules on "
-            f"{listing(names)} for their values. Refit with such rows, or loosen `allowed` or `given`."
+            f"{listing(names)} for their values. Refit with such rows, or loosen `allowed` or "
+            "`given`."
         )
 
     @cached_property
@@ -194,7 +193,7 @@ class Cells(Stored):
 
     def allows(self, source: Codes, target: Codes) -> NDArray[np.bool_]:
         """Whether every row of each source cell may become each target's representative."""
-        lawful = np.True_
+        lawful: Any = np.True_
         for rule, least, most in self._ranges:
             new = self.encoded[rule.name][target]
             lawful = lawful & rule.permits(least[source], most[source], new)

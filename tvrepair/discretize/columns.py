@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.stored import Stored
+from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.values import ALL, Coded, Floats, Rows, Values, as_coded, in_order
 from tvrepair.errors import InputError
 
@@ -142,9 +142,9 @@ def infer_column(table: Table, name: Name, values: Values, categorical: bool) ->
             return Column(name, kind)
     totals = as_coded(values).totals()
     kinds = {_kind_of(value) for value in totals if value is not None}
-    if isinstance(values, Coded) and len(kinds) == 1 and not table.is_categorical(name):
-        if kinds != {"category"} and not categorical:
-            return Column(name, kinds.pop())
+    declared = categorical or table.is_categorical(name)
+    if isinstance(values, Coded) and len(kinds) == 1 and kinds != {"category"} and not declared:
+        return Column(name, kinds.pop())
     if _is_free_text(totals):
         return Column(name, "identifier")
     return Column(name, "category", in_order(totals))

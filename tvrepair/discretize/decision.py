@@ -1,4 +1,4 @@
-"""Decision trees as plain arrays. scikit-learn grows them; nothing of it is needed to apply them."""
+"""Decision trees as plain arrays. scikit-learn grows them, but is not needed to apply them."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ class Training:
             orders.append(order)
             low.append(values[np.diff(numbers, prepend=-1) > 0])
             high.append(values[np.diff(numbers, append=len(numbers)) > 0])
-        return cls(Inputs(list(names), orders), matrix, low, high)  # type: ignore[arg-type]
+        return cls(Inputs(list(names), orders), matrix, low, high)
 
     def tree(self, feature: Any, threshold: Any, missing_left: Any, left: Any, right: Any) -> Tree:
         """A grown tree, with thresholds in the columns' own terms. Leaves have `left <= 0`."""
@@ -160,8 +160,10 @@ class Tree(Stored):
         """The tree as it was at this many leaves, if it was grown best split first."""
         kept = slice(2 * leaves - 1)
         left = np.where(self.right[kept] < 2 * leaves - 1, self.left[kept], 0)
-        splits = self.feature, self.below, self.above, self.missing_left
-        return Tree(*(field[kept] for field in splits), left, self.right[kept] * (left > 0))  # type: ignore[call-arg]
+        splits = [
+            field[kept] for field in (self.feature, self.below, self.above, self.missing_left)
+        ]
+        return Tree(*[*splits, left, self.right[kept] * (left > 0)])
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from tvrepair.discretize.columns import Column
-from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.stored import Stored
+from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.values import Coded, Codes, Values, as_coded, in_order
 from tvrepair.errors import InputError, listing, suggestion
 from tvrepair.histogram import check_size
@@ -116,8 +116,8 @@ class Groups(Stored):
         if len(rows) < 2:
             raise InputError(
                 f"There is only one group, {listing(rows)}, in {listing(self.columns)} "
-                f"(n_samples = {sum(rows.values()):.0f}), so there is nothing to compare. Pass rows "
-                "of two groups or more."
+                f"(n_samples = {sum(rows.values()):.0f}), so there is nothing to compare. Pass "
+                "rows of two groups or more."
             )
         return Groups(self.columns, self.cuts, self.pools, in_order(rows))
 

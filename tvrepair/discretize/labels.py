@@ -31,7 +31,7 @@ def distinct_labels(values: Values) -> set[Any]:
     return set(totals)
 
 
-def _refuse_missing(count: float) -> None:
+def _refuse_missing(count: Any) -> None:
     if count:
         raise InputError(f"`y` is missing or infinite in {count:,.0f} rows. Drop those rows.")
 

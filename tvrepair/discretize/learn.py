@@ -10,7 +10,7 @@ from tvrepair.discretize.base import SCORE, Discretizer, Request, Split
 from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.custom import split_with
 from tvrepair.discretize.grid import GridDiscretizer
-from tvrepair.discretize.parts import Combinations
+from tvrepair.discretize.parts import joint_codes
 from tvrepair.discretize.rules import Pin, Rule, pin_rule
 from tvrepair.discretize.sample import Sample
 from tvrepair.discretize.score import ScoreDiscretizer
@@ -83,10 +83,8 @@ def design(
 
     sizer = request.sizer
     if pins := pinned(False):
-        parts = [pin.part(sample) for pin in pins]
-        codes = [part.codes(sample.data) for part in parts]
-        _, together = Combinations.of(codes, [part.size for part in parts])
-        sizer = replace(sizer, pinned=together)
+        codes = [pin.part(sample).codes(sample.data) for pin in pins]
+        sizer = replace(sizer, pinned=joint_codes(codes, len(sample)))
     request = replace(request, free=free, sizer=sizer)
     if name == "auto":
         few = len(sample.varying(free)) <= _MOST_GRID_COLUMNS
@@ -113,6 +111,5 @@ def _suits_exact(request: Request, most: int) -> bool:
     if any(len(sample.distinct(name).values) > most for name in names):
         return False
     codes = [sample.distinct(name).ranks for name in names]
-    _, cells = Combinations.of(codes, [len(sample) + 1] * len(codes))
-    count, error = replace(request.sizer, most_cells=most).measure([cells])
+    count, error = replace(request.sizer, most_cells=most).measure(codes)
     return error <= MOST_ERROR or count <= FEWEST_CELLS

@@ -159,12 +159,19 @@ class Pools(Stored):
         return [listed(self.name, [columns[self.name].show(member) for member in members])]
 
 
+def joint_codes(columns: Iterable[Floats | Codes], size: int) -> Codes:
+    """A number for each of `size` rows, equal for rows that agree in all the columns."""
+    codes = [np.unique(values, return_inverse=True)[1] for values in columns]
+    return Combinations.of(codes, [size] * len(codes))[1] if codes else np.zeros(size, np.intp)
+
+
 @dataclass(frozen=True, eq=False)
 class Combinations(Stored):
     """Numbers the combinations of codes that occur, in memory that follows their count.
 
     Codes join into one mixed-radix key. Before the key would overflow, and at the end, it is
-    replaced by its position among the keys that occur: `keys[i]` lists those after `stops[i]` parts.
+    replaced by its position among the keys that occur: `keys[i]` lists those after `stops[i]`
+    parts.
     """
 
     sizes: list[int]
@@ -200,7 +207,7 @@ class Combinations(Stored):
         """The number of each row's combination, or `len(self)` for one that did not occur."""
         table, stages = self._table, dict(zip(self.stops, self.keys, strict=True))
         codes = iter(codes)
-        key = next(codes).astype(np.int64 if table is None else np.int32)
+        key: Codes = next(codes).astype(np.int64 if table is None else np.int32)
         for stop, size in enumerate([*self.sizes[1:], None], 1):
             if stop in stages and table is None:
                 found = stages[stop]

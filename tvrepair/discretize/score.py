@@ -19,7 +19,7 @@ from tvrepair.discretize.values import Floats
 from tvrepair.errors import InputError
 
 MAX_BANDS = 20_000
-_MOST_CHOSEN_BANDS = 32
+_MOST_CHOSEN_BANDS = 24
 _ROUNDS = 100
 _ERROR = 0.03
 _LIKENESS = Added("group likeness")
@@ -35,7 +35,7 @@ class ScoreDiscretizer(Discretizer):
     Parameters
     ----------
     bands : int, optional
-        The most bands. By default, as many as the smallest group supports, up to 32.
+        The most bands. By default, as many as the smallest group supports, up to 24.
     model : estimator, optional
         It gets the repaired columns as they are, never the sensitive ones. A fitted model is used
         as it is; any other is cloned and fitted. The default is a small boosted model.

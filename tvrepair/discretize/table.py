@@ -7,7 +7,7 @@ every other dataframe goes through narwhals and Arrow.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -78,7 +78,7 @@ class Table(ABC):
         """Tables of this kind, one below another."""
 
     @abstractmethod
-    def signature(self) -> Hashable:
+    def signature(self) -> object:
         """Equal for two tables if `build` would give the same result for both."""
 
     @abstractmethod
@@ -157,7 +157,7 @@ class PandasTable(Table):
     def stack(self, natives: Sequence[Any]) -> Any:
         return pd.concat(natives, ignore_index=True)
 
-    def signature(self) -> Hashable:
+    def signature(self) -> object:
         # Categoricals compare equal whatever the order of their categories, so they count by
         # identity. The tuple holds the dtypes too, which keeps their ids from being reused.
         dtypes = tuple(self.native.dtypes.values)
@@ -217,7 +217,7 @@ class ArrayTable(Table):
     def stack(self, natives: Sequence[Any]) -> Any:
         return np.concatenate(natives)
 
-    def signature(self) -> Hashable:
+    def signature(self) -> object:
         return self.native.dtype
 
     def build(self, columns: Mapping[Name, Values], free: Sequence[Name] = ()) -> Any:
@@ -244,7 +244,7 @@ def as_table(X: Any) -> Table:
     table: Table
     if isinstance(X, pd.DataFrame):
         table = PandasTable(X)
-    elif hasattr(X, "columns"):
+    elif not isinstance(X, np.ndarray) and hasattr(type(X), "columns"):
         from tvrepair.discretize.arrow import ArrowTable
 
         table = ArrowTable(X)
@@ -266,6 +266,12 @@ def _as_array(X: Any) -> np.ndarray:
         raise InputError(
             f"X must be a table, but this {type(X).__name__} has {array.ndim} dimensions. Reshape "
             "your data to rows by columns; for one row of a DataFrame, use `X.iloc[[i]]`."
+        )
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported. Split it into real and imaginary columns.")
+    if not array.shape[1]:
+        raise InputError(
+            f"X has 0 feature(s) (shape={array.shape}) while a minimum of 2 is required."
         )
     return array
 

@@ -19,7 +19,9 @@ MAX_LEAVES = 20_000
 _MOST_CHOSEN_LEAVES = 256
 _MOST_DEPTH = 40
 _SPREAD_AXES = 12
-_TEACHER_ROUNDS = 40
+_TEACHER_ROUNDS = 50
+_SHARPNESS = 3
+_LIKENESS_WEIGHT = 0.5
 _ERROR = 0.03  # coarser than "auto": it buys a tighter certificate for almost no accuracy
 
 
@@ -52,7 +54,10 @@ def grow(request: Request, leaves: int | None = None, error: float = MOST_ERROR)
         return Split("tree", [])
     target = _target(request, names)
     training = Training.of(sample, names, target, bins=64)
-    most = leaves or min(request.sizer.room(error), _MOST_CHOSEN_LEAVES)
+    # Past half as many, an imitation of the boosted model gains nothing and loosens the
+    # certificate.
+    cap = _MOST_CHOSEN_LEAVES // (2 if request.for_accuracy else 1)
+    most = leaves or min(request.sizer.room(error), cap, request.sizer.most_cells)
     grown = DecisionTreeRegressor(
         max_leaf_nodes=most,
         max_depth=_MOST_DEPTH,
@@ -95,12 +100,23 @@ def _target(request: Request, names: Sequence[Name]) -> Floats:
         return sample.outcomes
     readable = sample.varying(request.features)
     scores = boost(sample, readable, _TEACHER_ROUNDS).predict(sample.data)
+    if request.for_parity and not request.blind and scores.shape[1] == 1:
+        scores = _common_scale(scores[:, 0], sample)[:, None]
+    if sample.labels is not None and sample.labels.classes is not None:
+        scores = _sharpened(scores)
     if request.blind:
         groups = boost_groups(sample, readable, _TEACHER_ROUNDS).predict(sample.data)
-        return np.column_stack([scores / (scores.std() or 1), 0.5 * groups / (groups.std() or 1)])
-    if request.for_parity and scores.shape[1] == 1:
-        return _common_scale(scores[:, 0], sample)[:, None]
+        return np.column_stack(
+            [scores / (scores.std() or 1), _LIKENESS_WEIGHT * groups / (groups.std() or 1)]
+        )
     return scores
+
+
+def _sharpened(chances: Floats) -> Floats:
+    """Push chances towards 0 and 1, so that more splits fall where the likeliest class changes."""
+    powers = chances**_SHARPNESS
+    rest = (1 - chances) ** _SHARPNESS if chances.shape[1] == 1 else 0
+    return powers / (powers.sum(axis=1, keepdims=True) + rest)
 
 
 def _common_scale(scores: Floats, sample: Sample) -> Floats:

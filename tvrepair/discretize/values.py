@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Codes = NDArray[np.integer]
-Floats = NDArray[np.float64]
+Codes = NDArray[Any]  # integers, of the narrowest type that serves
+Floats = NDArray[Any]  # float64, but NumPy types a weighted `bincount` as integers
 Rows = slice | Codes
 ALL = slice(None)
 
@@ -104,4 +104,5 @@ def as_series(values: Values) -> pd.Series:
     if isinstance(values, Coded):
         levels = np.fromiter(values.levels, object, len(values.levels))
         return pd.Series(levels[values.codes], dtype=object)
-    return pd.Series(values)
+    # pandas has no type for dates without a time, and holds them as objects.
+    return pd.Series(values.astype(object) if values.dtype == "M8[D]" else values)

@@ -7,12 +7,13 @@ import numpy as np
 from tvrepair.discretize.boosting import boost_groups
 from tvrepair.discretize.columns import Encoded
 from tvrepair.discretize.grid import binned
-from tvrepair.discretize.parts import Combinations
+from tvrepair.discretize.parts import Combinations, joint_codes
 from tvrepair.discretize.sample import Sample
 from tvrepair.discretize.table import Name
 from tvrepair.discretize.values import Codes, Floats
 from tvrepair.estimators.fitting import Sampled
 from tvrepair.histogram import count_codes
+from tvrepair.repair.draws import generator
 from tvrepair.repair.parity import Parity
 
 _FOLDS = 3
@@ -21,10 +22,7 @@ _BINS = 16
 
 
 def _strata(data: Encoded, given: list[Name]) -> Codes:
-    codes = [np.unique(data[name], return_inverse=True)[1] for name in given]
-    return Combinations.of(
-        codes or [np.zeros(data.size, np.intp)], [data.size] * max(len(codes), 1)
-    )[1]
+    return joint_codes((data[name] for name in given), data.size)
 
 
 def adversary_auc(sampled: Sampled, parity: Parity, given: list[Name], seed: int) -> float | None:
@@ -42,7 +40,7 @@ def adversary_auc(sampled: Sampled, parity: Parity, given: list[Name], seed: int
     if parity.constraint != "demographic_parity":
         assert sampled.labels is not None and found.target is not None
         labels = sampled.labels.encode(found.target).astype(np.intp)
-    order = np.lexsort((np.random.default_rng(seed).random(len(groups)), groups, labels))
+    order = np.lexsort((generator("folds", seed).random(len(groups)), groups, labels))
     folds = np.empty(len(groups), np.intp)
     folds[order] = np.arange(len(groups)) % _FOLDS
     compared = [parity.positive] if parity.constraint == "equal_opportunity" else np.unique(labels)

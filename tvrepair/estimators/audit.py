@@ -47,9 +47,9 @@ class GroupAudit:
 
 @dataclass(frozen=True)
 class Audit(Displayed):
-    """`tv` is measured on `cells` cells. Sampling alone gives up to about `noise`, and detail inside
-    the cells can hide more, which the adversary looks for. `columns` lists each column's own TV,
-    largest first. `decisions` is there if a model or predictions were given."""
+    """`tv` is measured on `cells` cells. Sampling alone gives up to about `noise`, and detail
+    inside the cells can hide more, which the adversary looks for. `columns` lists each column's own
+    TV, largest first. `decisions` is there if a model or predictions were given."""
 
     promise: str
     groups: list[GroupAudit]

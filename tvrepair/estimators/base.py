@@ -16,6 +16,7 @@ from tvrepair.discretize.values import Codes
 from tvrepair.errors import InputError
 from tvrepair.estimators.layout import Layout
 from tvrepair.estimators.sources import Batch, Source, is_dask
+from tvrepair.repair.draws import generator
 
 
 class Runtime:
@@ -26,7 +27,7 @@ class Runtime:
     """
 
     def __init__(self, seed: Any = None) -> None:
-        self._stream, self._process = np.random.default_rng(seed), os.getpid()
+        self._stream, self._process = generator("stream", seed), os.getpid()
         self.fitted_on: Callable[[], Any] | None = None  # a weak reference to a fitted stream
         self.built: tuple[Any, Any, dict[Name, int]] | None = None
 
@@ -36,7 +37,7 @@ class Runtime:
     @property
     def stream(self) -> np.random.Generator:
         if self._process != os.getpid():
-            self._stream, self._process = np.random.default_rng(), os.getpid()
+            self._stream, self._process = generator("stream", None), os.getpid()
         return self._stream
 
 
@@ -45,9 +46,10 @@ def seed_of(random_state: Any) -> int | None:
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return int.from_bytes(random_state.bytes(8))
     if random_state is None or (isinstance(random_state, Integral) and int(random_state) >= 0):
-        return random_state and int(random_state)
+        return None if random_state is None else int(random_state)
     raise InputError(
-        f"`random_state` must be None, a whole number from 0 up or a generator; got {random_state!r}."
+        "`random_state` must be None, a whole number from 0 up or a generator; got "
+        f"{random_state!r}."
     )
 
 
@@ -87,7 +89,7 @@ class BaseRepair(TransformerMixin, BaseEstimator):
     def _begin(self, layout: Layout, seed: int | None = None) -> None:
         self.layout_, self._runtime = layout, Runtime(seed)
         self.n_features_in_ = len(layout.names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if layout.named and all(isinstance(name, str) for name in layout.names):
             self.feature_names_in_ = np.array(layout.names, dtype=object)
 
@@ -122,7 +124,8 @@ class BaseRepair(TransformerMixin, BaseEstimator):
 
             return transform_lazily(self, X, row_ids)
         extra = [row_ids] if isinstance(row_ids, str) else []
-        batch = Batch(self.layout_.match(as_table(X), extra=extra), row_ids=row_ids)
+        table = self.layout_.match(as_table(X), False, extra, type(self).__name__)
+        batch = Batch(table, row_ids=row_ids)
         return self._write(batch.table, self._draw(batch))
 
     def _write(self, table: Table, cells: Codes) -> Any:

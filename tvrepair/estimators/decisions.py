@@ -81,7 +81,7 @@ def judge(
             message = str(error).replace("`y`", "The prediction").replace(" at fit were", " are")
             raise InputError(f"{message} Scores need a threshold first.") from None
         placed = batch.memo.get("placed") or Placed.of(batch, cells, counted.groups)
-        labels = truth.encode(batch.target) if truth else np.zeros_like(decided)  # type: ignore[arg-type]
+        labels = batch.labelled(truth) if truth else np.zeros_like(decided)
         codes: list[Any] = [strata[placed.cells], placed.groups, labels, decided]
         counts += count_codes(shape, codes, batch.weights)
 

@@ -82,7 +82,7 @@ def evaluate(repair: Any, model: Any, X: Any, y: Any, sample_weight: Any) -> Eva
             raw = as_values(
                 predict(batch.table.select(list(cells.values))), "predictions", batch.table.n_rows
             )
-            missed = labels.encode(raw) != labels.encode(batch.target)
+            missed = labels.encode(raw) != batch.labelled(labels)
             figures["discretizing"] = float(discretized - np.average(missed, weights=batch.weights))
     return Evaluation(
         bounds.disparate_impact(rates),

@@ -9,15 +9,17 @@ import numpy as np
 
 from tvrepair.discretize.base import SCORE, Request
 from tvrepair.discretize.cells import Cells
+from tvrepair.discretize.columns import Encoded
 from tvrepair.discretize.groups import Groups
 from tvrepair.discretize.labels import Labels
 from tvrepair.discretize.learn import Blueprint, design, is_scored
+from tvrepair.discretize.parts import joint_codes
 from tvrepair.discretize.rules import same
 from tvrepair.discretize.sample import Sample, infer_columns
 from tvrepair.discretize.sizing import FEWEST_CELLS, MOST_ERROR, Sizer, sampling_error
 from tvrepair.discretize.stored import Stored
 from tvrepair.discretize.table import Name, as_table
-from tvrepair.discretize.values import Floats, as_series
+from tvrepair.discretize.values import Codes, Floats, as_series
 from tvrepair.errors import InputError
 from tvrepair.estimators.layout import Layout
 from tvrepair.estimators.options import Options
@@ -25,6 +27,8 @@ from tvrepair.estimators.sources import Batch, Source
 from tvrepair.estimators.survey import Budget, Survey, survey
 from tvrepair.estimators.tally import Placed, Tally, locate
 
+# No useful cells suit a group's few rows in a rare `given` value, so those do not set the size.
+_THIN = 500
 _SAMPLE = Budget(whole=50_000, sampled=12_000)
 _SAMPLE_FOR_MODELS = Budget(whole=200_000, sampled=200_000)
 
@@ -113,22 +117,18 @@ def _sampled(found: Survey, groups: Groups, labels: Labels | None, options: Opti
     weights = found.weights * stands_for[codes]
     sample = Sample.of(found.table, columns, weights, codes, target, labels)
 
-    def populations(group_codes: Any, label_codes: Any) -> Any:
-        if options.constraint == "demographic_parity" or labels is None or labels.classes is None:
-            return group_codes.astype(np.intp)
-        return group_codes.astype(np.intp) * len(labels.classes) + label_codes
-
-    own = populations(codes, target)
-    sizes = np.bincount(own, weights)
+    rows = Sample(Encoded(found.table, sample.columns), weights, codes, target, labels)
+    own = _populations(rows, options)
+    sizes: Floats = np.bincount(own, weights)
     if options.survey_weights:
         squares = np.bincount(own, weights * found.weights)
         sizes = sizes**2 / np.where(squares > 0, squares, 1)
-    seen = np.bincount(own).clip(1).astype(float)
+    if options.given and sizes.max() > _THIN:
+        sizes[sizes < _THIN] = 0
+    seen = np.bincount(own).astype(float)
     seen[np.bincount(own, stands_for[codes] > 1) == 0] = np.inf
     most_cells = options.most_cells(len(groups.names))
-    sizer = Sizer(
-        populations(sample.groups, sample.target), sample.weights, sizes, seen, most_cells
-    )
+    sizer = Sizer(_populations(sample, options), sample.weights, sizes, seen, most_cells)
     request = Request(
         sample,
         features,
@@ -140,6 +140,16 @@ def _sampled(found: Survey, groups: Groups, labels: Labels | None, options: Opti
         positive=positive,
     )
     return Sampled(found, groups, labels, weights, request)
+
+
+def _populations(sample: Sample, options: Options) -> Codes:
+    """What the cells are sized for: each population that the promise compares or, where accuracy
+    is asked for and needs the detail, each whole group."""
+    columns: list[Any] = []
+    if options.objective == "tv":
+        columns = [sample.data[name] for name in options.given]
+        columns += [sample.target] * (options.constraint != "demographic_parity")
+    return joint_codes([sample.groups, *columns], len(sample)) if columns else sample.groups
 
 
 def _refuse_leak(found: Survey, features: list[Name]) -> None:

@@ -15,6 +15,7 @@ from tvrepair.estimators.model import Model
 from tvrepair.estimators.options import Options
 from tvrepair.estimators.sources import Source
 from tvrepair.estimators.tally import Tally
+from tvrepair.repair.draws import generator
 from tvrepair.repair.plan import RepairPlan
 
 
@@ -33,7 +34,7 @@ def split_rows(
     named = batch.group_names(Options.of(repair, source).groups)
     numbers = {name: number for number, name in enumerate(named.totals())}
     groups = named.map(lambda name: numbers.get(name, 0), np.intp)
-    order = np.random.default_rng(seed_of(seed)).permutation(len(groups))
+    order = generator("split", seed_of(seed)).permutation(len(groups))
     order = order[np.argsort(groups[order], kind="stable")]
     sizes = np.bincount(groups)
     held = np.zeros(len(groups), bool)

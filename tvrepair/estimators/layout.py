@@ -113,7 +113,13 @@ class Layout(Stored):
         own = [name for name in names if name not in roles or name in kept]
         return cls(own, named, protected, features, kept, list(roles), blind)
 
-    def match(self, table: Table, grouped: bool = False, extra: Collection[Name] = ()) -> Table:
+    def match(
+        self,
+        table: Table,
+        grouped: bool = False,
+        extra: Collection[Name] = (),
+        owner: str = "the repair",
+    ) -> Table:
         """The table with its columns known by their fitted names, or an error.
 
         `grouped` asks for the sensitive columns even of a blind repair. `extra` columns may be
@@ -127,7 +133,7 @@ class Layout(Stored):
                 if len(names) == len(table.names):
                     return table.renamed(names)
             raise InputError(
-                f"X has {len(table.names)} features, but the repair is expecting "
+                f"X has {len(table.names)} features, but {owner} is expecting "
                 f"{len(self.names)} features as input. Pass the columns that it was fitted on."
             )
         present, known = set(table.names), {*self.names, *self.roles, *extra}

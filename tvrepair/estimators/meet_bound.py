@@ -108,9 +108,9 @@ def meet_bound(
     if not passing:
         raise InfeasibleError(
             f"No repair is likely to be certified at {bound:g} with these held-out rows; about "
-            f"{min(1, *(entry[1] for entry in found)):.3f} is the least. The margin shrinks with the "
-            "square root of the smallest group's rows, so hold out more, pool small groups with "
-            "`groups`, or raise `bound`."
+            f"{min(1, *(entry[1] for entry in found)):.3f} is the least. The margin shrinks "
+            "with the square root of the smallest group's rows, so hold out more, pool small "
+            "groups with `groups`, or raise `bound`."
         )
     _, _, repair, plan = max(passing, key=lambda entry: entry[0])
     chosen = repair._with_plan(plan)

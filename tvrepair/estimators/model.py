@@ -18,7 +18,7 @@ from tvrepair.estimators.options import price_of
 from tvrepair.estimators.sources import Batch, Source
 from tvrepair.estimators.tally import NO_ROWS, Placed, Tally
 from tvrepair.histogram import Histogram
-from tvrepair.repair.draws import Moved, Sampler
+from tvrepair.repair.draws import Moved, Sampler, generator
 from tvrepair.repair.moves import Moves
 from tvrepair.repair.parity import Parity
 from tvrepair.repair.plan import RepairPlan
@@ -44,12 +44,13 @@ class Problem(Stored):
     @cached_property
     def moves(self) -> Moves:
         cells = self.counted.cells
+        cost = {name: price for name, price in self.cost.items() if name not in cells.hidden}
         return Moves(
             self.objective,
             self.counted.layout.blind,
             self._scaled_means() if self.objective == "accuracy" else None,
             cells.allows if cells.restricts_moves else None,
-            price_of(cells, self.cost) if self.cost else None,
+            price_of(cells, cost) if cost else None,
         )
 
     def _scaled_means(self) -> Floats | None:
@@ -100,8 +101,6 @@ class Model(Stored):
     def slots(self, batch: Batch, placed: Placed) -> Codes:
         """Each row's slot in the sampler."""
         slots = placed.slots
-        if self.problem.counted.layout.blind and placed.shape[0] > 1:
-            slots = placed.cells.astype(slots.dtype)  # the draws must not depend on the group
         if len(held := self.held(batch, placed)):
             slots = slots.astype(np.int64)
             slots[held] = self.sampler.still
@@ -122,7 +121,16 @@ class Model(Stored):
             return self.sampler.keyed(slots, batch.ids, self.key)  # type: ignore[arg-type]
         seed = state if batch.seed is None else batch.seed
         if isinstance(seed, int | np.integer) and (len(slots) >= REPEATABLE_ROWS or batch.number):
-            stream = np.random.default_rng([seed, batch.number, len(slots), zlib.crc32(slots.data)])
+            stream = generator("batch", int(seed), batch.number, len(slots), zlib.crc32(slots.data))
+        if self.problem.parity.needs_labels and batch.y is not None:
+            # The label changes no row's law. It only lets each compared population follow the plan.
+            labels = batch.labelled(self.problem.counted.labels)
+            parts = [np.flatnonzero(labels == label) for label in range(labels.max(initial=0) + 1)]
+            drawn = [self.sampler.balanced(slots[rows], stream) for rows in parts]
+            rows = np.concatenate(
+                [own[moved.rows] for own, moved in zip(parts, drawn, strict=True)]
+            )
+            return Moved(rows, np.concatenate([moved.targets for moved in drawn]))
         if counts is not None:
             counts = np.r_[counts.ravel(), 0].astype(np.intp) if slots is placed.slots else None
         return self.sampler.balanced(slots, stream, counts)

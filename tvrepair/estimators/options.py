@@ -14,7 +14,7 @@ from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.groups import Groups
 from tvrepair.discretize.labels import Labels
 from tvrepair.discretize.learn import is_scored
-from tvrepair.discretize.parts import Combinations
+from tvrepair.discretize.parts import joint_codes
 from tvrepair.discretize.table import Name
 from tvrepair.discretize.values import Codes, Floats
 from tvrepair.errors import InputError, check_choice, listing
@@ -87,7 +87,7 @@ class Options:
     def most_cells(self, groups: int) -> int:
         """The most cells that are chosen unasked. More would slow the solve for little gain."""
         most = (256 if groups <= 4 else 64) if self._uses_flow else (1024 if groups <= 12 else 64)
-        return 4 * most if self.given or self.allowed else most
+        return 4 * most if self.allowed or (self.given and self.objective == "tv") else most
 
     def most_exact_cells(self, groups: int) -> int:
         """The same for exact cells, which are worth more time since they keep rows as they are."""
@@ -128,7 +128,7 @@ def _on_written(
 
 def _prices(cost: dict[Name, Any]) -> dict[Name, float]:
     for name, price in cost.items():
-        if isinstance(price, bool) or not isinstance(price, Real) or not 0 < price < np.inf:
+        if isinstance(price, bool) or not isinstance(price, Real) or not 0 < float(price) < np.inf:
             raise InputError(
                 f"cost[{name!r}] must be a positive, finite number; got {price!r}. To forbid a "
                 "change, use allowed={...: 'fixed'}."
@@ -138,12 +138,9 @@ def _prices(cost: dict[Name, Any]) -> dict[Name, float]:
 
 def price_of(cells: Cells, cost: Mapping[Name, float]) -> Callable[[Codes, Codes], Floats]:
     """A move costs as much as the dearest column that it changes. Other columns cost 1."""
-    codes = {
-        name: np.unique(values, return_inverse=True)[1] for name, values in cells.encoded.items()
-    }
-    priced = [(codes.pop(name), price) for name, price in cost.items() if name in codes]
-    if codes:
-        priced.append((Combinations.of(list(codes.values()), [len(cells)] * len(codes))[1], 1.0))
+    priced = [(joint_codes([cells.encoded[name]], len(cells)), own) for name, own in cost.items()]
+    if others := [values for name, values in cells.encoded.items() if name not in cost]:
+        priced.append((joint_codes(others, len(cells)), 1.0))
     least = min(price for _, price in priced)
 
     def price(source: Codes, target: Codes) -> Floats:

@@ -9,8 +9,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
 from tvrepair.discretize.table import Name, Table, as_table
 from tvrepair.discretize.values import Codes
 from tvrepair.errors import InputError, RepairWarning, listing
@@ -22,8 +20,8 @@ from tvrepair.estimators.sources import Batch, Source
 from tvrepair.estimators.summary import Summary, summarize, warn_if_above
 from tvrepair.estimators.tally import Placed, Tally
 from tvrepair.repair.borrow import borrow
-from tvrepair.repair.draws import Moved
-from tvrepair.repair.parity import LackingLabelError
+from tvrepair.repair.draws import Moved, generator
+from tvrepair.repair.parity import Gaps, LackingLabelError
 from tvrepair.repair.plan import RepairPlan
 from tvrepair.repair.problem import checked_rho
 from tvrepair.repair.solve import solve_frontier
@@ -40,7 +38,8 @@ class TVRepair(BaseRepair):
     """Change a table as little as possible so that no model can treat groups differently by more
     than `rho`:
 
-        minimize  sum_s w_s TV(repaired_s, original_s)  subject to  TV(repaired_s, repaired_t) <= rho
+        minimize  sum_s w_s TV(repaired_s, original_s)  subject to  TV(repaired_s, repaired_t) <=
+        rho
 
     Rows are put in cells, and a linear program decides what share of each group's rows moves from
     one cell to another. Every output row is the representative of its cell.
@@ -96,9 +95,9 @@ class TVRepair(BaseRepair):
     histogram_ : Histogram
     cells_ : Cells
     groups_ : Groups, whose `names` are in the order of the plan's rows
-    labels_ : Labels, whose `classes` are in the order of the histogram's last axis; None without `y`
-    parity_ : Parity
-    written_ : Gaps between the rows that `fit_transform` wrote, with `.worst`; None before that
+    labels_ : Labels, whose `classes` are in the order of the histogram's last axis; None without
+    `y` parity_ : Parity written_ : Gaps between the rows that `fit_transform` wrote, with `.worst`;
+    None before that
     """
 
     def __init__(
@@ -159,7 +158,7 @@ class TVRepair(BaseRepair):
     def _fit(self, source: Source) -> Self:
         checked_rho(self.rho)
         problem, seed = self._problem(source), seed_of(self.random_state)
-        key = int(np.random.default_rng(None if seed is None else [seed, 1]).integers(1 << 63))
+        key = int(generator("key", seed).integers(1 << 63))
         self._adopt(Model(problem, self._solve(problem, [self.rho])[0], key), seed)
         self._runtime.fitted_on = None if source.in_memory else weakref.ref(source.X)
         return self
@@ -203,7 +202,8 @@ class TVRepair(BaseRepair):
 
     def _adopt(self, model: Model, seed: int | None = None) -> Self:
         counted = model.problem.counted
-        self.model_, self.plan_, self.written_ = model, model.plan, None
+        self.model_, self.plan_ = model, model.plan
+        self.written_: Gaps | None = None
         self.histogram_, self.parity_ = model.problem.histogram, model.problem.parity
         self.cells_, self.groups_, self.labels_ = counted.cells, counted.groups, counted.labels
         self._begin(counted.layout, seed)
@@ -230,7 +230,8 @@ class TVRepair(BaseRepair):
         return parameters
 
     def with_rho(self, rho: float) -> Self:
-        """A fitted copy for another `rho`, on the same cells and without reading the table again."""
+        """A fitted copy for another `rho`, on the same cells and without reading the table
+        again."""
         self._check_fitted()
         return self._with_plan(self._solve(self.model_.problem, [rho])[0])
 

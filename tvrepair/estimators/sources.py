@@ -33,7 +33,8 @@ def is_dask(X: Any) -> bool:
 
 @dataclass(eq=False)
 class Batch:
-    """Some rows. `y`, `sample_weight` and `row_ids` are as given: values, a column's name or None."""
+    """Some rows. `y`, `sample_weight` and `row_ids` are as given: values, a column's name or
+    None."""
 
     table: Table
     y: Any = None
@@ -86,6 +87,12 @@ class Batch:
         if "groups" not in self.memo:
             self.memo["groups"] = groups.read(self.table)
         return self.memo["groups"]
+
+    def labelled(self, labels: Any) -> Any:
+        """`y` as the fitted `Labels` encode it."""
+        if "labels" not in self.memo:
+            self.memo["labels"] = labels.encode(self.target)
+        return self.memo["labels"]
 
     @cached_property
     def weighted(self) -> Batch:

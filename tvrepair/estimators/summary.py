@@ -43,7 +43,8 @@ class Move:
 @dataclass(frozen=True)
 class Summary(Displayed):
     """TVs are the worst over the pairs that the promise compares. `tv_written` is None until rows
-    have been written. `rewritten` is the share of rows that differ from their cell's representative."""
+    have been written. `rewritten` is the share of rows that differ from their cell's
+    representative."""
 
     promise: str
     rho: float
@@ -72,7 +73,8 @@ class Summary(Displayed):
             f"{self.discretizer} cells, at rho = {self.rho:g}.",
             f"On these rows, no model's expected acceptance rates differ by more than "
             f"{self.tv_planned:.4f} between {self.promise}.",
-            f"Total variation (TV): {self.tv_before:.4f} before, {self.tv_planned:.4f} planned{written}.",
+            f"Total variation (TV): {self.tv_before:.4f} before, {self.tv_planned:.4f} "
+            f"planned{written}.",
             f"{self.moved:.1%} of rows move to another cell. {rest}",
             [
                 ["Group", "Rows", "Share", "Moved", "Sampling error"],
@@ -86,7 +88,8 @@ class Summary(Displayed):
             blocks.append("The largest moves:")
         for move in self.moves:
             blocks.append(
-                f"- {move.share:.1%} of {move.group}, where {move.source}: {'; '.join(move.changes)}"
+                f"- {move.share:.1%} of {move.group}, where {move.source}: "
+                f"{'; '.join(move.changes)}"
             )
         return blocks + [f"Note: {note}" for note in self.notes]
 
@@ -165,8 +168,8 @@ def _notes(model: Model, groups: list[GroupSummary], before: Gaps) -> list[str]:
         floor = "they are already the fewest that are chosen" if len(cells) <= 8 else "use fewer"
         notes.append(
             f"{worst.name!r} has {worst.rows:,} rows, too few for {len(cells):,} cells ({floor}): "
-            f"new rows will differ by about {worst.error:.2f} from sampling alone. Pool small groups "
-            "with `groups`, or add rows."
+            f"new rows will differ by about {worst.error:.2f} from sampling alone. Pool small "
+            "groups with `groups`, or add rows."
         )
     if cells.kind != "exact" and worst.error > max(2 * best.error, MOST_ERROR / 2):
         notes.append(
@@ -198,12 +201,12 @@ def warn_if_above(written: Gaps, model: Model) -> None:
     counted, pair = model.problem.counted, int(np.argmax(written.tv))
     sizes = counted.tally.sizes
     group = min(written.first[pair], written.second[pair], key=lambda group: sizes[group])
-    within = "" if model.problem.parity.is_plain else " Each population that is compared has fewer."
+    within = "" if model.problem.parity.is_plain else " within each population that is compared"
     warnings.warn(
         f"The rows written have a TV of {written.worst:.3f}, above rho = {model.plan.rho:g}: the "
-        f"group {counted.groups.names[group]!r} has {counted.tally.rows[group].sum():,.0f} rows, too "
-        f"few to spread over {len(counted.cells):,} cells in whole rows.{within} Pool it with "
-        "`groups`, use fewer cells, or add rows.",
+        f"group {counted.groups.names[group]!r} has {counted.tally.rows[group].sum():,.0f} "
+        f"rows, too few to spread over {len(counted.cells):,} cells in whole rows{within}. "
+        "Pool it with `groups`, use fewer cells, or add rows.",
         RepairWarning,
         stacklevel=5,
     )

@@ -15,6 +15,7 @@ from tvrepair.discretize.table import Name, Table, as_table, as_values
 from tvrepair.discretize.values import Coded, Codes, Floats, Values, as_series
 from tvrepair.errors import InputError
 from tvrepair.estimators.sources import Batch, Source
+from tvrepair.repair.draws import generator
 
 _FEWEST_PER_GROUP = 250
 
@@ -55,7 +56,7 @@ def survey(source: Source, groups: Groups, features: list[Name], budget: Budget)
     def of_batch(batch: Batch) -> Survey:
         named = batch.group_names(groups)
         rows = named.totals()
-        random = np.random.default_rng(batch.number)
+        random = generator("sample", batch.number)
         rates = budget.rates(rows)
         picked = _pick(named, rates, random)
         names = named[picked]

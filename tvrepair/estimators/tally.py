@@ -61,7 +61,7 @@ class Placed:
     def slots(self) -> Codes:
         """`group * cells + cell`, in a type that also holds one slot more."""
         groups, cells = self.shape
-        kind = np.uint16 if groups * cells < 1 << 16 else np.int64
+        kind: Any = np.uint16 if groups * cells < 1 << 16 else np.int64
         return self.groups.astype(kind) * kind(cells) + self.cells.astype(kind, copy=False)
 
 
@@ -100,9 +100,7 @@ class Tally(Stored):
         weights = None if batch.weights is None else batch.weights[rows]
         target: Any = None
         if labels is not None and batch.target is not None:
-            if "target" not in batch.memo:
-                batch.memo["target"] = labels.encode(batch.target)
-            target = batch.memo["target"][rows]
+            target = batch.labelled(labels)[rows]
         classes = 0 if target is None or labels is None else len(labels.classes or ())
         check_size(*shape, classes or 1)
 

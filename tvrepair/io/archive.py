@@ -74,7 +74,7 @@ def _checked(array: Any) -> Any:
 def _fields(record: Any) -> dict[str, Any]:
     if is_dataclass(record):
         return {field.name: getattr(record, field.name) for field in fields(record)}
-    return record._asdict() if isinstance(record, tuple) else record.get_params(deep=False)
+    return record._asdict() if hasattr(record, "_asdict") else record.get_params(deep=False)
 
 
 def write_archive(path: str | os.PathLike[str], content: Any, records: Mapping[str, type]) -> None:

@@ -6,6 +6,7 @@ same lookup turns that into a cell, so each row has exactly its kernel's law.
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from tvrepair.blocks import map_blocks
 from tvrepair.histogram import Floats
 
-Codes = NDArray[np.integer]
+Codes = NDArray[Any]  # integers, of the narrowest type that serves
 
 
 class Moved(NamedTuple):
@@ -26,6 +27,16 @@ class Moved(NamedTuple):
 
 
 NOBODY = Moved(np.empty(0, np.intp), np.empty(0, np.intp))
+
+
+def generator(purpose: str, seed: int | None, *context: int) -> np.random.Generator:
+    """Random numbers for one purpose, from fresh entropy if there is no seed.
+
+    They are never those of `default_rng(seed)`. A user may have made or split the table with that
+    very seed, and our draws would then follow the rows' groups or labels.
+    """
+    key = (zlib.crc32(purpose.encode()), *context)
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
 
 
 def mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -87,9 +98,7 @@ class Sampler:
         if len(slots) < 2:
             return self.at(slots, random.random(len(slots)))
         if counts is None:
-            counts = sum(
-                map_blocks(lambda b: np.bincount(slots[b], minlength=self.still + 1), len(slots))
-            )
+            counts = np.bincount(slots, minlength=self.still + 1)
         (senders,) = (counts * self.chance).nonzero()
         offsets, sizes = random.random(len(senders)), counts[senders]
         movers = np.ceil(sizes * self.chance[senders] - offsets).astype(np.intp)

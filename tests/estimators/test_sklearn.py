@@ -1,0 +1,98 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from tests.tables import people
+from tvrepair import GridDiscretizer, TVRepair
+from tvrepair.discretize.table import as_table
+
+
+class Binned(TVRepair):
+    """The checks pass continuous arrays, so their first column is cut at its median."""
+
+    def _binned(self, X, fitting=False):
+        array = np.array(as_table(X).native)
+        if not array.size:
+            return X
+        first = array[:, 0].astype(float)
+        if fitting:
+            self.cut_ = np.nanmedian(np.unique(first))
+        array[:, 0] = first > self.cut_
+        return pd.DataFrame(array, X.index, X.columns) if isinstance(X, pd.DataFrame) else array
+
+    def fit(self, X, y=None, sample_weight=None):
+        return super().fit(self._binned(X, True), y, sample_weight)
+
+    def fit_transform(self, X, y=None, sample_weight=None):
+        return super().fit_transform(self._binned(X, True), y, sample_weight)
+
+    def transform(self, X):
+        self._check_fitted()
+        return super().transform(self._binned(X))
+
+
+EXPECTED_FAILURES = {
+    "check_estimators_pickle": (
+        "It compares the draws for 30 rows. An unpickled repair draws such small batches from "
+        "fresh entropy, so that the workers of a service do not share their random numbers."
+    ),
+    "check_sample_weight_equivalence_on_dense_data": (
+        "Weights are survey weights by default, so a weight of 2 is less evidence than two rows "
+        "and may give other cells. With weight_kind='frequency' they are equal."
+    ),
+}
+
+
+@parametrize_with_checks(
+    [Binned(0, random_state=0)], expected_failed_checks=lambda _: EXPECTED_FAILURES
+)
+@pytest.mark.filterwarnings("ignore::tvrepair.errors.RepairWarning")
+def test_the_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def pipeline(**options):
+    return make_pipeline(TVRepair("sex", random_state=0, **options), LogisticRegression())
+
+
+def test_cross_validated_predictions_are_fair_and_the_same_in_two_processes():
+    X, y = people(6000)
+    alone, shared = (cross_val_predict(pipeline(), X, y, cv=3, n_jobs=jobs) for jobs in (1, 2))
+    assert (alone == shared).all()
+    assert abs(alone[X.sex == "m"].mean() - alone[X.sex == "f"].mean()) < 0.04
+
+
+def test_a_grid_search_finds_that_a_larger_rho_is_more_accurate():
+    X, y = people(6000)
+    grid = {"tvrepair__rho": [0, 0.5], "tvrepair__discretizer__bins": [1, 4]}
+    search = GridSearchCV(
+        pipeline(discretizer=GridDiscretizer()), grid, scoring="accuracy", cv=2, n_jobs=2
+    )
+    assert search.fit(X, y).best_params_ == {"tvrepair__rho": 0.5, "tvrepair__discretizer__bins": 4}
+
+
+def test_a_clone_is_unfitted_with_equal_parameters():
+    repair = TVRepair(["sex"], rho=0.1, weights={"f": 1, "m": 2}).fit(people()[0])
+    assert clone(repair).get_params() == repair.get_params()
+    assert not hasattr(clone(repair), "plan_")
+
+
+@pytest.mark.parametrize(
+    ("kind", "container"), [("pandas", pd.DataFrame), ("polars", pl.DataFrame)]
+)
+def test_set_output(kind, container):
+    X, _ = people()
+    for table, sensitive, names in [
+        (X, "sex", ["hours", "school"]),
+        (pl.from_pandas(X), "sex", ["hours", "school"]),
+        (X.assign(sex=X.sex == "m").to_numpy(int), 0, ["x1", "x2"]),
+    ]:
+        fair = TVRepair(sensitive, rho=1).set_output(transform=kind).fit_transform(table)
+        assert isinstance(fair, container) and list(fair.columns) == names
+        assert (fair.to_numpy() == X[["hours", "school"]].to_numpy()).all()
