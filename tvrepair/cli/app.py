@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import tvrepair
-from tvrepair.cli import experiments, measure, repair
+from tvrepair.cli import adult, experiments, measure, private, repair
 from tvrepair.cli.command import Sectioned, with_option_sets
 
 app = typer.Typer(
@@ -49,6 +49,8 @@ for _command in (
     measure.certify,
     measure.frontier,
     measure.check_transfer,
+    private.private,
+    adult.adult,
 ):
     app.command(cls=Sectioned)(with_option_sets(_command))
 app.add_typer(experiments.app, name="experiment")

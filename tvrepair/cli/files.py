@@ -11,6 +11,7 @@ from tvrepair.cli.options import Question, Reading, Text
 from tvrepair.cli.parameters import listed
 from tvrepair.cli.terminal import status
 from tvrepair.errors import InputError
+from tvrepair.estimators.saving import load
 from tvrepair.io.atomic import check_writable
 from tvrepair.io.read import open_table
 from tvrepair.io.source import FileSource, Kind, ReadOptions, note
@@ -23,7 +24,7 @@ def character(word: Text) -> Text:
     return word and _SPELLED.get(word, word)
 
 
-def _same_file(first: Path, second: Path) -> bool:
+def same_file(first: Path, second: Path) -> bool:
     try:
         return first.samefile(second)
     except OSError:
@@ -35,7 +36,7 @@ def check_outputs(inputs: Iterable[Path], outputs: Iterable[Path | None]) -> Non
     taken = [(path, "an input, which is never overwritten") for path in inputs]
     for output in filter(None, outputs):
         for path, role in taken:
-            if _same_file(output, path):
+            if same_file(output, path):
                 raise InputError(f"{str(output)!r} is also {role}. Choose another path.")
         check_writable(output)
         taken.append((output, "another output"))
@@ -88,7 +89,7 @@ def _kind_of(values: Iterable[Any]) -> Kind:
     return "date" if isinstance(present[0], date) else "number"
 
 
-def _fitted_kinds(repair: Any) -> dict[str, Kind]:
+def fitted_kinds(repair: Any) -> dict[str, Kind]:
     """What each column held at fit. A small new file may not show that by itself."""
     kinds: dict[str, Kind] = {}
     for name, column in repair.cells_.columns.items():
@@ -112,10 +113,13 @@ class Fitted:
     weight: Text
 
 
-def load_model(path: Path) -> Any:
-    from tvrepair.estimators.saving import load
+def is_private(repair: Any) -> bool:
+    return hasattr(repair, "kernel_")
 
-    return load(path)
+
+def require_optimal(repair: Any, work: str) -> None:
+    if is_private(repair):
+        raise InputError(f"{work} needs a model from `tvrepair fit`. This one is a private repair.")
 
 
 def open_for_model(
@@ -128,7 +132,7 @@ def open_for_model(
 ) -> Fitted:
     """Columns that the model does not know are left out. The label and the weight are by
     default those that it was fitted with, if the table has them; "" means none."""
-    repair = load_model(model)
+    repair = load(model)
     layout = repair.layout_
     if not all(isinstance(name, str) for name in layout.names):
         raise InputError(
@@ -139,7 +143,8 @@ def open_for_model(
     source = open_file(path, reading, [*needed, label or None, weight or None])
     labels = getattr(repair, "labels_", None)
     roles = iter(layout.roles)
-    fitted_label, fitted_weight = next(roles, None) if labels else None, next(roles, None)
+    fitted_label = next(roles, None) if labels or is_private(repair) else None
+    fitted_weight = next(roles, None)
     if label is None and fitted_label in source.columns:
         label = fitted_label
     if weight is None and fitted_weight in source.columns:
@@ -149,7 +154,7 @@ def open_for_model(
             f"The model was fitted with the weights in {fitted_weight!r}, which {source.shown} "
             "lacks, so its rows count equally. Name its weights with --weight."
         )
-    source.kinds.update(_fitted_kinds(repair))
+    source.kinds.update(fitted_kinds(repair))
     if label and labels:
         source.kinds[label] = _kind_of(labels.classes or [0.0])
     source.narrow({*filter(None, [*needed, *layout.sensitive, label, weight])})

@@ -94,8 +94,11 @@ def certify(
     fitted = files.open_for_model(model, table, reading, label, weight)
     repair = fitted.repair
     with fitted.source as source:
+        if report:
+            files.require_optimal(repair, "--report")
         status.stage("Certifying")
-        needed = fitted.label if repair.parity_.needs_labels else None
+        by_label = not files.is_private(repair) and repair.parity_.needs_labels
+        needed = fitted.label if by_label else None
         certificate = repair.certify(source, needed, confidence, sample_weight=fitted.weight)
     facts = {"rows": source.rows, "certificate": repairing.certificate_facts(certificate)}
     result = Result([str(certificate)], facts)
@@ -195,14 +198,15 @@ def check_transfer(
     """
     from tvrepair.cli import files, repairing
     from tvrepair.cli.parameters import budgets
+    from tvrepair.estimators.saving import load
 
     if table and budget:
         raise InputError("Give a table or --budget, not both: a table's shift is measured.")
     files.check_outputs(filter(None, [model, table]), [report])
     if table:
         fitted = files.open_for_model(model, table, reading, label, weight)
-        repair = fitted.repair
         with fitted.source as source:
+            files.require_optimal(repair := fitted.repair, "check-transfer")
             status.stage("Measuring the shift")
             found = repair.check_transfer(
                 source, fitted.label, sample_weight=fitted.weight, shift=shift, gap=gap
@@ -210,7 +214,7 @@ def check_transfer(
         result = Result([str(found)], {"rows": source.rows, "transfer": found.to_dict()})
         result.check("TV on the table", found.observed, fail_above)
     else:
-        repair = files.load_model(model)
+        files.require_optimal(repair := load(model), "check-transfer")
         found = repair.check_transfer(budget=budgets(budget, repair.groups_), shift=shift, gap=gap)
         result = Result([str(found)], {"transfer": found.to_dict()})
         result.check("bound", found.bound, fail_above)

@@ -1,6 +1,8 @@
 """From words typed at a shell to the library's parameters."""
 
 import csv
+import json
+import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
@@ -98,22 +100,40 @@ def budgets(words: Texts, groups: Any) -> Any:
     return found
 
 
-def _discretizer(source: FileSource, question: Question) -> Any:
-    name, size = question.discretizer, question.size
+def domains(words: Texts) -> dict[str, Any]:
+    """Each column's declared values. They are numbers only if every one is written as one."""
+    found: dict[str, Any] = {}
+    for column, rule in rules(words, "--domain", "years=1..16 or grade=A,B,C"):
+        if column in found:
+            raise InputError(f"--domain gives {column!r} two rules. List its values in one.")
+        if ends := re.fullmatch(r"(-?\d+)\.\.(-?\d+)", rule):
+            found[column] = range(int(ends[1]), int(ends[2]) + 1)
+            continue
+        items = [item.strip() for item in next(csv.reader([rule], skipinitialspace=True))]
+        numeric = all(re.fullmatch(r"(-?(0|[1-9]\d*)(\.\d+)?)?", item) for item in items)
+        found[column] = [(json.loads(i) if numeric else i) if i else None for i in items]
+    return found
+
+
+def sized_discretizer(name: str, size: int | None) -> Any:
     check_choice("discretizer", name, ["auto", "exact", *_SIZED])
-    if question.bins:
-        if name not in ("auto", "grid") or size is not None:
-            raise InputError("--bins sizes a grid by column. Leave out --size and --discretizer.")
-        bins: dict[str, Any] = {}
-        for column, rule in rules(question.bins, "--bins", "age=4 or age=25,50"):
-            edges = [value_in(source, column, edge) for edge in listed([rule])]
-            bins[column] = int(rule) if rule.isdecimal() else edges
-        return GridDiscretizer(bins)
     if size is None:
         return name
     if name not in _SIZED:
         raise InputError("--size needs --discretizer grid, tree or score.")
     return _SIZED[name](size)
+
+
+def _discretizer(source: FileSource, question: Question) -> Any:
+    if not question.bins:
+        return sized_discretizer(question.discretizer, question.size)
+    if question.discretizer not in ("auto", "grid") or question.size is not None:
+        raise InputError("--bins sizes a grid by column. Leave out --size and --discretizer.")
+    bins: dict[str, Any] = {}
+    for column, rule in rules(question.bins, "--bins", "age=4 or age=25,50"):
+        edges = [value_in(source, column, edge) for edge in listed([rule])]
+        bins[column] = int(rule) if rule.isdecimal() else edges
+    return GridDiscretizer(bins)
 
 
 def _allowed(source: FileSource, words: Texts) -> dict[str, Any]:

@@ -116,6 +116,7 @@ def apply(
     if row_id:
         fitted.source.kinds.setdefault(row_id, "ids")
     if seed is not None:
+        files.require_optimal(fitted.repair, "--seed")
         fitted.repair.set_params(random_state=seed)
     with fitted.source:
         # New rows are not measured, so their label is only carried and may be blank.

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from tvrepair.cli.files import Fitted
+from tvrepair.cli.files import Fitted, is_private
 from tvrepair.cli.options import Method, Question, Target, Text
 from tvrepair.cli.parameters import repair_parameters
 from tvrepair.cli.terminal import Result, status
@@ -60,7 +60,9 @@ class Fit:
         summary, certificate = self.repair.summary(), self.certificate
         self.result.add(str(summary), rows=source.rows, summary=summary.to_dict())
         if certificate:
-            self.result.add(str(certificate), certificate=certificate_facts(certificate))
+            held = source.rows - sum(group.rows for group in summary.groups)
+            words = f"Another {held:,} rows were kept out of the fit.\n{certificate}"
+            self.result.add(words, certificate=certificate_facts(certificate))
             self.result.check("certified bound", certificate.bound, limit)
         elif summary.tv_written is None:
             self.result.check("planned TV", summary.tv_planned, limit)
@@ -159,7 +161,10 @@ class Destination:
         """Draw each row's cell and write the table."""
         repair, source = fitted.repair, fitted.source
         status.stage("Writing")
-        cells = repair.representatives(like=source.head(repair.layout_.features)[:1])
+        # A private output may owe nothing to the private rows, not even a spelling or a type.
+        as_read = not is_private(repair)
+        like = source.head(repair.layout_.features)[:1] if as_read else pa.table({})
+        cells = repair.representatives(like=like)
         carry = [n for n in dict.fromkeys([fitted.label, *repair.layout_.keep, *keep]) if n]
         if both := [name for name in carry if name in cells.column_names]:
             raise InputError(
@@ -172,7 +177,9 @@ class Destination:
         known = {*repair.layout_.names, fitted.label, fitted.weight, row_id}
         rows = source if known.issuperset(source.columns) else Only(source, known)
         drawn = repair.draw_batches(rows, fitted.label, fitted.weight, row_id)
-        names = write_repaired(self.path, source, cells, drawn, carry, separator=self.separator)
+        names = write_repaired(
+            self.path, source, cells, drawn, carry, separator=self.separator, as_read=as_read
+        )
         outside = f" Unchanged, and outside the promise: {listing(carry)}." if carry else ""
         wrote = f"Wrote {source.rows:,} rows and {len(names)} columns to {str(self.path)!r}."
         facts = {"rows": source.rows, "output": str(self.path), "columns": names}

@@ -78,7 +78,11 @@ def finish(paragraphs: list[str], facts: dict[str, Any], as_json: bool) -> None:
         facts = facts | {"warnings": [for_shell(message) for message in _warned]}
         print(json.dumps(jsonable(facts), indent=2), flush=True)
     else:
-        text = re.sub("(?m)^Note: .*", lambda note: for_shell(note[0]), "\n\n".join(paragraphs))
+        text = re.sub(
+            "(?m)^(Note: |The draws are seeded).*",
+            lambda note: for_shell(note[0]),
+            "\n\n".join(paragraphs),
+        )
         print(printable(text, sys.stdout), flush=True)
 
 

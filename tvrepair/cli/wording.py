@@ -5,7 +5,7 @@ import re
 _SAME_NAME = (
     "sensitive rho objective constraint discretizer weights reference columns keep categorical "
     "groups pos_label blind given allowed cost label_shift weight_kind solver formulation bins "
-    "confidence holdout predictions bound rhos budget shift gap epsilon domain"
+    "confidence holdout predictions bound rhos budget shift gap epsilon domain public mechanism"
 )
 FLAGS = {name: "--" + name.replace("_", "-") for name in _SAME_NAME.split()} | {
     "y": "--label",

@@ -142,11 +142,13 @@ def write_repaired(
     carry: Iterable[str] = (),
     *,
     separator: str | None = None,
+    as_read: bool = True,
 ) -> list[str]:
     """Write the rows of `source` atomically, and return the names of the columns written.
 
     `representatives` has one row for each cell, and `drawn` gives the rows' cells batch by
     batch. The columns in `carry` are copied. Columns stand in the source's order, new ones first.
+    Representatives take the source's spellings and types only if `as_read`.
     """
     as_text = output_form(path)[0] is not None
     repaired = representatives.column_names
@@ -156,7 +158,7 @@ def write_repaired(
 
     columns = {name: representatives[name].combine_chunks() for name in repaired}
     for name, values in columns.items():
-        if name not in new:
+        if as_read and name not in new:
             columns[name] = source.restored(name, values, as_text)
         elif as_text:
             columns[name] = values.cast(pa.string())
