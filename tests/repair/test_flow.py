@@ -119,7 +119,9 @@ class Problem:
         costs = np.ones((self.cells, self.cells))
         if "accuracy" in self.options:
             rates = self.counts.sum(axis=0) / self.counts.sum(axis=(0, 2))[:, None]
-            costs = MOVE_CHARGE + ((rates[:, None] - rates) ** 2).sum(axis=2)
+            squares = ((rates[:, None] - rates) ** 2).sum(axis=2)
+            shares = self.counts.sum(axis=(0, 2)) / self.counts.sum()
+            costs = squares + MOVE_CHARGE * shares @ squares @ shares
         return self.total(kernels, costs * self.price * (1 - np.eye(self.cells)))
 
     def distance(self, kernels):
@@ -299,6 +301,11 @@ def test_the_scale_of_prices_does_not_matter(scale):
     expected = problem.solve(0.0)[0].objective
     problem.price = problem.price * scale
     assert problem.solve(0.0)[0].objective / scale == pytest.approx(expected, abs=1e-7)
+
+
+def test_equal_outcomes_leave_the_fewest_moves():
+    plan = solve([[1, 3, 6], [6, 8, 6]], 0.0, moves=Moves("accuracy", outcomes=[0.1] * 3))
+    assert plan.moved == pytest.approx([0.3, 0])
 
 
 def test_a_group_absent_from_a_stratum_is_skipped_there():

@@ -14,9 +14,9 @@ from tvrepair.repair.populations import Indices
 
 OBJECTIVES = ("tv", "accuracy")
 
-# What objective="accuracy" charges for any move, so that rows are not shuffled between cells of
-# nearly equal outcomes for nothing.
-MOVE_CHARGE = 1e-3
+# What objective="accuracy" charges for any move, as a share of the mean squared difference between
+# two random rows' outcomes. Without it nearly every row would take a small step, for no gain.
+MOVE_CHARGE = 0.1
 
 Rule = Callable[[Indices, Indices], ArrayLike]
 
@@ -28,7 +28,7 @@ class Moves:
     Parameters
     ----------
     objective : "tv" or "accuracy"
-        A moved row costs 1, or `MOVE_CHARGE` plus the squared change of its cell's outcomes.
+        A moved row costs 1, or the squared change of its cell's outcomes plus a small charge.
         Among plans of equal cost, the one that moves rows the shortest way is chosen.
     blind : bool
         Use one kernel for all groups.

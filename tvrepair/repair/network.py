@@ -21,8 +21,8 @@ from tvrepair.repair.populations import Indices, Populations, stratum_sums
 
 Arcs = Indices
 
-# A move of typical length costs this much more than one of no length. That settles ties, and is too
-# little to be traded against the objective.
+# A move of typical length costs this share more than one of no length. That settles ties, and is
+# too little to be traded against the objective.
 TIE_BREAK = 1e-6
 # Solvers work to absolute tolerances, so a typical arc's cost is scaled to this.
 TYPICAL_COST = 100.0
@@ -79,12 +79,15 @@ class Network:
             self.supply[reference] = 0
         self._carried = _ratio(self.masses, self.supply[:, None])
 
-        self._charge = 1.0 if moves.objective == "tv" else MOVE_CHARGE
-        self._outcomes = np.empty((self.cells, 0))
+        pooled = histogram.shares @ histogram.distributions
+        self._outcomes, self._charge = np.empty((self.cells, 0)), 1.0
         if moves.objective == "accuracy":
             self._outcomes = moves.cell_outcomes(histogram)
-        pooled = weighted.sum(axis=0)
-        self._features = np.hstack([self._outcomes, _tie_breakers(histogram.points, pooled)])
+            spread = _spread(self._outcomes, pooled)
+            # If all cells have the same outcomes up to rounding, only the charge is left.
+            self._charge = MOVE_CHARGE * spread if spread > 1e-20 else 1.0
+        lengths = _tie_breakers(histogram.points, pooled) * np.sqrt(self._charge)
+        self._features = np.hstack([self._outcomes, lengths])
         self._features -= pooled @ self._features
         self._norms = (self._features**2).sum(axis=1)
         self._order = np.lexsort((_principal_axis(self._features, pooled), self.strata))
@@ -235,13 +238,18 @@ def _ratio(top: Floats, bottom: Floats) -> Floats:
     return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom > 0)
 
 
+def _spread(values: Floats, masses: Floats) -> float:
+    """The mean squared distance between two random rows."""
+    return float(2 * masses @ ((values - masses @ values) ** 2).sum(axis=1))
+
+
 def _tie_breakers(points: Floats | None, masses: Floats) -> Floats:
     """The points, scaled so that two random rows are `TIE_BREAK` apart in squared distance."""
     if points is None:
         return np.empty((len(masses), 0))
     centred = points - masses @ points
     centred /= np.abs(centred).max() or 1
-    return centred * np.sqrt(TIE_BREAK / (2 * masses @ (centred**2).sum(axis=1) or 1))
+    return centred * np.sqrt(TIE_BREAK / (_spread(centred, masses) or 1))
 
 
 def _principal_axis(features: Floats, masses: Floats) -> Floats:
