@@ -123,9 +123,11 @@ class _Search:
             flows, overrun = self.program.solve(rho)
             self.arcs = self.program.arcs
             arcs, chances = network.chances(self.arcs, flows)
-            tv = network.populations.gaps(network.kernels(arcs, chances)).tv
             reached = rho + overrun
-            if goal == "equal" or not (np.delete(tv, self.chosen) > reached + SLACK).any():
+            if goal == "equal" or len(self.chosen) == len(self.sizes):
+                return arcs, chances, reached
+            tv = network.populations.gaps(network.kernels(arcs, chances)).tv
+            if not (np.delete(tv, self.chosen) > reached + SLACK).any():
                 return arcs, chances, reached
             self.chosen, self.program = np.union1d(self.chosen, self._worst(tv, reached)), None
 
