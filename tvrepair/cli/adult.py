@@ -38,7 +38,9 @@ def adult(
         o.Texts,
         o.promise("RULE", "Bin a sensitive column (age=25,50) or pool it (race=Rest:Black,Other)."),
     ] = None,
-    rho: o.Rho = 0.1,
+    rho: Annotated[
+        float, o.promise("TV", "The most that two groups may differ by.", "--rho")
+    ] = 0.1,
     discretizer: Annotated[str, o.cells("NAME", "exact, auto, grid, tree or score.")] = "exact",
     output: Annotated[
         Path, o.general("FOLDER", "Where to write the table and the figures.", "--output", "-o")

@@ -50,8 +50,13 @@ class AdultExperiment(Displayed):
 
     def blocks(self) -> list[Block]:
         rows = (
-            [METHODS[method], "-" if np.isnan(epsilon) else f"{epsilon:.2f}"]
-            + [f"{impact:.4f}", f"{utility:.4f}", f"{moved:.1%}"]
+            [
+                METHODS[method],
+                "-" if np.isnan(epsilon) else f"{epsilon:.2f}",
+                f"{impact:.4f}",
+                f"{utility:.4f}",
+                f"{moved:.1%}",
+            ]
             for method, epsilon, impact, utility, moved in self.comparison.itertuples(index=False)
         )
         # Groups weigh by size here, as in the utility bound, so there is no choice of who moves.

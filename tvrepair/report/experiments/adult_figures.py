@@ -40,7 +40,7 @@ def plot_privacy(curves: Mapping[str, PrivacyCurve], cells: int) -> Figure:
         utility.plot(curve.epsilon, curve.utility_degradation, **_line(method))
     epsilon = curves["randomized_response"].epsilon
     worst = _line("randomized_response") | {"linewidth": 1, "linestyle": "--"}
-    worst["label"] += ", worst table"
+    worst["label"] = "Randomized response, worst table"
     impact.plot(epsilon, private_impact_bound(epsilon, cells), **worst)
     utility.plot(epsilon, private_utility_bound(epsilon, cells), **worst)
     anything = "Any private kernel, worst table"

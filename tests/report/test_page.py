@@ -1,0 +1,157 @@
+import html
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.exceptions import NotFittedError
+
+from tvrepair import TVRepair, audit, load
+from tvrepair.errors import InputError, RepairWarning
+from tvrepair.report import write_report
+
+
+@pytest.fixture
+def words(tmp_path):
+    def read(repair, **parts):
+        write_report(tmp_path / "report.html", repair, **parts)
+        page = (tmp_path / "report.html").read_text(encoding="utf-8").partition("<body>")[2]
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", "", page)).split())
+
+    return read
+
+
+def test_without_evidence_it_says_what_is_not_known(people, words):
+    text = words(TVRepair("group", rho=0.05, keep=["job"]).fit(people(), "hired"))
+    assert "expected gap above 5.0 points between any two groups." in text
+    assert "There is no certificate." in text and "confidence" not in text
+    assert "No written rows were measured" in text and "No shift was checked" in text
+    assert "is never changed, and is outside the promise" in text
+    assert "are outside the promise: job." in text
+
+
+def test_each_piece_of_evidence_is_shown_and_bounds_round_up(people, words):
+    table, test = people(), people(seed=1)
+    repair = TVRepair("group", rho=0.05, random_state=0)
+    repair.fit_transform(table, "hired")
+    certificate, check = repair.certify(test, confidence=0.9), repair.check_transfer(test)
+    text = words(
+        repair,
+        certificate=certificate,
+        frontier=repair.frontier([0, 0.123], test, "hired"),
+        transfer={"Next year": check, "Planned": repair.check_transfer(budget=0.02)},
+        audit=audit(table, "hired", sensitive="group"),
+        settings={"input": "people.csv"},
+    )
+    for pattern, figure in {
+        r"With 90% confidence, on new rows .*? above (\S+) points": certificate.bound,
+        r"actually written, the gap is (\S+) points": repair.written_.worst,
+        r"Next year On this other table, .*? at most (\S+) points": check.bound,
+        r"Planned If no group .*? at most (\S+) points": 0.05 + 2 * 0.02,
+    }.items():
+        assert -1e-4 <= float(re.search(pattern, text)[1]) - 100 * figure < 0.1
+    assert "no certificate" not in text
+    for expected in ("0.1230", "AUC", "people.csv", f"numpy {np.__version__}"):
+        assert expected in text
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"constraint": "equal_opportunity"}, "only rows whose true outcome is yes are compared"),
+        ({"constraint": "equalized_odds"}, "the same true outcome (no, yes)"),
+        ({"given": ["job"]}, "only with rows that have the same job"),
+        ({"label_shift": 0.03}, "less common in a group, by up to 3.0 points"),
+        ({"blind": True}, "never on its group"),
+        ({"discretizer": "exact"}, "Rows that stay come back untouched"),
+        ({"discretizer": "score"}, "comes back only as a score"),
+        ({"allowed": {"grade": lambda old, new: abs(new - old) < 4}}, "allowed{'grade':"),
+        ({"rho": 1}, "No row needs to move"),
+    ],
+)
+def test_the_words_follow_the_options(people, words, options, expected):
+    repair = TVRepair("group", **{"rho": 0.1, "pos_label": "yes"} | options).fit(people(), "hired")
+    test = people(seed=1), "hired"
+    text = words(repair, certificate=repair.certify(*test), transfer=repair.check_transfer(*test))
+    assert expected in text
+    whole = "constraint" not in options and "given" not in options
+    assert ("whole groups are compared" in text) == whole
+
+
+@pytest.mark.parametrize("discretizer", ["auto", "grid", "tree", "score"])
+def test_a_loaded_model_gives_the_same_report_for_every_kind_of_column(
+    people, words, tmp_path, discretizer
+):
+    table = people().assign(
+        pay=lambda t: (t.grade + t.index / 999).where(t.index % 9 > 0),
+        day=lambda t: pd.Timestamp("2020-01-01") + pd.to_timedelta(t.grade, "D"),
+        level=lambda t: pd.Categorical(t.grade.map("edcba".__getitem__), list("edcba"), True),
+        flag=lambda t: t.grade > 2,
+        name=lambda t: [f"person {number}" for number in t.index],
+        empty=np.nan,
+        weight=lambda t: 1 + t.index % 3,
+    )
+    repair = TVRepair("group", rho=0.05, discretizer=discretizer, pos_label="yes", random_state=0)
+    repair.fit(table, "hired", "weight").save(tmp_path / "model")
+    text = words(repair)
+    assert text == words(load(tmp_path / "model"))
+    assert "use the rows' weights" in text and not re.search(r"\bnan\b|person \d", text)
+
+
+def test_an_array_is_reported_by_position(words):
+    X = np.random.default_rng(0).integers(3, size=(600, 3))
+    assert "which are defined by 0." in words(TVRepair(0).fit(X))
+
+
+def test_weak_results_are_called_weak(people, words):
+    table = pd.concat([people(), people(3).assign(group="few")])
+    repair = TVRepair("group", discretizer="exact", random_state=0)
+    with pytest.warns(RepairWarning):
+        repair.fit_transform(table, "hired")
+    text = words(repair, certificate=repair.certify(people(seed=1)))
+    assert "That is well above the limit" in text
+    assert "The certificate rules nothing out" in text and "no held-out rows for 'few'" in text
+
+
+@pytest.mark.parametrize(("groups", "plots"), [(2, 200), (50, 12)])
+def test_a_wide_table_lists_every_column_and_stays_small(tmp_path, groups, plots):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(5000, 200))).add_prefix("c")
+    table = table.assign(group=[f"g{n}" for n in random.integers(groups, size=5000)])
+    write_report(tmp_path / "r.html", TVRepair("group").fit(table))
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert page.count('<table class="plot') == plots
+    assert all(f"<th>c{column}</th>" in page for column in range(200))
+    assert len(page) < 2_000_000
+
+
+def test_evidence_about_something_else_is_refused_and_the_old_file_stays(people, tmp_path):
+    path, test = tmp_path / "r.html", people(groups=3, seed=1)
+    path.write_text("old")
+    repair = TVRepair("group").fit(people(), "hired")
+    other = TVRepair("group").fit(people(groups=3), "hired")
+    odds = TVRepair("group", constraint="equalized_odds").fit(people(), "hired")
+    for option, value in [
+        ("certificate", other.certify(test)),
+        ("certificate", odds.certify(people(seed=1), "hired")),
+        ("certificate", 0.1),
+        ("frontier", other.frontier([0])),
+        ("transfer", [other.check_transfer(test)]),
+        ("settings", ["x"]),
+    ]:
+        with pytest.raises(InputError, match=f"`{option}`"):
+            write_report(path, repair, **{option: value})
+    with pytest.raises(NotFittedError):
+        write_report(path, TVRepair("group"))
+    with pytest.raises(InputError, match="fitted TVRepair"):
+        write_report(path, people())
+    with pytest.raises(InputError, match="no folder"):
+        write_report(tmp_path / "absent" / "r.html", repair)
+    assert path.read_text() == "old"
+
+
+def test_importing_the_package_loads_nothing_heavy():
+    code = "import sys, tvrepair.report; print({'numpy', 'jinja2'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
