@@ -7,10 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tvrepair.datasets import load_adult
-from tvrepair.datasets.acs import load_acs
-
-GROUP = "group"
+from benchmarks.peers import GROUP
+from tvrepair.datasets import load_acs, load_adult
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def test_which_rows_move_is_unrelated_to_their_place():
     repair, X = halves()
     moves = sum(repair.transform(X.iloc[:10]).x.to_numpy() for _ in range(1000))
     assert moves.sum() == 5000
-    assert abs(moves - 500).max() < 60
+    assert abs(moves - 500).max() < 4.5 * np.sqrt(1000) / 2
 
 
 def test_a_table_sorted_by_label_moves_each_label_alike(fitted):

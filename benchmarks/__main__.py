@@ -1,0 +1,86 @@
+"""Measure speed and memory beside the peers, and check that the answers agree."""
+
+import argparse
+import json
+import os
+import pkgutil
+import re
+import subprocess
+import sys
+import warnings
+from dataclasses import fields
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks import results, suites
+from benchmarks.case import Case
+from benchmarks.measure import measure
+
+SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
+
+
+def cases_of(suite: str, quick: bool) -> list[Case]:
+    return list(import_module(f"benchmarks.suites.{suite}").cases(quick))
+
+
+def check_quickly(cases: list[Case]) -> None:
+    for case in cases:
+        print(case.name, flush=True)
+        contest = case.setup()
+        contest.check(contest.ours(), contest.peer())
+
+
+def in_new_process(suite: str, number: int, case: Case) -> results.Row:
+    command = [sys.executable, "-m", "benchmarks", suite, "--case", str(number)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    row = {field.name: getattr(case, field.name) for field in fields(case) if field.name != "setup"}
+    if done.returncode:
+        print(done.stderr, file=sys.stderr)
+        return row | {"error": (done.stderr.strip().splitlines() or ["killed"])[-1]}
+    return row | json.loads(done.stdout.splitlines()[-1])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)}; by default all")
+    parser.add_argument("--quick", action="store_true", help="only check answers, on tiny inputs")
+    parser.add_argument("--targets", action="store_true", help="only the cases that have a target")
+    parser.add_argument("--match", default="", help="only the cases whose name has this pattern")
+    parser.add_argument("-o", "--output", type=Path, default=Path("results/benchmarks"))
+    parser.add_argument("--case", type=int, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"no suite {', '.join(unknown)}; choose from {', '.join(SUITES)}")
+    warnings.simplefilter("ignore")
+    if options.case is not None:
+        print(json.dumps(measure(cases_of(options.suites[0], False)[options.case])), flush=True)
+        os._exit(0)  # a peer that was stopped may still be running
+
+    status = 0
+    for suite in options.suites or SUITES:
+        chosen = {
+            number: case
+            for number, case in enumerate(cases_of(suite, options.quick))
+            if re.search(options.match, case.name)
+            and (case.target or case.memory_mb or not options.targets)
+        }
+        if options.quick:
+            check_quickly(list(chosen.values()))
+            continue
+        print(f"\n## {suite}\n\n{results.HEADING}")
+        rows = []
+        for number, case in chosen.items():
+            rows.append(in_new_process(suite, number, case))
+            print(results.line(rows[-1]), flush=True)
+        print(f"\n{results.growth(rows)}")
+        options.output.mkdir(parents=True, exist_ok=True)
+        table = [results.HEADING, *map(results.line, rows), "", results.growth(rows), ""]
+        (options.output / f"{suite}.md").write_text("\n".join(table), encoding="utf-8")
+        (options.output / f"{suite}.json").write_text(json.dumps(rows, indent=1))
+        results.plot(rows, options.output / f"{suite}.png")
+        status |= any(map(results.misses, rows))
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

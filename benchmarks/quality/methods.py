@@ -1,0 +1,181 @@
+"""Each method, as a function from a split to the tables that a model then sees."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks import peers
+from benchmarks.peers import GROUP
+from tvrepair import TVRepair
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """`weights` are for the training rows. `certify` gives the bound from the test labels."""
+
+    train: pd.DataFrame
+    test: pd.DataFrame
+    weights: Any = None
+    certify: Callable[[Any], float] | None = None
+
+
+def unrepaired(train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int) -> Prepared:
+    return Prepared(train.drop(columns=GROUP), test.drop(columns=GROUP))
+
+
+def ours(
+    train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int, **options: Any
+) -> Prepared:
+    repair = TVRepair(GROUP, random_state=seed, **options)
+    fair = repair.fit_transform(train, y)
+    return Prepared(
+        fair, repair.transform(test), None, lambda truth: repair.certify(test, truth).bound
+    )
+
+
+def numbers(train: pd.DataFrame, test: pd.DataFrame) -> list[pd.DataFrame]:
+    """One-hot encoded, with the training medians for missing numbers."""
+    medians = train.select_dtypes("number").median()
+    return [peers.one_hot(table.fillna(medians)) for table in (train, test)]
+
+
+def correlation_remover(
+    train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int
+) -> Prepared:
+    from fairlearn.preprocessing import CorrelationRemover
+
+    tables = numbers(train, test)
+    remover = CorrelationRemover(sensitive_feature_ids=[GROUP]).fit(tables[0])
+    return Prepared(*(pd.DataFrame(remover.transform(table)) for table in tables))
+
+
+def _features(data: Any) -> pd.DataFrame:
+    return pd.DataFrame(data.features, columns=data.feature_names).drop(columns=GROUP)
+
+
+def impact_remover(train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int) -> Prepared:
+    """It has no `transform`, so each table is repaired on its own, as its documentation does."""
+    remover = peers.aif360().DisparateImpactRemover(sensitive_attribute=GROUP)
+    data = (peers.dataset(table, np.zeros(len(table))) for table in numbers(train, test))
+    return Prepared(*(_features(remover.fit_transform(own)) for own in data))
+
+
+def reweighing(train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int) -> Prepared:
+    weighted = (
+        peers.aif360().Reweighing(**peers.SIDES).fit_transform(peers.dataset(train[[GROUP]], y))
+    )
+    return Prepared(train.drop(columns=GROUP), test.drop(columns=GROUP), weighted.instance_weights)
+
+
+def fair_representations(
+    train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int
+) -> Prepared:
+    """LFR. Its gradients are numerical, so it learns on 2,000 rows with a bounded budget."""
+    tables = numbers(train, test)
+    scaler = StandardScaler().set_output(transform="pandas").fit(tables[0].drop(columns=GROUP))
+    tables = [scaler.transform(t.drop(columns=GROUP)).assign(**{GROUP: t[GROUP]}) for t in tables]
+    model = peers.aif360().LFR(**peers.SIDES, k=5, Ax=0.1, Ay=1.0, Az=2.0, seed=seed)
+    model.fit(peers.dataset(tables[0][:2000], y[:2000]), maxiter=5000, maxfun=10_000)
+    return Prepared(
+        *(_features(model.transform(peers.dataset(t, np.zeros(len(t))))) for t in tables)
+    )
+
+
+def optimized(train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int) -> Prepared:
+    """`OptimPreproc` on the two numeric columns that follow the label best, in up to 5 bins each.
+
+    Its own `transform` fails on pandas 3, so rows are drawn here from the mapping that it learned.
+    """
+    tables = numbers(train, test)
+    own = train.drop(columns=GROUP).select_dtypes("number").columns
+    names = list(tables[0][own].corrwith(y).abs().nlargest(2).index)
+    edges = {name: np.unique(tables[0][name].quantile([0.2, 0.4, 0.6, 0.8])) for name in names}
+    coded = [
+        pd.DataFrame({GROUP: t[GROUP], **{n: np.searchsorted(edges[n], t[n]) for n in names}})
+        for t in tables
+    ]
+    data = peers.dataset(peers.one_hot(coded[0].astype(dict.fromkeys(names, "category"))), y)
+    learned = peers.optimized_preprocessing(names).fit(data).OpT
+    joint = learned.dfP.clip(lower=0).mul(
+        learned.dfPxyd["Frequency"].astype(float).fillna(0) + 1e-12, axis=0
+    )
+    joint = joint.groupby([GROUP, *names]).sum().T.groupby(names).sum().T
+    chances = {
+        tuple(map(float, key)): row / row.sum()
+        for key, row in zip(joint.index, joint.to_numpy(), strict=True)
+    }
+    targets, random = np.array(joint.columns.tolist(), float), np.random.default_rng(seed)
+    for table in coded:
+        for key, rows in table.groupby([GROUP, *names]).groups.items():
+            if key in chances:
+                table.loc[rows, names] = targets[
+                    random.choice(len(targets), len(rows), p=chances[key])
+                ]
+    return Prepared(*(table[names] for table in coded))
+
+
+ACCURATE = partial(ours, objective="accuracy")
+PREPROCESSORS: dict[str, dict[str, Callable[..., Prepared]]] = {
+    "demographic_parity": {
+        "No repair": unrepaired,
+        "tvrepair, defaults": ours,
+        "tvrepair, tree cells, accuracy": partial(ACCURATE, discretizer="tree"),
+        "tvrepair, score cells, accuracy": partial(ACCURATE, discretizer="score"),
+        "tvrepair, blind, accuracy": partial(ACCURATE, blind=True),
+        "tvrepair, blind, score cells, accuracy": partial(
+            ACCURATE, blind=True, discretizer="score"
+        ),
+        "fairlearn CorrelationRemover": correlation_remover,
+        "AIF360 DisparateImpactRemover": impact_remover,
+        "AIF360 Reweighing": reweighing,
+        "AIF360 LFR": fair_representations,
+        "AIF360 OptimPreproc": optimized,
+    },
+    "equalized_odds": {
+        "No repair": unrepaired,
+        "tvrepair, accuracy": partial(ACCURATE, constraint="equalized_odds"),
+        "tvrepair, score cells, accuracy": partial(
+            ACCURATE, constraint="equalized_odds", discretizer="score"
+        ),
+    },
+}
+
+
+def threshold_optimizer(
+    model: Any, constraint: str, train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int
+) -> Any:
+    from fairlearn.postprocessing import ThresholdOptimizer
+
+    fair = ThresholdOptimizer(
+        estimator=model, constraints=constraint, predict_method="predict_proba"
+    )
+    fair.fit(train, y, sensitive_features=train[GROUP])
+    return fair.predict(test, sensitive_features=test[GROUP], random_state=seed)
+
+
+def exponentiated_gradient(
+    model: Any, constraint: str, train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int
+) -> Any:
+    """It never reads the group when it predicts, so it is the peer of a blind repair."""
+    from fairlearn import reductions
+
+    moment = (
+        reductions.EqualizedOdds if constraint == "equalized_odds" else reductions.DemographicParity
+    )
+    fair = reductions.ExponentiatedGradient(
+        model, moment(), sample_weight_name="model__sample_weight"
+    )
+    fair.fit(train.drop(columns=GROUP), y, sensitive_features=train[GROUP])
+    return fair.predict(test.drop(columns=GROUP), random_state=seed)
+
+
+# These make one fair model, and no table.
+PREDICTORS = {
+    "fairlearn ThresholdOptimizer": threshold_optimizer,
+    "fairlearn ExponentiatedGradient": exponentiated_gradient,
+}
