@@ -143,6 +143,7 @@ def test_the_input_is_never_overwritten(run, staff, option, link):
         (None, "--cost hours=dear", "needs a number"),
         (None, "--drop hired", "another option needs"),
         (None, "--encoding nonsense", "codecs"),
+        (None, "--date-format %Q", "not a valid format"),
         (None, "--separator ::", "one ASCII character"),
         (None, "--output-separator ::", "one ASCII character"),
     ],

@@ -82,14 +82,15 @@ def test_parquet_keeps_its_types(tmp_path, copy):
             "pay": [Decimal("1.10"), Decimal("2.35")],
             "n": pa.array([1, None], pa.int16()),
             "size": pa.array(["S", "L"]).dictionary_encode(),
+            "none": pa.nulls(2),
             "tags": [[1], [2, 3]],
         }
     )
     pq.write_table(table, path := tmp_path / "in.parquet")
-    repaired = ["pay", "n", "size"]
+    repaired = ["pay", "n", "size", "none"]
     assert pq.read_table(copy(path, "out.parquet", repaired, ["tags"], [0, 1])).equals(table)
     assert copy(path, "out.csv", repaired, [], [1, 0]).read_text() == (
-        "pay,n,size\n2.35,,L\n1.10,1,S\n"
+        "pay,n,size,none\n2.35,,L,\n1.10,1,S,\n"
     )
     with pytest.raises(InputError, match="'tags'"):
         copy(path, "out.csv", repaired, ["tags"], [0, 1])

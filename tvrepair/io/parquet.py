@@ -67,6 +67,8 @@ class ParquetSource(FileSource):
             yield pa.table({n: self._text(n, table[n]) for n in columns}) if as_text else table
 
     def restored(self, name: str, values: pa.Array, as_text: bool) -> pa.Array:
+        if values.null_count == len(values):
+            values = pa.nulls(len(values), self._schema.field(name).type)
         # A model fitted to another file may hold values that this file's type cannot.
         with suppress(pa.ArrowException):
             values = values.cast(self._schema.field(name).type)

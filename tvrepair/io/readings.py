@@ -10,8 +10,6 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tvrepair.errors import InputError
-
 UNITS = "$€£¥₹%"
 NUMBER_LIKE = rf"^[-+−(]?[{UNITS}]? ?-?[.,]?\d[\d.,' ]*([eE][-+]?\d+)? ?[{UNITS}]?[-)]?$"  # noqa: RUF001
 DATE_LIKE = (
@@ -151,8 +149,6 @@ def _date_reading(form: str) -> Reading:
 def _suits(value: str, form: str) -> bool:
     try:
         datetime.strptime(value, form)
-    except re.error as error:
-        raise InputError(f"--date-format {form!r} is not a valid format: {error}.") from None
     except ValueError:
         return False
     return True

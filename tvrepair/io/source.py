@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Literal, Self, TypeVar
 
 import pyarrow as pa
@@ -48,6 +50,14 @@ class ReadOptions:
             raise InputError("--separator and --quote must be different characters.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal takes '.' or ','; got {self.decimal!r}.")
+        if (form := self.date_format) is not None:
+            try:
+                datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(form), form)
+            except (ValueError, re.error):
+                raise InputError(
+                    f"--date-format {form!r} is not a valid format. Write it as for Python's "
+                    "strptime, such as '%d/%m/%Y'."
+                ) from None
         try:
             "".encode(self.encoding)
         except (LookupError, UnicodeError):
