@@ -123,6 +123,7 @@ def test_groups_bins_and_pools_sensitive_values():
         "30 to <50": X.age.between(30, 49).sum(),
         ">=50": (X.age >= 50).sum(),
     }
+    assert list(sizes) == ["<30", "30 to <50", ">=50"]
     for pools in ({"rest": ["south", "west"]}, {"south": "rest", "west": "rest"}):
         assert TVRepair("town", groups={"town": pools}).fit(X).groups_.names == ["north", "rest"]
 

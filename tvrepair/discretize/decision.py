@@ -195,7 +195,7 @@ class Leaves(Stored):
                 inside = (low <= ranks[:-1]) & (ranks[:-1] <= high)
                 few = inside.sum() <= max(len(inside) // 2, 3)
                 shown = [column.show(c) for c in np.flatnonzero(inside == few).tolist()]
-                conditions.append(("" if few else "not ") + listed(column.name, shown))
+                conditions.append(listed(column.name, shown, few))
             elif low == np.inf and missing and column.has_missing:
                 conditions.append(f"{column.name} is missing")
             else:

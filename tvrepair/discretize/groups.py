@@ -91,9 +91,7 @@ class Groups(Stored):
                     "values instead, as in {'Other': ['A', 'B']}."
                 ) from None
             codes = np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers, side="right"))
-            shown = [column.show(edge) for edge in edges]
-            middle = [f"{low} to <{high}" for low, high in pairwise(shown)]
-            return Coded(codes, [f"<{shown[0]}", *middle, f">={shown[-1]}", None])
+            return Coded(codes, [*_bin_names(edges), None])
         coded = as_coded(values)
         if name in self.pools:
             pools = self.pools[name]
@@ -105,13 +103,16 @@ class Groups(Stored):
         categorical, and so never continuous."""
         if None in rows:
             raise self._missing(rows[None])
+        parts = {name: name if len(self.columns) > 1 else (name,) for name in rows}
+        ranks = []
         for position, column in enumerate(self.columns):
             sizes: dict[Any, float] = {}
             for name, count in rows.items():
-                value = name[position] if len(self.columns) > 1 else name
-                sizes[value] = sizes.get(value, 0) + count
+                sizes[parts[name][position]] = sizes.get(parts[name][position], 0) + count
             if column not in codes:
                 _check_discrete(column, sizes)
+            order = _bin_names(self.cuts[column]) if column in self.cuts else in_order(sizes)
+            ranks.append({value: rank for rank, value in enumerate(order)})
         check_size(len(rows), 1)
         if len(rows) < 2:
             raise InputError(
@@ -119,7 +120,8 @@ class Groups(Stored):
                 f"(n_samples = {sum(rows.values()):.0f}), so there is nothing to compare. Pass "
                 "rows of two groups or more."
             )
-        return Groups(self.columns, self.cuts, self.pools, in_order(rows))
+        names = sorted(rows, key=lambda name: list(map(dict.get, ranks, parts[name])))
+        return Groups(self.columns, self.cuts, self.pools, names)
 
     def _missing(self, count: float) -> InputError:
         return InputError(
@@ -160,6 +162,15 @@ class Groups(Stored):
         if len(self.columns) > 1:
             return [", ".join(map(str, name)) for name in self.names]
         return [str(name) for name in self.names]
+
+
+def _bin_names(edges: list[float]) -> list[str]:
+    shown = [f"{edge:.15g}" for edge in edges]
+    return [
+        f"<{shown[0]}",
+        *(f"{low} to <{high}" for low, high in pairwise(shown)),
+        f">={shown[-1]}",
+    ]
 
 
 def _joined(first: tuple[Any, ...] | None, value: Any) -> tuple[Any, ...] | None:

@@ -72,12 +72,16 @@ def cut(mass: Floats, bins: int) -> Codes:
     return np.repeat(np.arange(len(starts)), np.diff(starts, append=len(mass)))
 
 
-def listed(name: Name, values: Sequence[str], most: int = 6) -> str:
-    """A condition that a column holds one of some values."""
+def listed(name: Name, values: Sequence[str], inside: bool = True, most: int = 8) -> str:
+    """A condition that a column holds one of some values or, unless `inside`, none of them."""
+    negation = "" if inside else "not "
+    if values == ["missing"]:
+        return f"{name} is {negation}missing"
     if len(values) == 1:
-        return f"{name} is missing" if values[0] == "missing" else f"{name} = {values[0]}"
-    more = f", and {len(values) - most} more" if len(values) > most else ""
-    return f"{name} in {{{', '.join(values[:most])}{more}}}"
+        return f"{name} {'=' if inside else '!='} {values[0]}"
+    if len(values) > most + 1:
+        values = [*values[:most], f"and {len(values) - most} more"]
+    return f"{name} {negation}in {{{', '.join(values)}}}"
 
 
 def ranged(column: Column, low: float, high: float) -> str:

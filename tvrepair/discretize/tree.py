@@ -19,6 +19,7 @@ MAX_LEAVES = 20_000
 _MOST_CHOSEN_LEAVES = 256
 _MOST_DEPTH = 40
 _SPREAD_AXES = 12
+_SPREAD_WEIGHT = 0.55
 _TEACHER_ROUNDS = 50
 _SHARPNESS = 3
 _LIKENESS_WEIGHT = 0.5
@@ -28,7 +29,7 @@ _ERROR = 0.03  # coarser than "auto": it buys a tighter certificate for almost n
 class TreeDiscretizer(Discretizer):
     """The leaves of a decision tree, for wide tables. Each cell has a readable rule.
 
-    The tree is guided by `y` if there is one, and by the spread of the columns if not. Under
+    The tree is guided by the spread of the columns, and mostly by `y` if there is one. Under
     `objective="accuracy"` it imitates a boosted model, which takes longer and predicts better.
 
     Parameters
@@ -97,7 +98,16 @@ def _target(request: Request, names: Sequence[Name]) -> Floats:
     if sample.target is None or np.ptp(sample.target) == 0:
         return _spread(sample, names)
     if not request.for_accuracy:
-        return sample.outcomes
+        # Some weight on the spread costs the target nothing, and keeps the table of use for others.
+        guides = sample.outcomes, _spread(sample, names)
+        sizes = [
+            np.sqrt(
+                np.cov(own.T, aweights=sample.weights, ddof=0).reshape(own.shape[1], -1).trace()
+            )
+            or 1
+            for own in guides
+        ]
+        return np.column_stack([guides[0] / sizes[0], _SPREAD_WEIGHT * guides[1] / sizes[1]])
     readable = sample.varying(request.features)
     scores = boost(sample, readable, _TEACHER_ROUNDS).predict(sample.data)
     if request.for_parity and not request.blind and scores.shape[1] == 1:

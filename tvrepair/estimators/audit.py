@@ -47,9 +47,10 @@ class GroupAudit:
 
 @dataclass(frozen=True)
 class Audit(Displayed):
-    """`tv` is measured on `cells` cells. Sampling alone gives up to about `noise`, and detail
-    inside the cells can hide more, which the adversary looks for. `columns` lists each column's own
-    TV, largest first. `decisions` is there if a model or predictions were given."""
+    """`tv` is the largest on `cells` cells or on any one column. Sampling alone gives up to about
+    `noise`, and detail inside the cells can hide more, which the adversary looks for. `columns`
+    lists each column's own TV, largest first. `decisions` is there if a model or predictions were
+    given."""
 
     promise: str
     groups: list[GroupAudit]
@@ -82,8 +83,8 @@ class Audit(Displayed):
                 row.append(cell)
         blocks: list[Block] = [
             grid,
-            f"Total variation (TV) between {self.promise}: {self.tv:.4f}, on {self.cells:,} cells. "
-            f"Sampling alone would give about {self.noise:.3f}.",
+            f"Total variation (TV) between {self.promise}: {self.tv:.4f}, on {self.cells:,} "
+            f"cells or any one column. Sampling alone would give about {self.noise:.3f}.",
         ]
         if self.adversary_auc is not None:
             blocks.append(
@@ -164,14 +165,17 @@ def audit(
         for g, title in enumerate(counted.groups.titles)
     ]
     judged = model is not None or predictions is not None
+    columns = column_gaps(sampled, parity, checked.given)
+    # Cells can hide what one column shows plainly, and the table's TV is at least that of either.
+    alone = columns[0][1] if columns and counted.cells.kind != "exact" else 0.0
     return Audit(
         promise=parity.promise,
         groups=groups,
-        tv=parity.gaps(tally.counts).worst,
+        tv=max(parity.gaps(tally.counts).worst, alone),
         noise=_noise(tally, parity),
         cells=len(counted.cells),
         adversary_auc=adversary_auc(sampled, parity, checked.given, seed_of(random_state) or 0),
-        columns=column_gaps(sampled, parity, checked.given),
+        columns=columns,
         identifiers=counted.cells.hidden,
         decisions=judge(source, counted, model, predictions, checked.pos_label) if judged else None,
     )

@@ -49,8 +49,9 @@ class Displayed:
             for block in self.blocks()
         ).rstrip("\n")
 
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
+    def __init_subclass__(cls) -> None:
+        # IPython stops at the first class with a `__repr__`, and every dataclass has its own.
+        cls._repr_pretty_ = lambda self, printer, cycle: printer.text(str(self))  # type: ignore[attr-defined]
 
     def _repr_html_(self) -> str:
         parts = []

@@ -21,7 +21,8 @@ class Evaluation(Displayed):
 
     The error rates need classes in `y`. `degradation` is what the moves add to the error rate of
     the discretized rows, and `discretizing` is what the cells had added to that of the raw rows
-    (None if the model cannot read raw rows, as with score cells).
+    (None if the model cannot read raw rows, as with score cells). It can be negative for a model
+    that was trained on representatives, and so is at home on them.
     """
 
     disparate_impact: float
