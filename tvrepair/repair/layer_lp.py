@@ -24,6 +24,9 @@ Masks = NDArray[np.int64]
 
 # With this few columns, one solve of them all is quicker than rounds of pricing.
 _ALL_COLUMNS = 256
+# About 4 rho of thickness stays as it is. This many times rho, and a few more sets, may at once.
+_BAND = 8
+_FEW = 32
 # Generation ends when the duals prove that the change is this close to the optimum.
 _GAP = 1e-11
 
@@ -43,30 +46,63 @@ class LayerLP:
         self._sets = np.flatnonzero(self._layers.masses)
         self._masses = self._layers.masses[self._sets]
         self._members = (np.arange(1 << groups)[:, None] >> np.arange(groups) & 1).astype(bool)
+        self._everyone = len(self._members) - 1
         self._pairs = np.triu_indices(groups, 1)
         self._pair_rows = slice(len(self._sets) + groups, None)
 
-        self._rows, self._targets = self._first_columns()
+        self._keys, self._undecided = self._start()
         fixed = MASS * np.concatenate([self._masses, np.ones(groups)])
         free = np.full(len(self._pairs[0]), np.inf)
         bounds = np.concatenate([fixed, -free]), np.concatenate([fixed, free])
-        self._session = Session(Program(*self._columns(self._rows, self._targets), *bounds), solver)
+        self._session = Session(Program(*self._columns(self._keys), *bounds), solver)
 
-    def _first_columns(self) -> tuple[Masks, Masks]:
-        """Staying, vanishing and going to every group: together they meet any `rho`."""
-        sets, everyone = self._sets[:, None], len(self._members) - 1
-        if len(sets) * len(self._members) <= _ALL_COLUMNS:
-            targets = np.arange(everyone + 1) + 0 * sets
+    def _start(self) -> tuple[Masks, Masks]:
+        """The columns of the optimum at `rho = 0`, and the rows, least sure of their column first.
+
+        There, heavy sets go to every group and light ones vanish, which meets any `rho`. Most sets
+        never do anything else, and a row with one column costs the solver nothing.
+        """
+        weights = self._members[self._sets] @ self._problem.weights
+        heaviest = np.argsort(-weights, kind="stable")
+        filled = np.cumsum(self._masses[heaviest])
+        last = min(int(np.searchsorted(filled, 1.0)), len(filled) - 1)
+        if self._problem.reference is None:
+            shared = np.argsort(heaviest) <= last
         else:
-            targets = np.hstack([sets, 0 * sets, everyone + 0 * sets])
-        rows = np.arange(len(sets))[:, None]
-        keys = rows << self._groups | targets
-        if self._problem.reference is not None:
-            keys = keys[(sets ^ targets) >> self._problem.reference & 1 == 0]
-        return np.divmod(np.unique(keys), everyone + 1)
+            shared = self._members[self._sets, self._problem.reference]
+        sureness = (weights - weights[heaviest[last]]) * np.where(shared, 1, -1)
+        rows = np.arange(len(self._sets))
+        keys = self._key(rows, shared * self._everyone)
+        if self._problem.reference is None:
+            keys = np.append(keys, self._key(heaviest[last], 0))  # this set is needed only in part
+        return keys, np.argsort(sureness, kind="stable")
 
-    def _columns(self, rows: Masks, targets: Masks) -> tuple[Floats, sparse.csc_array]:
-        """The costs and coefficients of passing from the sets `self._sets[rows]` to `targets`."""
+    def _key(self, rows: Masks, targets: Masks | int) -> Masks:
+        """A column is known by the row of its set A and by its set B."""
+        return rows << self._groups | targets
+
+    def _likely(self, rho: float) -> Masks:
+        """Columns that pricing would otherwise take some rounds to find."""
+        if len(self._sets) * len(self._members) <= _ALL_COLUMNS:
+            rows, targets = np.indices((len(self._sets), len(self._members))).reshape(2, -1)
+        else:
+            reach = np.searchsorted(np.cumsum(self._masses[self._undecided]), _BAND * rho)
+            rows = self._undecided[: reach + _FEW]
+            targets = np.concatenate([self._sets[rows], 0 * rows, 0 * rows + self._everyone])
+            rows = np.tile(rows, 3)
+        keys = self._key(rows, targets)
+        if self._problem.reference is not None:
+            keys = keys[(self._sets[rows] ^ targets) >> self._problem.reference & 1 == 0]
+        return keys
+
+    def _add(self, keys: Masks) -> None:
+        keys = np.setdiff1d(keys, self._keys)
+        self._session.add_columns(*self._columns(keys))
+        self._keys = np.concatenate([self._keys, keys])
+
+    def _columns(self, keys: Masks) -> tuple[Floats, sparse.csc_array]:
+        """The costs and the coefficients of these columns."""
+        rows, targets = np.divmod(keys, len(self._members))
         cost = self._members[self._sets[rows] & ~targets] @ self._problem.weights
         inside, (first, second) = self._members[targets], self._pairs
         own_row = np.ones((len(rows), 1), bool)
@@ -98,17 +134,15 @@ class LayerLP:
     def _generate(self, rho: float) -> tuple[Floats, float]:
         """The optimal thicknesses, and the optimum."""
         self._session.set_row_bounds(self._pair_rows, -np.inf, rho * MASS)
+        self._add(self._likely(rho))
         while True:
             result = self._session.solve()
             reduced, targets = self._price(result.duals)
             rows = np.flatnonzero(reduced < -_GAP / self._groups)
-            known = self._rows << self._groups | self._targets
-            rows = rows[~np.isin(rows << self._groups | targets[rows], known)]
+            rows = rows[~np.isin(self._key(rows, targets[rows]), self._keys)]
             if -reduced[rows] @ self._masses[rows] <= _GAP:
                 return np.maximum(result.primal, 0), result.objective / MASS
-            self._session.add_columns(*self._columns(rows, targets[rows]))
-            self._rows = np.concatenate([self._rows, rows])
-            self._targets = np.concatenate([self._targets, targets[rows]])
+            self._add(self._key(rows, targets[rows]))
 
     def program(self, rho: float) -> Program:
         self._generate(rho)
@@ -118,9 +152,10 @@ class LayerLP:
         """The repaired distributions, and the optimum."""
         thickness, optimum = self._generate(rho)
         used = np.flatnonzero(thickness)
-        sources, count = self._sets[self._rows[used]], len(self._layers.masses)
+        rows, targets = np.divmod(self._keys[used], len(self._members))
+        sources, count = self._sets[rows], len(self._layers.masses)
         held = np.zeros((count, self._groups))
-        np.add.at(held, sources, thickness[used, None] * self._members[self._targets[used]])
+        np.add.at(held, sources, thickness[used, None] * self._members[targets])
         whole = np.bincount(sources, thickness[used], count)[:, None]
         # A set too thin for the solver to see stays as it is.
         shares = np.divide(held, whole, out=self._members[:count] * 1.0, where=whole > 0)
