@@ -279,7 +279,12 @@ def _growth(quick: bool) -> Iterator[Case]:
     for name, axis, sizes, fixed in [
         ("the default, 64 cells", "groups", [2, 5, 10, 16, 20, 30], {"cells": 64}),
         ("rho=0, 1,000 cells", "groups", powers[:3], {"cells": 1000, "rho": 0}),
-        ("points in 2 dimensions", "cells", powers[1:5], {"groups": 2, "dimensions": 2}),
+        (
+            "points in 2 dimensions",
+            "cells",
+            [30, 300, 3000, 30_000],
+            {"groups": 2, "dimensions": 2},
+        ),
     ]:
         yield from series(name, axis, sizes, SORT, partial(_against_sort, **fixed))
 

@@ -166,6 +166,29 @@ def test_more_groups_than_the_layers_take(groups, cells, rho):
     assert plan.change == pytest.approx(whole, abs=1e-7)
 
 
+def test_highs_takes_over_where_clarabel_fails(monkeypatch):
+    failures = []
+
+    def fail(self, program, *, time_limit, careful):
+        failures.append(careful)
+        return Result(Status.FAILED)
+
+    histogram = random_histogram(0, 18, 14)
+    expected = solve_repair(histogram, 0.1).change
+    monkeypatch.setattr("tvrepair.lp.cvxpy.CvxpyBackend.solve", fail)
+    assert solve_repair(histogram, 0.1).change == pytest.approx(expected, abs=1e-7)
+    assert failures == [False, True]
+
+
+def test_a_pair_that_was_far_from_binding_is_still_kept_within_rho():
+    histogram = Histogram([[7, 7, 3, 6], [15, 14, 7, 13], [6, 3, 1, 6], [3, 6, 3, 3], [9, 5, 1, 7]])
+    backend = Counting()
+    plan = solve_repair(histogram, 0.1, formulation="marginal", solver=backend)
+    assert len(backend.programs) > 1, "the first solve should drive a free pair apart"
+    check_plan(histogram, plan)
+    assert plan.change == pytest.approx(papers_optimum(histogram, 0.1))
+
+
 def test_many_groups_on_many_sparse_cells_make_a_small_program():
     counts, cells = np.zeros((20, 20_000)), np.arange(20_000)
     counts[cells % 20, cells] = 1
@@ -183,8 +206,9 @@ def test_a_thousand_groups_at_rho_zero():
     check_plan(histogram, plan)
 
 
-def test_many_cells_in_threads():
-    histogram = random_histogram(0, 3, 140_000)
+@pytest.mark.parametrize(("cells", "dimensions"), [(140_000, 0), (900, 3)])
+def test_many_cells_in_threads(cells, dimensions):
+    histogram = random_histogram(0, 3, cells, dimensions=dimensions)
     check_plan(histogram, solve_repair(histogram, 0.1))
 
 

@@ -107,8 +107,8 @@ def test_a_frontier_of_two_groups_needs_one_transport(arc_counts):
 
 
 def test_too_many_points_are_refused():
-    units = in_units(np.ones(1_000_001))
-    points = np.arange(2_000_002.0).reshape(-1, 2)
+    units = in_units(np.ones(250_001))
+    points = np.arange(500_002.0).reshape(-1, 2)
     with pytest.raises(LimitError, match="coarser cells"):
         module.transport(units, units, points, points, Solver())
 

@@ -18,6 +18,7 @@ from tvrepair.repair.plan import RepairPlan
 from tvrepair.repair.problem import Problem, checked_rho, worst_tv
 
 _WHOLE_GROUPS, _ANY_MOVE = Parity(), Moves()
+_SHORT_TRANSPORT = range(250, 10_000)  # cells
 
 
 def solve_repair(
@@ -112,7 +113,7 @@ def solve_frontier(
     plans = {}
     for rho in sorted(set(rhos)):  # each solve starts from its neighbour's
         repaired = optimizer.repaired(rho)
-        kernels = _kernels(movers, repaired, histogram)
+        kernels = _kernels(movers, repaired, histogram, solver)
         moved = problem.moved(repaired)
         change = float(problem.weights @ moved)
         solver.seconds_left()
@@ -164,13 +165,14 @@ def _needs_flow(formulation: str, parity: Parity, moves: Moves) -> bool:
 
 
 def _kernels(
-    movers: list[Mover], repaired: Floats, histogram: Histogram
+    movers: list[Mover], repaired: Floats, histogram: Histogram, solver: Solver
 ) -> tuple[sparse.csr_array, ...]:
     def kernel(group: int) -> sparse.csr_array:
         return movers[group].kernel(repaired[group])
 
     groups = range(len(movers))
-    # Transport stays in this thread, where Ctrl-C reaches it and a user's back end expects to be.
-    if histogram.points is None and histogram.n_cells >= BLOCK:
-        return tuple(map_threads(kernel, groups))
-    return tuple(map(kernel, groups))
+    if histogram.points is None:
+        threaded = histogram.n_cells >= BLOCK
+    else:  # Ctrl-C must reach a long transport, and a user's back end may not expect threads
+        threaded = solver.is_auto and len(movers) > 2 and histogram.n_cells in _SHORT_TRANSPORT
+    return tuple(map_threads(kernel, groups) if threaded else map(kernel, groups))

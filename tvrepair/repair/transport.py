@@ -15,7 +15,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from tvrepair.blocks import BLOCK, THREADS
+from tvrepair.blocks import BLOCK, map_blocks
 from tvrepair.errors import LimitError
 from tvrepair.histogram import Floats
 from tvrepair.lp import Solver
@@ -31,7 +31,7 @@ from tvrepair.repair.coupling import (
 )
 from tvrepair.repair.distinct import distinct_rows
 
-MAX_POINTS = 2_000_000
+MAX_POINTS = 500_000  # the network simplex takes a time near the square of this
 MAX_SCAN = 10**13  # senders times receivers times dimensions, where no tree helps
 
 # Up to this many arcs, all are used. A general solver pays far more for each than POT does.
@@ -40,27 +40,43 @@ _ALL_ARCS_NAMED = 2_500
 _POOL = 4  # points in each point of the coarser problem
 _NEIGHBOURS = 8  # arcs priced for each point in a round
 _COARSE_ROUNDS = 2  # a coarse answer is only a guess, so it need not be optimal
-_TREE_DIMENSIONS = 8  # past this, a k-d tree looks at nearly every point anyway
-_THREADED_QUERIES = 1_000
+_TREE_DIMENSIONS = 5  # past this, a k-d tree looks at nearly every point anyway
+_LEAF = 16
+_QUERIES = 2048  # in one thread's turn
 
 
 class Cloud(NamedTuple):
+    """Distinct points and their masses. Points that are close in the list are close in space."""
+
     points: Floats
     units: Units
 
-    def pooled(self, pools: Indices) -> Cloud:
-        """One point for each pool, at its centre of mass."""
-        units = np.bincount(pools, self.units)
-        points = np.zeros((len(units), self.points.shape[1]))
-        np.add.at(points, pools, self.points * (self.units / units[pools])[:, None])
-        return Cloud(points, units.astype(np.int64))
+    @classmethod
+    def gather(cls, points: Floats, units: Units) -> tuple[Cloud, Indices]:
+        """The cloud, and each point's place in it.
+
+        Points that coincide would fill each other's lists of neighbours, so they go as one.
+        """
+        first, kinds = distinct_rows(points)
+        order = KDTree(points[first], leafsize=_POOL).indices
+        places = np.argsort(order)[kinds]
+        return cls(points[first[order]], np.bincount(places, units).astype(np.int64)), places
+
+    def pooled(self) -> tuple[Cloud, Indices]:
+        """One point for each short run of points, at its centre of mass; and each point's run."""
+        indices = np.arange(len(self.units))
+        starts = indices[::_POOL]
+        units = np.add.reduceat(self.units, starts)
+        moments = np.add.reduceat(self.points * self.units[:, None], starts)
+        return Cloud(moments / units[:, None], units), indices // _POOL
 
     def standardized(self) -> Cloud:
         """Shifting or scaling either cloud leaves the best coupling as it is.
 
         Laying one over the other keeps the potentials small, and so the searches short.
         """
-        shares = self.units / TOTAL
+        # By mass alone, one heavy point would shrink the unit and blow up the others' costs.
+        shares = 0.9 * self.units / TOTAL + 0.1 / len(self.units)
         points = self.points / np.abs(self.points).max()  # squares must not overflow
         points -= shares @ points
         spread = np.sqrt(shares @ np.einsum("ij,ij->i", points, points))
@@ -81,16 +97,10 @@ def transport(
 
     _check_size(len(source), len(target), source.shape[1])
 
-    # Points that coincide would fill each other's lists of neighbours, so they go as one.
-    clouds, pools = [], []
-    for points, units in ((source, supply), (target, demand)):
-        first, pool = distinct_rows(points)
-        clouds.append(
-            Cloud(points[first], np.bincount(pool, units).astype(np.int64)).standardized()
-        )
-        pools.append(pool)
-    solution = _solve(clouds[0], clouds[1], solver)
-    return share_out(solution.coupling, supply, demand, *pools)
+    senders, sender_places = Cloud.gather(source, supply)
+    receivers, receiver_places = Cloud.gather(target, demand)
+    solution = _solve(senders.standardized(), receivers.standardized(), solver)
+    return share_out(solution.coupling, supply, demand, sender_places, receiver_places)
 
 
 def _check_size(senders: int, receivers: int, dimensions: int) -> None:
@@ -132,18 +142,10 @@ def _solve(source: Cloud, target: Cloud, solver: Solver, rounds: float = np.inf)
 
 def _coarse_guess(source: Cloud, target: Cloud, solver: Solver) -> tuple[Coupling, Floats]:
     """A feasible coupling and the receivers' potentials, from a problem on pools of points."""
-    pools = _pools(source.points), _pools(target.points)
-    senders, receivers = source.pooled(pools[0]), target.pooled(pools[1])
+    (senders, sender_pools), (receivers, receiver_pools) = source.pooled(), target.pooled()
     coarse = _solve(senders, receivers, solver, _COARSE_ROUNDS)
     v = _cheapest(target.points, senders.points, coarse.sender_potentials)[1]
-    return share_out(coarse.coupling, source.units, target.units, *pools), v
-
-
-def _pools(points: Floats) -> Indices:
-    """Runs of points that lie side by side in a k-d tree."""
-    pools = np.empty(len(points), np.intp)
-    pools[KDTree(points, leafsize=_POOL).indices] = np.arange(len(points)) // _POOL
-    return pools
+    return share_out(coarse.coupling, source.units, target.units, sender_pools, receiver_pools), v
 
 
 def _cheapest(points: Floats, others: Floats, potentials: Floats) -> tuple[Indices, Floats]:
@@ -151,16 +153,18 @@ def _cheapest(points: Floats, others: Floats, potentials: Floats) -> tuple[Indic
 
     With the extra coordinate `sqrt(max potential - potential)`, they are its nearest neighbours.
     """
+    from sklearn import neighbors
+
     highest, count = potentials.max(), min(_NEIGHBOURS, len(others))
     lifted = np.column_stack([others, np.sqrt(highest - potentials)])
     queries = np.column_stack([points, np.zeros(len(points))])
     if points.shape[1] <= _TREE_DIMENSIONS:
-        workers = THREADS if len(points) >= _THREADED_QUERIES else 1
-        distances, nearest = KDTree(lifted).query(queries, range(1, count + 1), workers=workers)
+        # SciPy's tree bounds a node only by the cuts above it, and so cannot prune from afar.
+        tree = neighbors.KDTree(lifted, leaf_size=_LEAF)
+        found = map_blocks(lambda part: tree.query(queries[part], count), len(queries), _QUERIES)
+        distances, nearest = map(np.concatenate, zip(*found, strict=True))
     else:
-        from sklearn.neighbors import NearestNeighbors
-
-        search = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(lifted)
+        search = neighbors.NearestNeighbors(n_neighbors=count, algorithm="brute").fit(lifted)
         distances, nearest = search.kneighbors(queries)
     return nearest, distances[:, 0] ** 2 - highest
 
