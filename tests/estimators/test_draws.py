@@ -107,10 +107,11 @@ def test_row_ids_fix_each_outcome_in_any_batch_and_order(fitted, make):
     assert repair.transform(X.assign(id=ids), row_ids="id").equals(whole)
 
 
-def test_ids_mean_the_same_as_integers_and_as_floats(fitted):
+def test_ids_mean_the_same_as_integers_floats_and_text(fitted):
     repair, X, _ = fitted
     ids = np.arange(len(X)) - 5
     assert repair.transform(X, row_ids=ids).equals(repair.transform(X, row_ids=ids * 1.0))
+    assert repair.transform(X, row_ids=ids).equals(repair.transform(X, row_ids=ids.astype(str)))
     with pytest.raises(ValueError, match="missing in 1 rows"):
         repair.transform(X, row_ids=np.where(ids == 0, np.nan, ids))
 

@@ -59,7 +59,7 @@ def test_the_sample_covers_a_small_group_at_the_end_of_a_stream():
     stream = Stream(X.assign(y=y, w=1.0 + X.age % 2), 25_000)
     repair = TVRepair("sex", random_state=0).fit(stream, "y", "w")
     assert repair.groups_.names == ["f", "m", "x"] and len(repair.cells_) < 16
-    cells = np.concatenate(list(repair.draw_batches(stream, "y", "w")))
+    cells = np.concatenate(list(repair.draw_batches(stream, "y", "w", measure=True)))
     mass = np.array([np.bincount(cells, (X.sex == g) * (1 + X.age % 2)) for g in "fmx"])
     shares = mass / mass.sum(axis=1, keepdims=True)
     assert repair.written_.worst == pytest.approx(

@@ -53,7 +53,7 @@ def adult(
     Repairs all 48,842 rows and compares the cost with that of local differential privacy. Writes
     the repaired table and three figures.
     """
-    from tvrepair.cli.parameters import _group_rules, listed
+    from tvrepair.cli.parameters import group_rules, listed
     from tvrepair.report.experiments.adult import COLUMNS, adult_experiment
 
     status.stage("Repairing Adult")
@@ -63,7 +63,7 @@ def adult(
         protected,
         repaired,
         rho,
-        groups=_group_rules(shipped, groups),
+        groups=group_rules(shipped, groups),
         discretizer=discretizer,
         random_state=seed,
     )

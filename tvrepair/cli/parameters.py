@@ -57,7 +57,7 @@ def value_in(source: FileSource, column: str, word: str) -> Any:
     return tidy(word)
 
 
-def _group_rules(source: FileSource, words: Texts) -> dict[str, Any]:
+def group_rules(source: FileSource, words: Texts) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for column, rule in rules(words, "--groups", "age=25,50 or race=Other:Asian,Black"):
         source.require([column])
@@ -168,7 +168,7 @@ def question_parameters(
         "columns": listed(question.columns) or None,
         "categorical": [n for n in categorical if n in source.columns or n in sensitive] or None,
         "weight_kind": question.weight_kind,
-        "groups": _group_rules(groups_source or source, question.groups) or None,
+        "groups": group_rules(groups_source or source, question.groups) or None,
         "constraint": question.constraint.replace("-", "_"),
         "pos_label": favourable,
         "given": listed(question.given) or None,

@@ -38,7 +38,9 @@ def repair(
     with files.open_for_question(table, reading, question, [*kept, row_id]) as source:
         fitted = repairing.fit(source, question, method, target, kept, row_id)
         written = destination.write(
-            files.Fitted(fitted.repair, source, question.label, question.weight), row_id
+            files.Fitted(fitted.repair, source, question.label, question.weight),
+            row_id,
+            measure=True,
         )
         fitted.describe(source, target)
         fitted.result.add(written.paragraphs[0], **written.facts)

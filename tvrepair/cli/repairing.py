@@ -157,8 +157,10 @@ class Destination:
                 f"--output-separator takes one ASCII character or 'tab'; got {self.separator!r}."
             )
 
-    def write(self, fitted: Fitted, row_id: Text, keep: Sequence[str] = ()) -> Result:
-        """Draw each row's cell and write the table."""
+    def write(
+        self, fitted: Fitted, row_id: Text, keep: Sequence[str] = (), **drawing: bool
+    ) -> Result:
+        """Draw each row's cell and write the table. `drawing` goes to `draw_batches`."""
         repair, source = fitted.repair, fitted.source
         status.stage("Writing")
         # A private output may owe nothing to the private rows, not even a spelling or a type.
@@ -176,7 +178,7 @@ class Destination:
         # The library refuses columns that it does not know, and need not see those in `keep`.
         known = {*repair.layout_.names, fitted.label, fitted.weight, row_id}
         rows = source if known.issuperset(source.columns) else Only(source, known)
-        drawn = repair.draw_batches(rows, fitted.label, fitted.weight, row_id)
+        drawn = repair.draw_batches(rows, fitted.label, fitted.weight, row_id, **drawing)
         names = write_repaired(
             self.path, source, cells, drawn, carry, separator=self.separator, as_read=as_read
         )

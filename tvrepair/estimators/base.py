@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
@@ -28,7 +28,6 @@ class Runtime:
 
     def __init__(self, seed: Any = None) -> None:
         self._stream, self._process = generator("stream", seed), os.getpid()
-        self.fitted_on: Callable[[], Any] | None = None  # a weak reference to a fitted stream
         self.built: tuple[Any, Any, dict[Name, int]] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -29,6 +29,7 @@ from tvrepair.estimators.public_cells import (
 )
 from tvrepair.estimators.sources import Batch, Source
 from tvrepair.estimators.tally import Placed, Tally
+from tvrepair.repair.draws import generator
 from tvrepair.repair.privacy import MECHANISMS, PrivateKernel, check_epsilon, private_kernel
 
 
@@ -226,7 +227,7 @@ class PrivateRepair(BaseRepair):
         rng = None
         if self._seed is not None:
             # The parts of a table may run in any order, so each has a stream of its own.
-            parted = np.random.default_rng([self._seed, batch.number]) if batch.number else None
+            parted = generator("private", self._seed, batch.number) if batch.number else None
             rng = parted or self._runtime.stream
         return self.kernel_.draw(place(batch.table, self.cells_)[0], rng)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import warnings
-import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
@@ -159,9 +158,7 @@ class TVRepair(BaseRepair):
         checked_rho(self.rho)
         problem, seed = self._problem(source), seed_of(self.random_state)
         key = int(generator("key", seed).integers(1 << 63))
-        self._adopt(Model(problem, self._solve(problem, [self.rho])[0], key), seed)
-        self._runtime.fitted_on = None if source.in_memory else weakref.ref(source.X)
-        return self
+        return self._adopt(Model(problem, self._solve(problem, [self.rho])[0], key), seed)
 
     def _problem(self, source: Source) -> Problem:
         options = Options.of(self, source)
@@ -259,7 +256,9 @@ class TVRepair(BaseRepair):
     def _record(self, written: Tally) -> None:
         problem = self.model_.problem
         self.written_ = problem.parity.gaps(written.counts, base_rates=problem.base_rates)
-        warn_if_above(self.written_, self.model_)
+        # Rows beyond the fitted ones differ by sampling too, and that is the certificate's to say.
+        if written.cell_counts.sum() <= problem.histogram.sizes.sum() * (1 + 1e-9):
+            warn_if_above(self.written_, self.model_)
 
     def _draw(self, batch: Batch) -> Codes:
         placed = self.model_.place(batch)
@@ -268,22 +267,25 @@ class TVRepair(BaseRepair):
         )
 
     def draw_batches(
-        self, X: Any, y: Any = None, sample_weight: Any = None, row_ids: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        row_ids: Any = None,
+        *,
+        measure: bool = False,
     ) -> Iterator[Codes]:
         """For each batch of a stream, every row's output cell: a row of `representatives`.
 
-        If the stream is the fitted table, `summary` then shows the TV of the rows written.
+        With `measure`, `summary` then shows the TV of these rows, as after `fit_transform`.
         """
         self._check_fitted()
         model, source = self.model_, Source(X, y, sample_weight, row_ids)
-        # Only the rows that were just fitted are measured; a blind repair reads no other's group.
-        measured = self._runtime.fitted_on is not None and self._runtime.fitted_on() is X
-        measured &= source.has_y or not self.parity_.needs_labels
         total: Tally | None = None
-        for batch in source.laid_out(self.layout_, grouped=False).batches():
-            placed = model.place(batch, grouped=measured)
+        for batch in source.laid_out(self.layout_, grouped=measure).batches():
+            placed = model.place(batch, grouped=measure)
             moved = model.draw(batch, placed, self.random_state, self._runtime.stream)
-            if measured:
+            if measure:
                 written = model.written(batch, placed, model.tally(batch, placed), moved)
                 total = written if total is None else total + written
             yield _outputs(placed, moved)

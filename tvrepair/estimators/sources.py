@@ -5,9 +5,11 @@ Fitting and counting are written once, as a function of a batch and a way to mer
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cached_property, reduce
 from hashlib import blake2b
 from typing import Any, TypeVar
@@ -25,6 +27,7 @@ from tvrepair.estimators.layout import Layout, resolve
 
 Result = TypeVar("Result")
 _FAN_IN = 8
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
 
 
 def is_dask(X: Any) -> bool:
@@ -94,7 +97,7 @@ class Batch:
             self.memo["labels"] = labels.encode(self.target)
         return self.memo["labels"]
 
-    @cached_property
+    @property
     def weighted(self) -> Batch:
         """Without the rows of weight zero."""
         if self.weights is None or self.weights.all():
@@ -112,7 +115,9 @@ class Batch:
 
 
 def _id_number(value: Any) -> int:
-    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
+    if isinstance(value, str) and _WHOLE.fullmatch(value):
+        value = int(value)  # one file's ids may be read as numbers, and the next one's as text
+    if isinstance(value, int | Decimal) or (isinstance(value, float) and value.is_integer()):
         return int(value) % 2**64
     return int.from_bytes(blake2b(str(value).encode(), digest_size=8).digest())
 
@@ -176,9 +181,8 @@ class Source:
         sides = self.sides
 
         def on_batch(batch: Batch) -> Result | None:
-            return (
-                work(batch.weighted) if batch.table.n_rows and batch.weighted.table.n_rows else None
-            )
+            batch = batch.weighted
+            return work(batch) if batch.table.n_rows else None
 
         def merged(results: Any) -> Result | None:
             present = (result for result in results if result is not None)
