@@ -45,7 +45,7 @@ def main() -> int:
     parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)}; by default all")
     parser.add_argument("--quick", action="store_true", help="only check answers, on tiny inputs")
     parser.add_argument("--targets", action="store_true", help="only the cases that have a target")
-    parser.add_argument("--match", default="", help="only the cases whose name has this pattern")
+    parser.add_argument("--match", default="", help="only cases with this pattern in name or peer")
     parser.add_argument("-o", "--output", type=Path, default=Path("results/benchmarks"))
     parser.add_argument("--case", type=int, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -61,7 +61,7 @@ def main() -> int:
         chosen = {
             number: case
             for number, case in enumerate(cases_of(suite, options.quick))
-            if re.search(options.match, case.name)
+            if re.search(options.match, f"{case.name} | {case.against}")
             and (case.target or case.memory_mb or not options.targets)
         }
         if options.quick:

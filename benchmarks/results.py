@@ -32,7 +32,7 @@ def misses(row: Row) -> list[str]:
 def line(row: Row) -> str:
     if "error" in row:
         return f"| {row['name']} | {row['against']} | failed: {row['error']} | | | | |"
-    targets = [f"{row['target']:g}x"] * bool(row["target"])
+    targets = [f"{row['target']:g}x"] if row["target"] else []
     targets += [f"{row['memory_mb']:,.0f} MB"] if row["memory_mb"] else []
     verdict = f": **missed** ({', '.join(misses(row))})" if misses(row) else ": met" * bool(targets)
     more = ">" * row["stopped"]

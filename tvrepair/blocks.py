@@ -3,7 +3,10 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -25,3 +28,24 @@ def map_blocks(work: Callable[[slice], Value], size: int, block: int = BLOCK) ->
     """`work` on each slice of `range(size)`. The slices do not depend on the number of cores."""
     starts = range(0, max(size, 1), block)
     return map_threads(work, [slice(start, min(start + block, size)) for start in starts])
+
+
+def take(table: NDArray[Any], codes: NDArray[Any], axis: int = 0) -> NDArray[Any]:
+    """`table.take(codes, axis)` along the first or the last axis, for codes from -1 up.
+
+    NumPy would first widen all the codes to 64 bits, and then copy on one core.
+    """
+    if len(codes) <= BLOCK or table.dtype == object:
+        return table.take(codes, axis)
+    shape = list(table.shape)
+    shape[axis] = len(codes)
+    taken = np.empty(shape, table.dtype)
+    pairs = list(zip(table, taken, strict=True)) if axis else [(table, taken)]
+
+    def work(block: slice) -> None:
+        wide = codes[block].astype(np.intp)
+        for source, out in pairs:
+            source.take(wide, 0, out[block], "wrap")
+
+    map_blocks(work, len(codes))
+    return taken

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tvrepair.discretize.table import Name, Table
-from tvrepair.discretize.values import ALL, Coded, Codes, Rows, Values, as_series, plain
+from tvrepair.discretize.values import ALL, Coded, Codes, Rows, Values, as_coded, as_series, plain
 from tvrepair.errors import InputError
 
 
@@ -39,19 +40,26 @@ def from_arrow(array: Any) -> Values:
 
 class ArrowTable(Table):
     def __init__(self, native: Any) -> None:
-        if isinstance(native, pa.RecordBatch):
-            native = pa.Table.from_batches([native])
+        self.native = (
+            pa.Table.from_batches([native]) if isinstance(native, pa.RecordBatch) else native
+        )
+        self.names, self.n_rows = self._frame.columns, len(self._frame)
+
+    @cached_property
+    def _frame(self) -> Any:
         try:
-            self._frame = nw.from_native(native, eager_only=True)
+            return nw.from_native(self.native, eager_only=True)
         except nw.exceptions.DuplicateError as error:
             raise InputError(f"The table has several columns of one name. {error}") from None
         except TypeError:
             raise InputError(
-                f"A {type(native).__name__} cannot be read. Pass a pandas, polars, Arrow or Dask "
-                "table, or an array; collect a lazy frame first."
+                f"A {type(self.native).__name__} cannot be read. Pass a pandas, polars, Arrow or "
+                "Dask table, or an array; collect a lazy frame first."
             ) from None
-        self.native, self.names, self.n_rows = native, self._frame.columns, len(self._frame)
-        self._own_names = self.names
+
+    @cached_property
+    def _own_names(self) -> list[str]:
+        return self._frame.columns
 
     def _series(self, name: Name) -> Any:
         return self._frame.get_column(self._own_names[self._positions[name]])
@@ -93,16 +101,42 @@ class ArrowTable(Table):
                 column = built.get_column(name).cast(nw.String)
                 if set(column.drop_nulls().unique().to_list()) <= set(dtype.categories):
                     built = built.with_columns(column.cast(dtype))
-        return built
+        return built.to_native()
+
+    def _rows(self, built: Any, rows: Codes) -> Any:
+        return nw.from_native(built)[rows].to_native()
 
     def gather(self, built: Any, rows: Codes, keep: Mapping[Name, int]) -> Any:
-        output = built[rows]
-        if keep:
-            order, kept = output.columns, [self._series(name) for name in keep]
-            for series, place in zip(kept, keep.values(), strict=True):
-                order.insert(place, series.name)
-            output = output.with_columns(*kept)[:, order]
-        return output.to_native()
+        output = self._rows(built, rows)
+        if not keep:
+            return output
+        frame, kept = nw.from_native(output), [self._series(name) for name in keep]
+        order = frame.columns
+        for series, place in zip(kept, keep.values(), strict=True):
+            order.insert(place, series.name)
+        return frame.with_columns(*kept)[:, order].to_native()
+
+
+class PolarsTable(ArrowTable):
+    """Wrapping a polars frame takes longer than repairing one row, so that path calls polars
+    itself."""
+
+    def __init__(self, native: Any) -> None:
+        self.native, self.names, self.n_rows = native, native.columns, native.height
+
+    def _read(self, position: int, rows: Rows) -> Values:
+        if self.n_rows == 1 and rows is ALL:
+            value = self.native.item(0, position)
+            if type(value) in (float, int, str):
+                return as_coded([value]) if type(value) is str else np.array([value])
+        series = self.native.to_series(position)
+        return from_arrow((series if rows is ALL else series[rows]).to_arrow())
+
+    def signature(self) -> object:
+        return PolarsTable, self.native.dtypes, self.names
+
+    def _rows(self, built: Any, rows: Codes) -> Any:
+        return built.slice(int(rows[0]), 1) if len(rows) == 1 else built[rows]
 
 
 def _cast(array: Any, like: Any, fresh: bool) -> Any:

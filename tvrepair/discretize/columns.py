@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from tvrepair.discretize.stored import Stored
 from tvrepair.discretize.table import Name, Table
-from tvrepair.discretize.values import ALL, Coded, Floats, Rows, Values, as_coded, in_order
+from tvrepair.discretize.values import ALL, Coded, Codes, Floats, Rows, Values, as_coded, in_order
 from tvrepair.errors import InputError
 
 _ID_NAME = re.compile(r"(?i:(^|[_\W])(id|uid|uuid|key|index)$)|[a-z]I[dD]$")
@@ -203,6 +203,19 @@ class Encoded(dict[Name, NDArray[Any]]):
     ) -> None:
         self.table, self.columns, self.rows, self.derived = table, columns, rows, derived or {}
         self.size = len(range(table.n_rows)[rows] if isinstance(rows, slice) else rows)
+
+    def mapped(self, name: Name, function: Callable[[Floats], Codes]) -> Codes:
+        """`function` of an encoded column. Many whole numbers in a short range are looked up in a
+        table of its results."""
+        if self.size > 4096 and name not in self and name not in self.derived:
+            values, column = self.table.read(name, self.rows), self.columns[name]
+            if isinstance(values, np.ndarray) and values.dtype.kind in "iu":
+                low, high = int(values.min()), int(values.max())
+                if high - low < self.size // 16:
+                    table = function(column.encode(np.arange(low, high + 1)))
+                    return table.take(np.subtract(values, low, dtype=np.intp, casting="unsafe"))
+            self[name] = column.encode(values)
+        return function(self[name])
 
     def __missing__(self, name: Name) -> NDArray[Any]:
         if name in self.derived:

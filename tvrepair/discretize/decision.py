@@ -150,8 +150,8 @@ class Tree(Stored):
             count = np.count_nonzero(goes_right)
             if count in (0, size):
                 return descend(right if count else left)
-            # Leaves on the right have the larger numbers.
-            return np.maximum(descend(left), goes_right.view(np.uint8) * descend(right))
+            low = descend(left)
+            return low + goes_right.view(np.uint8) * (descend(right) - low)
 
         found = descend(0)
         return found if found.ndim else np.full(size, found)

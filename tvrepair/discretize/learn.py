@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from tvrepair.discretize.base import SCORE, Discretizer, Request, Split
 from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.custom import split_with
@@ -110,6 +112,13 @@ def _suits_exact(request: Request, most: int) -> bool:
         return True
     if any(len(sample.distinct(name).values) > most for name in names):
         return False
-    codes = [sample.distinct(name).ranks for name in names]
-    count, error = replace(request.sizer, most_cells=most).measure(codes)
+    cells = joint_codes((sample.distinct(name).ranks for name in names), len(sample))
+    count, error = replace(request.sizer, most_cells=most).measure([cells])
+    if np.isfinite(request.sizer.sampled).any():
+        # Chao's estimate of the distinct rows that the sample missed, from those seen once or
+        # twice.
+        seen = np.bincount(cells, sample.copies)
+        once, twice = np.count_nonzero(seen == 1), np.count_nonzero(seen == 2)
+        if count + once * (once - 1) / (2 * twice + 2) > most:
+            return False
     return error <= MOST_ERROR or count <= FEWEST_CELLS

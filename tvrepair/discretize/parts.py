@@ -128,7 +128,10 @@ class Bins(Stored):
         return midpoints(self.high[:-1], self.low[1:])
 
     def codes(self, data: Encoded) -> Codes:
-        values, ranges = data[self.name], len(self.low)
+        return data.mapped(self.name, self._codes)
+
+    def _codes(self, values: Floats) -> Codes:
+        ranges = len(self.low)
         codes = count_below(self.edges, values)
         if not ranges:
             codes[:] = 1
@@ -211,7 +214,9 @@ class Combinations(Stored):
         """The number of each row's combination, or `len(self)` for one that did not occur."""
         table, stages = self._table, dict(zip(self.stops, self.keys, strict=True))
         codes = iter(codes)
-        key: Codes = next(codes).astype(np.int64 if table is None else np.int32)
+        key: Codes = next(codes).astype(
+            np.int64 if table is None else np.min_scalar_type(len(table))
+        )
         for stop, size in enumerate([*self.sizes[1:], None], 1):
             if stop in stages and table is None:
                 found = stages[stop]
@@ -219,7 +224,7 @@ class Combinations(Stored):
                 key = np.where(found.take(position, mode="clip") == key, position, len(found))
             if size:
                 key *= size
-                key += next(codes)
+                np.add(key, next(codes), out=key, casting="unsafe")
         return key if table is None else table.take(key)
 
     def split(self, numbers: Codes) -> list[Codes]:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tvrepair.discretize.columns import Column, Encoded, infer_column, is_row_number, scaled
+from tvrepair.discretize.containers import as_table
 from tvrepair.discretize.labels import Labels
-from tvrepair.discretize.table import Name, Table, as_table
+from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.values import Coded, Codes, Floats, Values, as_coded
 
 
@@ -35,6 +36,7 @@ class Sample:
     groups: Codes
     target: Codes | Floats | None = None
     labels: Labels | None = None
+    copies: Codes | None = None  # how many equal rows each one stands for, weights aside
     _distinct: dict[Name, Distinct] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -63,6 +65,7 @@ class Sample:
         merged.update({name: values[rows] for name, values in data.items()})
         target = None if target is None else target[rows]
         sample = cls(merged, np.bincount(inverse, weights), groups[rows], target, labels)
+        sample.copies = np.bincount(inverse)
         for column in columns:
             if column.kind not in ("category", "identifier"):
                 values, mass, ranks = sample.distinct(column.name)

@@ -63,7 +63,8 @@ def grow(request: Request, leaves: int | None = None, error: float = MOST_ERROR)
         max_leaf_nodes=most,
         max_depth=_MOST_DEPTH,
         min_weight_fraction_leaf=1 / (16 * most),
-        max_features=min(len(names), 64),
+        # On a wide table, a split that looks at half of the columns is nearly as good.
+        max_features=None if request.for_accuracy or len(names) <= 16 else len(names) // 2,
         random_state=0,
     )
     nodes = grown.fit(training.matrix, target, sample_weight=sample.weights).tree_

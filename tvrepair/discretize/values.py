@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tvrepair.blocks import map_blocks, take
+
 Codes = NDArray[Any]  # integers, of the narrowest type that serves
 Floats = NDArray[Any]  # float64, but NumPy types a weighted `bincount` as integers
 Rows = slice | Codes
@@ -39,16 +41,19 @@ class Coded:
 
     def map(self, convert: Callable[[Any], Any], dtype: Any) -> NDArray[Any]:
         """Each row's `convert(value)`, with one call a level."""
-        return np.array([convert(level) for level in self.levels], dtype).take(self.codes)
+        return take(np.array([convert(level) for level in self.levels], dtype), self.codes)
 
-    def totals(self, weights: Floats | None = None) -> dict[Any, float]:
-        """The number or weight of the rows that hold each value that occurs."""
-        shifted = np.add(self.codes, 1, dtype=np.intp)
-        sums = np.bincount(shifted, weights, minlength=len(self.levels) + 1)
+    def totals(self) -> dict[Any, float]:
+        """The number of rows that hold each value that occurs."""
+        codes = range(-1, len(self.levels))
+        if len(codes) <= _FEW and self.codes.itemsize == 1:
+            counts = [np.count_nonzero(self.codes == code) for code in codes]  # in SIMD
+        else:
+            counts = np.bincount(np.add(self.codes, 1, dtype=np.intp)).tolist()
         totals: dict[Any, float] = {}
-        for code in np.flatnonzero(sums).tolist():
-            level = self.levels[code - 1]
-            totals[level] = totals.get(level, 0) + sums[code].item()
+        for code, count in zip(codes, counts, strict=False):
+            if count:
+                totals[self.levels[code]] = totals.get(self.levels[code], 0) + int(count)
         return totals
 
     def compact(self) -> Coded:
@@ -79,13 +84,25 @@ def as_coded(values: Any) -> Coded:
         levels = [plain(value) for value in values]
         hash(tuple(levels))  # lists and dicts are refused at any length
         return Coded(np.arange(len(values)), [*levels, None])
-    if isinstance(values, np.ndarray) and values.dtype.kind in "iub":
-        low, high = int(values.min()), int(values.max())
-        if low >= 0 and high < 127:  # small counts are their own codes
-            kind = bool if values.dtype.kind == "b" else int
-            return Coded(values.astype(np.int8), [*map(kind, range(high + 1)), None])
+    if isinstance(values, np.ndarray) and (small := _small_counts(values)) is not None:
+        kind = values.dtype.type
+        return Coded(small, [*(kind(count).item() for count in range(int(small.max()) + 1)), None])
     codes, distinct = pd.factorize(values)
     return Coded(codes, [*map(plain, distinct), None])
+
+
+def _small_counts(values: NDArray[Any]) -> Codes | None:
+    """The values as bytes if all are whole numbers from 0 to 127, which are their own codes."""
+    if values.dtype.kind not in "iufb":
+        return None
+    small = np.empty(len(values), np.int8)
+
+    def fits(block: slice) -> bool:
+        with np.errstate(invalid="ignore"):
+            small[block] = values[block]
+        return bool(small[block].min() >= 0 and (small[block] == values[block]).all())
+
+    return small if fits(slice(_FEW)) and all(map_blocks(fits, len(values))) else None
 
 
 def in_order(values: Iterable[Any]) -> list[Any]:

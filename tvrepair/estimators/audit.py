@@ -9,7 +9,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from tvrepair.discretize.table import as_table, as_values
+from tvrepair.discretize.containers import as_table, as_values
 from tvrepair.discretize.values import as_series
 from tvrepair.errors import InputError, listing
 from tvrepair.estimators.adversary import adversary_auc, column_gaps

@@ -8,10 +8,12 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
-from tvrepair.discretize.table import Name, Table, as_table
+from tvrepair.discretize.containers import as_table
+from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.values import Codes
 from tvrepair.errors import InputError
 from tvrepair.estimators.layout import Layout
@@ -132,7 +134,7 @@ class BaseRepair(TransformerMixin, BaseEstimator):
         if built is None or built[0] != signature:
             outputs = self.layout_.outputs(self._repaired_names())
             keep = {name: place for place, name in enumerate(outputs) if name in self.layout_.keep}
-            built = self._runtime.built = signature, self._build(table), keep
+            built = self._runtime.built = signature, table.prepared(self._build(table)), keep
         return table.gather(built[1], cells, built[2])
 
     def draw_batches(
@@ -145,12 +147,9 @@ class BaseRepair(TransformerMixin, BaseEstimator):
 
     def representatives(self, like: Any = None) -> Any:
         """One row for each cell, in the container and dtypes of `like`, or else in pandas."""
-        import pandas as pd
-
         self._check_fitted()
         table = as_table(pd.DataFrame() if like is None else like)
-        built = self._build(table if table.named else self.layout_.match(table))
-        return built.to_native() if hasattr(built, "to_native") else built
+        return self._build(table if table.named else self.layout_.match(table))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the output's columns."""

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tvrepair import bounds
+from tvrepair.discretize.containers import as_values
 from tvrepair.discretize.labels import Labels, distinct_labels
-from tvrepair.discretize.table import as_values
 from tvrepair.discretize.values import Floats, Values
 from tvrepair.errors import InputError
 from tvrepair.estimators.fitting import Counted

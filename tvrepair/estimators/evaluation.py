@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tvrepair import bounds
-from tvrepair.discretize.table import as_values
+from tvrepair.discretize.containers import as_values
 from tvrepair.discretize.values import as_coded, in_order
 from tvrepair.errors import InputError
 from tvrepair.estimators.display import Block, Displayed

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from tvrepair.blocks import take
 from tvrepair.discretize.base import SCORE, Request
 from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.columns import Encoded
+from tvrepair.discretize.containers import as_table
 from tvrepair.discretize.groups import Groups
 from tvrepair.discretize.labels import Labels
 from tvrepair.discretize.learn import Blueprint, design, is_scored
@@ -18,18 +20,18 @@ from tvrepair.discretize.rules import same
 from tvrepair.discretize.sample import Sample, infer_columns
 from tvrepair.discretize.sizing import FEWEST_CELLS, MOST_ERROR, Sizer, sampling_error
 from tvrepair.discretize.stored import Stored
-from tvrepair.discretize.table import Name, as_table
+from tvrepair.discretize.table import Name
 from tvrepair.discretize.values import Codes, Floats, as_series
 from tvrepair.errors import InputError
 from tvrepair.estimators.layout import Layout
 from tvrepair.estimators.options import Options
 from tvrepair.estimators.sources import Batch, Source
 from tvrepair.estimators.survey import Budget, Survey, survey
-from tvrepair.estimators.tally import Placed, Tally, locate
+from tvrepair.estimators.tally import NO_ROWS, Placed, Tally, locate
 
 # No useful cells suit a group's few rows in a rare `given` value, so those do not set the size.
 _THIN = 500
-_SAMPLE = Budget(whole=50_000, sampled=12_000)
+_SAMPLE = Budget(whole=50_000, sampled=10_000)
 _SAMPLE_FOR_MODELS = Budget(whole=200_000, sampled=200_000)
 
 
@@ -188,10 +190,20 @@ def _covering(source: Source, blueprint: Blueprint, most: int | None) -> Cells |
             else first + second
         )
 
-    extra = source.fold(outside, merge)
-    if extra:
-        cells = blueprint.cells(as_table(extra[0]).renamed(names))
-    return None if most and len(cells) > most else cells
+    if not (extra := source.fold(outside, merge)):
+        return cells
+    covering = blueprint.cells(as_table(extra[0]).renamed(names))
+    if most and len(covering) > most:
+        return None
+    if source.in_memory:  # its rows need not all be located again
+        renumbered = np.zeros(len(cells) + 1, np.min_scalar_type(len(covering)))
+        renumbered[cells.find(blueprint.sample.data)] = covering.find(blueprint.sample.data)
+        (batch,) = source.batches()
+        if located := batch.memo.pop(("located", cells), None):
+            codes, rows = take(renumbered, located[0]), located[1]
+            codes[rows] = covering.locate(batch.table, rows)
+            batch.memo["located", covering] = codes, NO_ROWS
+    return covering
 
 
 def _tally(

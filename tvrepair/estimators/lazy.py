@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from tvrepair.discretize.table import as_table
+import numpy as np
+
+from tvrepair.discretize.containers import as_table
 from tvrepair.estimators.sources import Batch, Source
 
 
@@ -21,7 +23,7 @@ def transform_lazily(repair: Any, X: Any, row_ids: Any) -> Any:
         delayed(repair, traverse=False),
         source.sides["row_ids"],
         seed,
-        meta=repair._write(table, []),
+        meta=repair._write(table, np.empty(0, np.intp)),
         enforce_metadata=False,
     )
 

@@ -11,13 +11,13 @@ import numpy as np
 
 from tvrepair.discretize.stored import Stored
 from tvrepair.discretize.table import Name
-from tvrepair.discretize.values import Codes, Floats
+from tvrepair.discretize.values import ALL, Codes, Floats, Rows
 from tvrepair.errors import InputError
 from tvrepair.estimators.fitting import Counted
 from tvrepair.estimators.options import price_of
 from tvrepair.estimators.sources import Batch, Source
 from tvrepair.estimators.tally import NO_ROWS, Placed, Tally
-from tvrepair.histogram import Histogram
+from tvrepair.histogram import Histogram, count_codes
 from tvrepair.repair.draws import Moved, Sampler, generator
 from tvrepair.repair.moves import Moves
 from tvrepair.repair.parity import Parity
@@ -94,7 +94,8 @@ class Model(Stored):
         cells = self.problem.counted.cells
         if not len(placed.outside) or not cells.restricts_moves:
             return NO_ROWS
-        owners, targets = self.sampler.arcs(placed.slots[placed.outside])
+        owners, arcs = self.sampler.arcs(placed.slots[placed.outside])
+        targets = self.sampler.targets[arcs]
         lawful = cells.permits(cells.encode(batch.table, placed.outside), owners, targets)
         return placed.outside[np.unique(owners[~lawful])]
 
@@ -127,24 +128,32 @@ class Model(Stored):
             labels = batch.labelled(self.problem.counted.labels)
             parts = [np.flatnonzero(labels == label) for label in range(labels.max(initial=0) + 1)]
             drawn = [self.sampler.balanced(slots[rows], stream) for rows in parts]
-            rows = np.concatenate(
-                [own[moved.rows] for own, moved in zip(parts, drawn, strict=True)]
-            )
-            return Moved(rows, np.concatenate([moved.targets for moved in drawn]))
+            drawn = [
+                moved._replace(rows=own[moved.rows])
+                for own, moved in zip(parts, drawn, strict=True)
+            ]
+            return Moved(*map(np.concatenate, zip(*drawn, strict=True)))
         if counts is not None:
             counts = np.r_[counts.ravel(), 0].astype(np.intp) if slots is placed.slots else None
         return self.sampler.balanced(slots, stream, counts)
 
-    def written(self, batch: Batch, placed: Placed, before: Tally, moved: Moved) -> Tally:
-        """The tally of the rows as they are written, from the one before they moved."""
-        starts = placed.slots[moved.rows]
-        ends = starts - placed.cells[moved.rows].astype(np.intp) + moved.targets
-        left, arrived = (self.tally(batch, placed, moved.rows, slots) for slots in (starts, ends))
-        return before - left + arrived
+    def written(self, batch: Batch, placed: Placed, before: Tally, moved: Moved) -> Floats:
+        """The counts of the rows as they are written, from their tally before they moved. They are
+        split by label only if the promise is."""
+        by_label = self.problem.parity.needs_labels
+        counts = before.counts if by_label else before.cell_counts
+        labels = [batch.labelled(self.problem.counted.labels)[moved.rows]] if by_label else []
+        weights = None if batch.weights is None else batch.weights[moved.rows]
+        cells = placed.shape[1]
+        left, arrived = (
+            count_codes((placed.shape[0] * cells, *counts.shape[2:]), [slots, *labels], weights)
+            for slots in (moved.slots, moved.slots // cells * cells + moved.targets)
+        )
+        return (counts + (arrived - left).reshape(counts.shape)).clip(0)
 
-    def tally(self, batch: Batch, placed: Placed, *subset: Any) -> Tally:
+    def tally(self, batch: Batch, placed: Placed, rows: Rows = ALL) -> Tally:
         return Tally.of(
-            batch, placed, self.problem.counted.labels, self.problem.survey_weights, *subset
+            batch, placed, self.problem.counted.labels, self.problem.survey_weights, rows
         )
 
     def count(self, source: Source) -> tuple[Tally, Tally]:

@@ -86,14 +86,14 @@ class Options:
 
     def most_cells(self, groups: int) -> int:
         """The most cells that are chosen unasked. More would slow the solve for little gain."""
-        most = (256 if groups <= 4 else 64) if self._uses_flow else (1024 if groups <= 12 else 64)
+        most = (256 if groups <= 4 else 64) if self._uses_flow else (512 if groups <= 12 else 64)
         return 4 * most if self.allowed or (self.given and self.objective == "tv") else most
 
     def most_exact_cells(self, groups: int) -> int:
         """The same for exact cells, which are worth more time since they keep rows as they are."""
         if self._uses_flow:
             return 1024 if groups <= 4 else 256
-        return 16_384 if groups <= 12 else 256
+        return 2048 if groups <= 12 else 256
 
     def positive(self, labels: Labels | None) -> int | None:
         """Where the favourable label stands among the classes, if that is known."""

@@ -13,8 +13,9 @@ import pandas as pd
 
 from tvrepair.bounds import Certificate, certify_private
 from tvrepair.discretize.cells import Cells
+from tvrepair.discretize.containers import as_table
 from tvrepair.discretize.groups import Groups
-from tvrepair.discretize.table import Name, Table, as_table
+from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.values import Codes
 from tvrepair.errors import InputError, RepairWarning, check_choice, listing
 from tvrepair.estimators.base import BaseRepair, seed_of

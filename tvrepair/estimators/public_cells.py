@@ -12,9 +12,10 @@ import pandas as pd
 
 from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.columns import Column, infer_column
+from tvrepair.discretize.containers import as_table, as_values
 from tvrepair.discretize.groups import Groups
 from tvrepair.discretize.parts import Bins, Combinations, Part, Pools
-from tvrepair.discretize.table import Name, Table, as_table, as_values
+from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.values import Coded, Codes, Values, as_coded, in_order, plain
 from tvrepair.errors import InputError, LimitError
 from tvrepair.estimators.fitting import count_on_cells, sample_of

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-from tvrepair.discretize.table import Name, Table, as_table
-from tvrepair.discretize.values import Codes
+from tvrepair.discretize.containers import as_table
+from tvrepair.discretize.table import Name, Table
+from tvrepair.discretize.values import Codes, Floats
 from tvrepair.errors import InputError, RepairWarning, listing
 from tvrepair.estimators.base import BaseRepair, seed_of
 from tvrepair.estimators.fitting import count_on_cells, sample_of
@@ -253,11 +254,11 @@ class TVRepair(BaseRepair):
         self._record(model.written(batch, placed, tally, moved))
         return self._write(batch.table, _outputs(placed, moved))
 
-    def _record(self, written: Tally) -> None:
+    def _record(self, written: Floats) -> None:
         problem = self.model_.problem
-        self.written_ = problem.parity.gaps(written.counts, base_rates=problem.base_rates)
+        self.written_ = problem.parity.gaps(written, base_rates=problem.base_rates)
         # Rows beyond the fitted ones differ by sampling too, and that is the certificate's to say.
-        if written.cell_counts.sum() <= problem.histogram.sizes.sum() * (1 + 1e-9):
+        if written.sum() <= problem.histogram.sizes.sum() * (1 + 1e-9):
             warn_if_above(self.written_, self.model_)
 
     def _draw(self, batch: Batch) -> Codes:
@@ -281,7 +282,7 @@ class TVRepair(BaseRepair):
         """
         self._check_fitted()
         model, source = self.model_, Source(X, y, sample_weight, row_ids)
-        total: Tally | None = None
+        total: Floats | None = None
         for batch in source.laid_out(self.layout_, grouped=measure).batches():
             placed = model.place(batch, grouped=measure)
             moved = model.draw(batch, placed, self.random_state, self._runtime.stream)

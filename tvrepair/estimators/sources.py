@@ -19,8 +19,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tvrepair.discretize.columns import Column
+from tvrepair.discretize.containers import as_table, as_values
 from tvrepair.discretize.groups import Groups
-from tvrepair.discretize.table import Name, Table, as_table, as_values
+from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.values import Coded, Codes, Floats, Values, as_coded
 from tvrepair.errors import InputError
 from tvrepair.estimators.layout import Layout, resolve

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tvrepair.discretize.containers import as_table, as_values
 from tvrepair.discretize.groups import Groups
 from tvrepair.discretize.labels import distinct_labels
-from tvrepair.discretize.table import Name, Table, as_table, as_values
+from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.values import Coded, Codes, Floats, Values, as_series
 from tvrepair.errors import InputError
 from tvrepair.estimators.sources import Batch, Source

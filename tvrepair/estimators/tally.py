@@ -15,7 +15,7 @@ from tvrepair.discretize.groups import Groups
 from tvrepair.discretize.labels import Labels
 from tvrepair.discretize.stored import Stored
 from tvrepair.discretize.table import Table
-from tvrepair.discretize.values import Codes, Floats
+from tvrepair.discretize.values import ALL, Codes, Floats, Rows
 from tvrepair.estimators.sources import Batch
 from tvrepair.histogram import Histogram, check_size, count_codes
 
@@ -91,12 +91,11 @@ class Tally(Stored):
         placed: Placed,
         labels: Labels | None,
         survey: bool,
-        rows: Any = slice(None),
-        slots: Codes | None = None,
+        rows: Rows = ALL,
     ) -> Tally:
-        """Count the batch, or only its `rows`, in their own slots or else in `slots`."""
+        """Count the batch, or only its `rows`."""
         shape, size = placed.shape, placed.shape[0] * placed.shape[1]
-        slots = placed.slots[rows] if slots is None else slots
+        slots = placed.slots[rows]
         weights = None if batch.weights is None else batch.weights[rows]
         target: Any = None
         if labels is not None and batch.target is not None:

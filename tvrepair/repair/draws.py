@@ -1,7 +1,7 @@
 """Draw each row's output cell from its kernel.
 
-A row's *slot* is `group * cells + cell`. Every way of drawing gives a row a uniform number, and the
-same lookup turns that into a cell, so each row has exactly its kernel's law.
+A row's *slot* is `group * cells + cell`. Every way of drawing gives a row a uniform number, and
+each of the slot's moves takes its own stretch of those, so a row has exactly its kernel's law.
 """
 
 from __future__ import annotations
@@ -13,20 +13,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tvrepair.blocks import map_blocks
+from tvrepair.blocks import map_blocks, take
 from tvrepair.histogram import Floats
 
 Codes = NDArray[Any]  # integers, of the narrowest type that serves
 
 
 class Moved(NamedTuple):
-    """The rows that move, and the cells to which they go."""
+    """The rows that move, the slots that they leave and the cells to which they go."""
 
     rows: Codes
+    slots: Codes
     targets: Codes
 
 
-NOBODY = Moved(np.empty(0, np.intp), np.empty(0, np.intp))
+NOBODY = Moved(*np.empty((3, 0), np.intp))
 
 
 def generator(purpose: str, seed: int | None, *context: int) -> np.random.Generator:
@@ -59,27 +60,25 @@ class Sampler:
         self.sources, self.targets = arcs.row[moves], arcs.col[moves]
         self.shares = shares = arcs.data[moves]
         self.chance = np.bincount(self.sources, shares, slots + 1).clip(0, 1).astype(np.float64)
-        # Arc `a` takes the numbers from `_starts[a] - 2 * slot` up to the next arc's.
+        # Arc `a` takes its slot's numbers from `_starts[a]` up to the next arc's, or to `chance`.
         before = np.cumsum(shares) - shares
-        self._starts = 2.0 * self.sources + (
-            before - before[self.sources.searchsorted(self.sources)]
-        )
+        self._starts = before - before[self.sources.searchsorted(self.sources)]
+        self._keys = 2.0 * self.sources + self._starts
 
     def arcs(self, slots: Codes) -> tuple[Codes, Codes]:
-        """Every move that these slots can make: its position in `slots`, and its target."""
+        """Every move that these slots can make: its slot's position in `slots`, and its arc."""
         first = self.sources.searchsorted(slots)
         counts = self.sources.searchsorted(slots, "right") - first
-        return np.repeat(np.arange(len(slots)), counts), self.targets[
-            np.repeat(first, counts) + _ranks(counts)
-        ]
-
-    def _cells(self, slots: Codes, numbers: Floats) -> Codes:
-        return self.targets.take(self._starts.searchsorted(2.0 * slots + numbers, "right") - 1)
+        return np.repeat(np.arange(len(slots)), counts), _runs(first, counts)
 
     def at(self, slots: Codes, numbers: Floats) -> Moved:
         """The moves of rows whose uniform numbers are known."""
-        (rows,) = (numbers < self.chance.take(slots)).nonzero()
-        return Moved(rows, self._cells(slots[rows], numbers[rows])) if len(rows) else NOBODY
+        (rows,) = (numbers < take(self.chance, slots)).nonzero()
+        if not len(rows):
+            return NOBODY
+        slots = slots[rows]
+        arcs = self._keys.searchsorted(2.0 * slots + numbers[rows], "right") - 1
+        return Moved(rows, slots, self.targets[arcs])
 
     def keyed(self, slots: Codes, ids: NDArray[np.uint64], key: int) -> Moved:
         """Moves that depend only on each row's id and slot, and on the key."""
@@ -107,37 +106,51 @@ class Sampler:
         limits = np.zeros(len(counts), np.uint8)
         limits[senders] = np.ceil(255 * (movers + 6 * np.sqrt(movers) + 6) / sizes).clip(0, 255)
         while True:
-            rows, owners = _shuffled(slots, limits, random)
-            starts = owners.searchsorted(senders.astype(owners.dtype))
-            if (
-                owners.searchsorted(senders.astype(owners.dtype), "right") - starts >= movers
-            ).all():
+            rows, starts, ends = _shuffled(slots, senders, limits, random)
+            if (ends - starts >= movers).all():
                 break
             limits[senders] = 255  # too few were picked, which is rare: take every row
-        ranks = _ranks(movers)
-        numbers = (ranks + np.repeat(offsets, movers)) / np.repeat(sizes, movers)
-        chosen = rows[np.repeat(starts, movers) + ranks]
-        return Moved(chosen, self._cells(np.repeat(senders, movers), numbers))
+        owners, arcs = self.arcs(senders)
+        # The first rank that each arc takes, counted through all the movers.
+        firsts = np.ceil(sizes[owners] * self._starts[arcs] - offsets[owners]).clip(
+            0, movers[owners]
+        )
+        firsts = firsts.astype(np.intp) + (np.cumsum(movers) - movers)[owners]
+        taken = np.diff(firsts, append=movers.sum())
+        sources, targets = (np.repeat(side[arcs], taken) for side in (self.sources, self.targets))
+        return Moved(rows[_runs(starts, movers)], sources, targets)
 
 
-def _ranks(counts: Codes) -> Codes:
-    """0, 1, ... up to each count in turn."""
-    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+def _runs(starts: Codes, lengths: Codes) -> Codes:
+    """Consecutive integers from each start, as many as its length."""
+    return np.arange(lengths.sum()) + np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
 
 
-def _shuffled(slots: Codes, limits: Codes, random: np.random.Generator) -> tuple[Codes, Codes]:
-    """Rows picked at about the rate `limits[slot] / 255`, by slot and otherwise in random order."""
+def _shuffled(
+    slots: Codes, senders: Codes, limits: Codes, random: np.random.Generator
+) -> tuple[Codes, Codes, Codes]:
+    """Rows picked at the rate `limits[slot] / 255` or so, by slot and otherwise in random order,
+    and where each sender's rows start and end among them.
+
+    One sort does it, of keys that hold the slot, then random bits, and then the row.
+    """
     seed = int(random.integers(1 << 63))
+    slot_bits, row_bits = len(limits).bit_length(), len(slots).bit_length()
 
     def pick(block: slice) -> Codes:
-        size = block.stop - block.start
-        noise = np.random.SFC64([seed, block.start]).random_raw(size // 8 + 1).view(np.uint8)
-        return (
-            np.flatnonzero(np.minimum(noise[:size], 254) < limits.take(slots[block])) + block.start
-        )
+        own, bits = slots[block], np.random.SFC64([seed, block.start])
+        noise = bits.random_raw(len(own) // 8 + 1).view(np.uint8)[: len(own)]
+        rows = np.flatnonzero(np.minimum(noise, 254) < limits.take(own))
+        keys = bits.random_raw(len(rows)) >> (slot_bits + row_bits) << row_bits
+        keys |= own.take(rows).astype(np.uint64) << (64 - slot_bits)
+        keys |= (rows + block.start).view(np.uint64)
+        return keys
 
-    rows = np.concatenate(map_blocks(pick, len(slots)))
-    random.shuffle(rows)
-    owners = slots[rows]
-    order = np.argsort(owners, kind="stable")  # a radix sort, for up to 65,536 slots
-    return rows[order], owners[order]
+    keys = np.concatenate(map_blocks(pick, len(slots)))
+    keys.sort()
+    starts, ends = (
+        keys.searchsorted(own.astype(np.uint64) << (64 - slot_bits))
+        for own in (senders, senders + 1)
+    )
+    keys &= np.uint64((1 << row_bits) - 1)
+    return keys.view(np.int64), starts, ends
