@@ -11,7 +11,7 @@ from typing import Any
 from benchmarks.case import Case
 
 _ROUNDS = 5
-_ROUNDS_SECONDS = 6  # a side stops repeating once it has used this much
+_ROUNDS_SECONDS = 3  # a side stops repeating once it has used this much
 _SHORT = 0.02  # quicker calls are timed in loops of about this length
 
 
@@ -50,7 +50,8 @@ class Side:
 
     @property
     def wants_more(self) -> bool:
-        return self.runs < _ROUNDS and self.used < _ROUNDS_SECONDS
+        # The first runs can pay for memory that the process has never touched.
+        return self.runs < _ROUNDS and self.used < _ROUNDS_SECONDS * (8 if self.runs < 3 else 1)
 
 
 def measure(case: Case) -> dict[str, Any]:

@@ -1,4 +1,10 @@
+import os
+
 from hypothesis import HealthCheck, settings
+
+# Tests run side by side, and OpenMP's waiting threads would take each other's cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile(
     "seeded",

@@ -1,7 +1,20 @@
 """Repair a table so that no model can treat groups differently by more than a chosen bound."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tvrepair.discretize import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer
+    from tvrepair.estimators.audit import audit
+    from tvrepair.estimators.frontier import frontier
+    from tvrepair.estimators.meet_bound import meet_bound
+    from tvrepair.estimators.private import PrivateRepair
+    from tvrepair.estimators.repair import TVRepair
+    from tvrepair.estimators.saving import load
+    from tvrepair.histogram import Histogram
+    from tvrepair.repair.barycenter import tv_barycenter
+    from tvrepair.repair.plan import RepairPlan
+    from tvrepair.repair.solve import solve_repair
 
 __version__ = "0.1.0"
 

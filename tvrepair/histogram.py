@@ -43,7 +43,7 @@ def count_codes(
     return np.bincount(flat, weights, math.prod(shape)).astype(np.float64).reshape(shape)
 
 
-def _numbers(values: ArrayLike, name: str) -> Floats:
+def as_numbers(values: ArrayLike, name: str) -> Floats:
     try:
         return np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -65,7 +65,7 @@ class Histogram:
         shape = getattr(counts, "shape", ())
         if len(shape) in (2, 3):
             check_size(*shape)
-        self.counts = _numbers(counts, "counts")
+        self.counts = as_numbers(counts, "counts")
         if self.counts.ndim not in (2, 3) or self.counts.size == 0:
             raise InputError(
                 "`counts` must have the shape (groups, cells) or (groups, cells, labels), with "
@@ -76,7 +76,7 @@ class Histogram:
         self.points = None if points is None else self._checked_points(points)
 
     def _checked_points(self, points: ArrayLike) -> Floats:
-        array = _numbers(points, "points")
+        array = as_numbers(points, "points")
         array = array[:, None] if array.ndim == 1 else array
         if array.ndim != 2 or len(array) != self.n_cells or array.shape[1] == 0:
             raise InputError(

@@ -194,5 +194,4 @@ def cases(quick: bool) -> Iterator[Case]:
             f"flow: frontier of 20 rhos, {name}, {cells} cells",
             "20 separate solves",
             partial(_frontier, name, cells),
-            target=5,
         )

@@ -192,3 +192,31 @@ def test_a_tree_without_labels_follows_the_spread():
     repair = TVRepair("g", rho=1, discretizer=TreeDiscretizer(8))
     assert np.quantile(abs(repair.fit_transform(X) - X.drop(columns="g")), 0.95) < 0.3
     assert written_tv(repair.with_rho(0).transform(X), X.g) < 0.01
+
+
+def test_many_categories_with_many_rows_each_are_no_identifier():
+    random = np.random.default_rng(0)
+    town = random.integers(0, 2000, 100_000)
+    X = pd.DataFrame({"g": town % 7 == 0, "town": town.astype(str), "price_index": town * 3})
+    assert TVRepair("g").fit(X).cells_.hidden == TVRepair("g").fit(X[:3000]).cells_.hidden[1:] == []
+
+
+def test_a_hundred_columns_of_many_categories_still_follow_their_spread():
+    random = np.random.default_rng(0)
+    kind = random.integers(0, 4, 1500)
+    codes = kind[:, None] * 8 + random.binomial(7, 0.1, (1500, 100))
+    X = pd.DataFrame(codes).astype("category").assign(g=random.integers(0, 2, 1500))
+    cells = TVRepair("g", discretizer=TreeDiscretizer(4)).fit(X).explain(X).cell
+    assert pd.crosstab(cells, kind).max().sum() > 0.98 * len(X)
+
+
+def test_a_grid_of_a_named_size_has_every_occupied_cell_of_a_long_table():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.integers(0, 30, (260_000, 3)).cumsum(axis=1) % [30, 30, 30])
+    X[1] = np.minimum(X[1], random.geometric(0.5, len(X)))
+    X["rare"] = np.where(np.arange(len(X)) < 40, np.arange(len(X)) % 8, -1).astype(str)
+    repair = TVRepair("g", rho=1, discretizer=GridDiscretizer(40)).fit(X.assign(g=X[0] % 2))
+    assert (
+        repair.explain(X.assign(g=0)).inside.all()
+        and not repair.model_.problem.counted.tally.outside.any()
+    )

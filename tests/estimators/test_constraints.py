@@ -50,7 +50,8 @@ def test_a_group_absent_from_a_stratum_is_reported_and_still_certified():
     X, _ = wide()
     repair = TVRepair("sex", given=["job"]).fit(X[(X.job != "site") | (X.sex == "m")])
     assert "'f' had no rows" in str(repair.summary())
-    assert len(repair.certify(wide(seed=1)[0]).gaps.tv) == 4
+    certificate = repair.certify(wide(seed=1)[0])
+    assert len(certificate.gaps.tv) == 4 and "where job = site" in str(certificate)
 
 
 RULES = {
@@ -166,6 +167,7 @@ def test_label_shift_holds_at_every_corner_where_the_plain_repair_does_not():
         ({"allowed": {"age": 5}, "discretizer": "score"}, "score cells write only"),
         ({"cost": {"age": 0}}, "positive, finite"),
         ({"given": "sex"}, "already sensitive"),
+        ({"given": "pay"}, "`given`.*'pay'.*Bin"),
     ],
 )
 def test_conflicting_options_are_named(options, message):

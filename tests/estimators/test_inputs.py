@@ -195,6 +195,8 @@ def test_an_unknown_group_is_named_beside_the_known_ones():
         ({"sensitive": "Sex"}, "Did you mean 'sex'"),
         ({"sensitive": None}, "Name the `sensitive` column"),
         ({"sensitive": "pay"}, "looks continuous.*groups="),
+        ({"sensitive": "age"}, "looks continuous"),
+        ({"sensitive": "town", "groups": {"town": {"rest": ["South"]}}}, "Did you mean 'south'"),
         ({"rho": -0.1}, "rho"),
         ({"rho": 1.5}, "rho"),
         ({"rho": np.nan}, "rho"),
@@ -232,6 +234,7 @@ def test_a_bad_table_names_its_cause():
         (X, np.where(np.arange(len(X)) < 2, np.nan, y), "missing or infinite in 2 rows"),
         (X.set_axis(["sex", "a", "a"], axis=1), None, "several columns named 'a'"),
         (X.assign(tags=[[1]] * len(X)), None, "'tags' holds values that cannot be compared"),
+        (X.assign(pay=(np.arange(len(X)) / 7).astype(str)), None, "'pay' holds numbers as text"),
         (X.sex, None, "must be a table"),
         (pl.from_pandas(X).lazy(), None, "collect"),
     ]:

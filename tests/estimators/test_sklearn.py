@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
@@ -91,8 +92,14 @@ def test_set_output(kind, container):
     for table, sensitive, names in [
         (X, "sex", ["hours", "school"]),
         (pl.from_pandas(X), "sex", ["hours", "school"]),
+        (pa.table(X), "sex", ["hours", "school"]),
         (X.assign(sex=X.sex == "m").to_numpy(int), 0, ["x1", "x2"]),
     ]:
         fair = TVRepair(sensitive, rho=1).set_output(transform=kind).fit_transform(table)
         assert isinstance(fair, container) and list(fair.columns) == names
         assert (fair.to_numpy() == X[["hours", "school"]].to_numpy()).all()
+
+
+def test_set_output_keeps_the_types_of_another_container():
+    X = pl.from_pandas(people()[0]).with_columns(town=pl.lit("north"))
+    assert TVRepair("sex").set_output(transform="pandas").fit_transform(X).hours.dtype == np.int64

@@ -252,7 +252,9 @@ def test_several_rhos_share_one_program_and_keep_their_order(monkeypatch):
     problem, rhos = Problem(["accuracy", "equal_opportunity"], cells=12), [0.1, 0.9, 0.02, 0.1, 0.2]
     alone = [problem.solve(rho)[0].objective for rho in rhos]
     sessions, real = [], flow_program.Session
-    monkeypatch.setattr(flow_program, "Session", lambda *a: sessions.append(a) or real(*a))
+    monkeypatch.setattr(
+        flow_program, "Session", lambda *a, **k: sessions.append(a) or real(*a, **k)
+    )
     plans = problem.solve(*rhos)
     assert [plan.rho for plan in plans] == rhos
     assert [plan.objective for plan in plans] == pytest.approx(alone, abs=1e-9)

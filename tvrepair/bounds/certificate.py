@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tvrepair.display import Block, Displayed, jsonable
 from tvrepair.errors import InputError, listing
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.repair.parity import Parity
@@ -17,7 +18,7 @@ from tvrepair.repair.populations import Gaps, Populations, stratum_sums
 
 
 @dataclass(frozen=True, eq=False)
-class Certificate:
+class Certificate(Displayed):
     """With probability `confidence`, no constrained pair's total variation is above `bound`.
 
     `observed` is the worst total variation on the held-out rows. `gaps` has it for every pair, and
@@ -36,6 +37,8 @@ class Certificate:
     promise: str
     lacking: Sequence[tuple[int, int]] = ()
     group_names: Sequence[Any] | None = None
+    label_names: Sequence[Any] | None = None
+    stratum_names: Sequence[str] | None = None
 
     def _name(self, group: int) -> Any:
         return int(group) if self.group_names is None else self.group_names[group]
@@ -43,8 +46,27 @@ class Certificate:
     def _names(self, entries: Sequence[tuple[int, int]]) -> str:
         return listing(self._name(group) for group in sorted({group for group, _ in entries}))
 
-    def __str__(self) -> str:
-        lines = [
+    def _side(self, group: int, pair: int) -> str:
+        whole = self.gaps.label[pair] < 0 and self.gaps.stratum[pair] < 0
+        return f"{self._name(group)!r}" + f" ({self.rows[group]:,.0f} rows)" * bool(whole)
+
+    def _among(self, pair: int) -> str:
+        label, stratum, words = int(self.gaps.label[pair]), int(self.gaps.stratum[pair]), ""
+        if label >= 0:
+            shown = self.label_names[label] if self.label_names else label
+            words += f", among rows with the label {shown!r}"
+        if stratum >= 0:
+            names = self.stratum_names
+            words += f", where {names[stratum]}" if names else f", in stratum {stratum}"
+        return words
+
+    def to_dict(self) -> dict[str, Any]:
+        facts = ("bound", "observed", "confidence", "approximate", "promise")
+        groups = [{"name": self._name(group), "rows": rows} for group, rows in enumerate(self.rows)]
+        return jsonable({name: getattr(self, name) for name in facts} | {"groups": groups})
+
+    def blocks(self) -> list[Block]:
+        lines: list[Block] = [
             f"With {100 * self.confidence:g}% confidence, on new rows from the same source, no "
             f"model's acceptance rates differ by more than {self.bound:.4f} between "
             f"{self.promise}.",
@@ -58,12 +80,11 @@ class Certificate:
         else:
             pair = int(np.argmax(self.gaps.tv + self.margins))
             first, second = (
-                f"{self._name(group)!r} ({self.rows[group]:,.0f} rows)"
-                for group in (self.gaps.first[pair], self.gaps.second[pair])
+                self._side(side[pair], pair) for side in (self.gaps.first, self.gaps.second)
             )
             lines.append(
-                f"The bound is set by groups {first} and {second}: {self.gaps.tv[pair]:.4f} "
-                f"observed, plus {self.margins[pair]:.4f} for sampling."
+                f"The bound is set by groups {first} and {second}{self._among(pair)}: "
+                f"{self.gaps.tv[pair]:.4f} observed, plus {self.margins[pair]:.4f} for sampling."
             )
         if self.gaps.absent and not self.lacking:
             lines.append(
@@ -72,7 +93,7 @@ class Certificate:
             )
         if self.approximate:
             lines.append("This is approximate, as it uses the survey weights' effective size.")
-        return "\n".join(lines)
+        return lines
 
 
 def certify(

@@ -4,15 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tvrepair.errors import InputError
-from tvrepair.histogram import Floats
+from tvrepair.histogram import Floats, as_numbers
 
 
 def numbers(values: ArrayLike, name: str, low: float = -np.inf, high: float = np.inf) -> Floats:
     """`values` as floats, none NaN and all from `low` to `high`."""
-    try:
-        array = np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"`{name}` must hold numbers: {error}") from None
+    array = as_numbers(values, name)
     if not (array.size and array.min() >= low and array.max() <= high):
         raise InputError(f"`{name}` must hold numbers from {low:g} to {high:g}, and no NaN.")
     return array

@@ -100,7 +100,7 @@ def certify(
         by_label = not files.is_private(repair) and repair.parity_.needs_labels
         needed = fitted.label if by_label else None
         certificate = repair.certify(source, needed, confidence, sample_weight=fitted.weight)
-    facts = {"rows": source.rows, "certificate": repairing.certificate_facts(certificate)}
+    facts = {"rows": source.rows, "certificate": certificate.to_dict()}
     result = Result([str(certificate)], facts)
     result.check("certified bound", certificate.bound, fail_above)
     if report:

@@ -30,14 +30,6 @@ def split(source: FileSource, share: float | None, seed: int | None) -> tuple[An
     return Part(source, share, seed, False), Part(source, share, seed, True)
 
 
-def certificate_facts(certificate: Any) -> dict[str, Any]:
-    facts = ("bound", "observed", "confidence", "approximate", "promise")
-    rows = zip(certificate.group_names, certificate.rows, strict=True)
-    return {name: getattr(certificate, name) for name in facts} | {
-        "groups": [{"name": name, "rows": count} for name, count in rows]
-    }
-
-
 def write_report(path: Path, result: Result, repair: Any, **parts: Any) -> None:
     from tvrepair import report
 
@@ -62,7 +54,7 @@ class Fit:
         if certificate:
             held = source.rows - sum(group.rows for group in summary.groups)
             words = f"Another {held:,} rows were kept out of the fit.\n{certificate}"
-            self.result.add(words, certificate=certificate_facts(certificate))
+            self.result.add(words, certificate=certificate.to_dict())
             self.result.check("certified bound", certificate.bound, limit)
         elif summary.tv_written is None:
             self.result.check("planned TV", summary.tv_planned, limit)

@@ -71,7 +71,7 @@ def complain(kind: str, message: str) -> None:
 
 def finish(paragraphs: list[str], facts: dict[str, Any], as_json: bool) -> None:
     """Print a result, as words or as JSON."""
-    from tvrepair.estimators.display import jsonable
+    from tvrepair.display import jsonable
 
     status.clear()
     if as_json:

@@ -41,6 +41,8 @@ class Request:
     features: Sequence[Name]
     free: Sequence[Name]
     sizer: Sizer
+    group_sizer: Sizer | None = None  # for whole groups, where `sizer` is for parts of them
+    rows: float = float("inf")  # in the whole table
     for_accuracy: bool = False
     for_parity: bool = True  # whole groups are compared, rather than their rows of one label
     blind: bool = False
@@ -49,12 +51,14 @@ class Request:
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """A discretizer's answer. `boxes` says that any mix of a cell's values lies in the cell too."""
+    """A discretizer's answer. `boxes` says that any mix of a cell's values lies in the cell too,
+    and `covers` that rows outside the sample must have their cells as well."""
 
     kind: str
     parts: list[Part]
     derived: dict[Name, Callable[[Encoded], Floats]] = field(default_factory=dict)
     boxes: bool = True
+    covers: bool = False
 
 
 class Discretizer(BaseEstimator):

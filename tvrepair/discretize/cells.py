@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tvrepair.blocks import map_blocks
 from tvrepair.discretize.base import SCORE, Split
 from tvrepair.discretize.columns import Column, Encoded
-from tvrepair.discretize.parts import Bins, Combinations, Part, joint_codes
+from tvrepair.discretize.parts import Bins, Combinations, Part, joint_codes, listed
 from tvrepair.discretize.representatives import choose_rows
 from tvrepair.discretize.rules import Pin, Rule
 from tvrepair.discretize.sample import Sample
@@ -122,6 +122,18 @@ class Cells(Stored):
         """Each cell's combination of `given` values, as a number."""
         given = [self.encoded[name] for name in self.given]
         return joint_codes(given, len(self)) if given else None
+
+    @cached_property
+    def stratum_rules(self) -> list[str]:
+        """The `given` values of each stratum, in words."""
+        cells: Any = [] if self.strata is None else np.unique(self.strata, return_index=True)[1]
+        return [
+            " and ".join(
+                listed(name, [self.columns[name].show(self.encoded[name][cell])])
+                for name in self.given
+            )
+            for cell in cells
+        ]
 
     def encode(self, table: Table, rows: Rows = ALL) -> Encoded:
         return Encoded(table, self.columns, rows, self.derived)

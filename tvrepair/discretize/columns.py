@@ -20,7 +20,8 @@ from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.values import ALL, Coded, Codes, Floats, Rows, Values, as_coded, in_order
 from tvrepair.errors import InputError
 
-_ID_NAME = re.compile(r"(?i:(^|[_\W])(id|uid|uuid|key|index)$)|[a-z]I[dD]$")
+_ID_NAME = re.compile(r"(?i:(^|[_\W])(id|uid|uuid)$)|[a-z]I[dD]$")
+_FRACTION = re.compile(r"\s*[-+]?\d*[.,]\d+([eE][-+]?\d+)?\s*")
 _MICROSECOND = np.timedelta64(1, "us")
 _MOST_AXES = 64  # past this many categories, points get nearly orthogonal axes instead of their own
 
@@ -128,11 +129,13 @@ def _kind_of(value: Any) -> str:
     return "duration" if isinstance(value, dt.timedelta) else "category"
 
 
-def infer_column(table: Table, name: Name, values: Values, categorical: bool) -> Column:
-    """The column that suits `values`, which are rows of `table`. It is not yet scaled."""
+def infer_column(
+    table: Table, name: Name, values: Values, categorical: bool, n_rows: int
+) -> Column:
+    """The column that suits `values`, which are sampled out of `n_rows`. It is not yet scaled."""
     if (order := table.order(name)) is not None and not categorical:
         coded = as_coded(values)
-        if not _is_free_text(coded.totals()):
+        if not _is_free_text(coded.totals(), n_rows):
             return Column(name, "ordered", order)
     if isinstance(values, np.ndarray) and not categorical:
         kind = {"M": "time", "m": "duration"}.get(values.dtype.kind, "number")
@@ -145,19 +148,29 @@ def infer_column(table: Table, name: Name, values: Values, categorical: bool) ->
     declared = categorical or table.is_categorical(name)
     if isinstance(values, Coded) and len(kinds) == 1 and kinds != {"category"} and not declared:
         return Column(name, kinds.pop())
-    if _is_free_text(totals):
+    if _is_free_text(totals, n_rows):
+        if (
+            not categorical
+            and sum(bool(_FRACTION.fullmatch(str(value))) for value in totals) > len(totals) / 2
+        ):
+            raise InputError(
+                f"Column {name!r} holds numbers as text, or mixed with it. Convert it, as with "
+                "`pandas.to_numeric(column, errors='coerce')`, or leave it out with `columns`."
+            )
         return Column(name, "identifier")
     return Column(name, "category", in_order(totals))
 
 
-def _is_free_text(totals: Mapping[Any, float]) -> bool:
+def _is_free_text(totals: Mapping[Any, float], n_rows: int) -> bool:
     """Whether the values tell rows apart, as names, ids and notes do, rather than sort them."""
     counts = np.array([count for value, count in totals.items() if value is not None])
     distinct, rows = len(counts), counts.sum()
     return bool(
         (distinct >= 8 and distinct > 0.9 * rows)
         or (distinct >= 20 and (counts == 1).mean() > 0.8)
-        or (distinct >= 200 and distinct > rows / 8)  # a few rows for each person
+        or (
+            distinct >= 200 and distinct > rows / sum(totals.values()) * n_rows / 8
+        )  # a few rows for each person
     )
 
 
@@ -172,7 +185,8 @@ def is_row_number(name: Name, values: Values, n_rows: int) -> bool:
     if not named and (len(np.unique(head)) < len(head) or np.ptp(values) > 2.0 * n_rows):
         return False
     distinct = len(np.unique(values))
-    return distinct == len(values) or (named and distinct >= 200 and distinct > len(values) / 8)
+    repeated = distinct >= 200 and distinct > min(n_rows / 8, 0.8 * len(values))
+    return distinct == len(values) or (named and repeated)
 
 
 def scaled(column: Column, distinct: Floats, mass: Floats) -> Column:

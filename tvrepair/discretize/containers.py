@@ -60,7 +60,11 @@ def _as_array(X: Any) -> np.ndarray:
 
 def as_values(column: Any, what: str, n_rows: int) -> Values:
     """A one-dimensional argument such as `y`, matched to the table's rows by position."""
-    if hasattr(column, "columns") or len(getattr(column, "shape", ())) > 1:
+    if isinstance(column, np.ndarray) and column.ndim == 1:
+        table: Table = ArrayTable(column[:, None])
+    elif isinstance(column, pd.Series | pd.Index) and isinstance(column.dtype, np.dtype):
+        table = ArrayTable(column.to_numpy()[:, None])
+    elif hasattr(column, "columns") or len(getattr(column, "shape", ())) > 1:
         table = as_table(column)
         if len(table.names) != 1:
             raise InputError(f"`{what}` must be one column, but it has {len(table.names)}.")

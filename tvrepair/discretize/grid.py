@@ -42,7 +42,7 @@ class GridDiscretizer(Discretizer):
         fixed = {name: binned(sample, name, sizes[name]) for name in names if name in sizes}
         open_names = [name for name in names if name not in sizes]
         if not open_names:
-            return Split("grid", list(fixed.values()))
+            return Split("grid", list(fixed.values()), covers=True)
 
         # Step `size` gives the columns one more bin each in turn, so the cells grow gradually.
         made: dict[tuple[Name, int], tuple[Part, Any]] = {}
@@ -60,7 +60,7 @@ class GridDiscretizer(Discretizer):
         widest = max(int(sample.distinct(name).ranks.max()) + 1 for name in open_names)
         most = len(open_names) * (min(widest, _MOST_CHOSEN_BINS) - 1)
         size = request.sizer.finest(lambda size: [codes for _, codes in parts_at(size)], most)
-        return Split("grid", [part for part, _ in parts_at(size)])
+        return Split("grid", [part for part, _ in parts_at(size)], covers=bool(fixed))
 
     def _sizes(self, request: Request) -> dict[Name, Any]:
         if not isinstance(self.bins, Mapping):

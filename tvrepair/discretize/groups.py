@@ -17,8 +17,9 @@ from tvrepair.discretize.stored import Stored
 from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.values import Coded, Codes, Values, as_coded, in_order
 from tvrepair.errors import InputError, listing, suggestion
-from tvrepair.histogram import check_size
+from tvrepair.histogram import MAX_GROUPS, check_size
 
+_GLANCE = 20_000
 _BIN_IT = "Bin it with `groups`, as in groups={{{0!r}: [25, 50]}}"
 
 
@@ -109,6 +110,7 @@ class Groups(Stored):
             sizes: dict[Any, float] = {}
             for name, count in rows.items():
                 sizes[parts[name][position]] = sizes.get(parts[name][position], 0) + count
+            _check_spelling(column, self.pools.get(column, {}), sizes)
             if column not in codes:
                 _check_discrete(column, sizes)
             order = _bin_names(self.cuts[column]) if column in self.cuts else in_order(sizes)
@@ -122,6 +124,13 @@ class Groups(Stored):
             )
         names = sorted(rows, key=lambda name: list(map(dict.get, ranks, parts[name])))
         return Groups(self.columns, self.cuts, self.pools, names)
+
+    def glance(self, table: Table, codes: Sequence[Name]) -> None:
+        """Refuse far too many groups from the first rows, before a long table is read whole."""
+        if table.n_rows > _GLANCE:
+            rows = self.read(table.subset(self.columns, slice(_GLANCE))).totals()
+            if len(rows) > MAX_GROUPS:
+                self.fitted({name: n for name, n in rows.items() if name is not None}, codes)
 
     def _missing(self, count: float) -> InputError:
         return InputError(
@@ -192,18 +201,29 @@ def _pools(column: Name, rule: Mapping[Any, Any]) -> dict[Any, Any]:
     return pools
 
 
+def _check_spelling(column: Name, pools: Mapping[Any, Any], found: Mapping[Any, float]) -> None:
+    """A pool may list values that no row has, but not a misspelling of one that was left out."""
+    listed = {str(value).strip().casefold(): value for value in pools}
+    for value in found:
+        meant = listed.get(str(value).strip().casefold(), value)
+        if meant != value and value not in pools and value not in pools.values():
+            raise InputError(f"groups[{column!r}] names {meant!r}. Did you mean {value!r}?")
+
+
 def _check_discrete(column: Name, sizes: Mapping[Any, float]) -> None:
     distinct, rows = len(sizes), sum(sizes.values())
     if all(isinstance(value, Real) for value in sizes):
         fractional = any(not float(value).is_integer() for value in sizes)
         if (
             distinct > 60
-            or (distinct > 20 and min(sizes.values()) < 5)
+            # Codes count up from 0 or 1, and each has its rows. Ages and amounts do neither.
+            or (distinct > 20 and (min(sizes) > 1 or min(sizes.values()) < 5))
             or (fractional and distinct > min(10, max(2, rows / 2)))
         ):
             raise InputError(
-                f"The sensitive column {column!r} looks continuous: it has {distinct:,} values. "
-                f"{_BIN_IT.format(column)}, or name it in `categorical` if each value is a group."
+                f"The sensitive column {column!r} looks continuous: it has {distinct:,} values "
+                f"in {rows:,.0f} rows. {_BIN_IT.format(column)}, or name it in `categorical` "
+                "if each value is a group."
             )
     elif distinct > max(20, rows / 2):
         raise InputError(

@@ -19,9 +19,11 @@ from tvrepair.discretize.score import ScoreDiscretizer
 from tvrepair.discretize.sizing import FEWEST_CELLS, MOST_ERROR
 from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.tree import TreeDiscretizer, grow
-from tvrepair.errors import InputError, check_choice, listing
+from tvrepair.discretize.values import Codes
+from tvrepair.errors import InputError, LimitError, check_choice, listing
 
 NAMED = {"grid": GridDiscretizer, "tree": TreeDiscretizer, "score": ScoreDiscretizer}
+MAX_EXACT = 1_000_000
 _MOST_GRID_COLUMNS = 3
 
 
@@ -38,12 +40,11 @@ class Blueprint:
     @property
     def must_cover(self) -> bool:
         """Whether every fitted row needs a cell of its own values, rather than the nearest."""
-        return bool(self.pins)
+        return bool(self.pins) or self.split.covers
 
     def cells(self, extra: Table | None = None) -> Cells:
         """The cells of the sample, and of `extra` rows that lay outside them."""
-        covered = [pin.name for pin in self.pins]
-        sample = self.sample if extra is None else self.sample.extended(extra, covered)
+        sample = self.sample if extra is None else self.sample.extended(extra)
         return Cells.build(sample, self.split, self.pins, self.outputs, self.given)
 
 
@@ -71,6 +72,12 @@ def design(
         raise InputError(
             f"{use} cannot use {listing(bad)}, whose values identify rows. Leave such columns out "
             "with `columns`, or carry them along with `keep`."
+        )
+
+    if name == "exact" and (distinct := _distinct_rows(request)[1]) > MAX_EXACT:
+        raise LimitError(
+            f"The table has about {distinct:,.0f} distinct rows, past the limit of {MAX_EXACT:,} "
+            "exact cells. Use discretizer='auto', or repair fewer `columns`."
         )
 
     def pinned(exact: bool) -> list[Pin]:
@@ -105,20 +112,24 @@ def design(
     return Blueprint(sample, split, pins, [SCORE, *given], list(given))
 
 
+def _distinct_rows(request: Request) -> tuple[Codes, float]:
+    """Each sampled row's number among the distinct ones, and about how many the table has."""
+    sample, sizer = request.sample, request.group_sizer or request.sizer
+    cells = joint_codes(
+        (sample.distinct(name).ranks for name in sample.varying(request.features)), len(sample)
+    )
+    seen = np.bincount(cells, sample.copies)
+    if not np.isfinite(sizer.sampled).any():
+        return cells, len(seen)
+    # Chao's estimate of the rows that the sample missed, from those that it holds once or twice.
+    once, twice = np.count_nonzero(seen == 1), np.count_nonzero(seen == 2)
+    return cells, min(len(seen) + float(once * (once - 1) / (2 * twice + 2)), request.rows)
+
+
 def _suits_exact(request: Request, most: int) -> bool:
     sample = request.sample
-    names = sample.varying(request.features)
-    if not names:
-        return True
-    if any(len(sample.distinct(name).values) > most for name in names):
+    if any(len(sample.distinct(name).values) > most for name in sample.varying(request.features)):
         return False
-    cells = joint_codes((sample.distinct(name).ranks for name in names), len(sample))
-    count, error = replace(request.sizer, most_cells=most).measure([cells])
-    if np.isfinite(request.sizer.sampled).any():
-        # Chao's estimate of the distinct rows that the sample missed, from those seen once or
-        # twice.
-        seen = np.bincount(cells, sample.copies)
-        once, twice = np.count_nonzero(seen == 1), np.count_nonzero(seen == 2)
-        if count + once * (once - 1) / (2 * twice + 2) > most:
-            return False
-    return error <= MOST_ERROR or count <= FEWEST_CELLS
+    cells, distinct = _distinct_rows(request)
+    count, error = replace(request.group_sizer or request.sizer, most_cells=most).measure([cells])
+    return distinct <= most and (error <= MOST_ERROR or count <= FEWEST_CELLS)

@@ -84,7 +84,7 @@ class PandasTable(Table):
         # identity. The tuple holds the dtypes too, which keeps their ids from being reused.
         dtypes = tuple(self.native._mgr.get_dtypes())
         ids = tuple(id(dtype) for dtype in dtypes if type(dtype) is pd.CategoricalDtype)
-        return ids, dtypes, tuple(self.names), self.native.columns.dtype
+        return ids, dtypes, tuple(self.names), self.native.columns.dtype, self.native.columns.name
 
     def build(self, columns: Mapping[Name, Values], free: Sequence[Name] = ()) -> Any:
         built = {}
@@ -97,7 +97,9 @@ class PandasTable(Table):
             if name in free and isinstance(dtype, pd.CategoricalDtype):
                 dtype = pd.CategoricalDtype(series.dropna().unique().tolist())
             built[self.native.columns[self._positions[name]]] = _cast(series, dtype)
-        return pd.DataFrame(built)
+        table = pd.DataFrame(built)
+        table.columns.name = self.native.columns.name
+        return table
 
     def prepared(self, built: Any) -> Any:
         """The column names, and pandas' blocks: each an array and the places of its columns."""

@@ -163,6 +163,8 @@ class Pools(Stored):
 
     def describe(self, code: int, columns: Columns) -> list[str]:
         members = np.flatnonzero(self.pools[:-1] == code).tolist()
+        if not members:
+            return [f"{self.name} is a rare value"]
         return [listed(self.name, [columns[self.name].show(member) for member in members])]
 
 

@@ -111,13 +111,13 @@ class Sample:
         centered = self.target - np.average(self.target, weights=self.weights)
         return (centered / (np.sqrt(np.average(centered**2, weights=self.weights)) or 1))[:, None]
 
-    def extended(self, extra: Table, covered: Collection[Name]) -> Sample:
-        """With rows of no weight added, and their categories in the `covered` columns known."""
+    def extended(self, extra: Table) -> Sample:
+        """With rows of no weight added, and their categories known."""
         names = [name for name in self.columns if name not in self.data.derived]
         own = self.data.table.select(names, self.data.rows)
         table = as_table(extra.stack([own, extra.select(names)])).renamed(names)
         columns = dict(self.columns)
-        for name in covered:
+        for name in names:
             if columns[name].is_category:
                 known = columns[name].positions
                 new = [value for value in as_coded(extra.read(name)).totals() if value not in known]
@@ -144,5 +144,5 @@ def infer_columns(
         if len(names) > 1 and name not in meaningful and is_row_number(name, values, n_rows):
             columns.append(Column(name, "identifier"))
         else:
-            columns.append(infer_column(table, name, values, name in categorical))
+            columns.append(infer_column(table, name, values, name in categorical, n_rows))
     return columns

@@ -19,6 +19,7 @@ MAX_LEAVES = 20_000
 _MOST_CHOSEN_LEAVES = 256
 _MOST_DEPTH = 40
 _SPREAD_AXES = 12
+_SKETCH_AXES = 256
 _SPREAD_WEIGHT = 0.55
 _TEACHER_ROUNDS = 50
 _SHARPNESS = 3
@@ -150,9 +151,17 @@ def _common_scale(scores: Floats, sample: Sample) -> Floats:
 
 def _spread(sample: Sample, names: Sequence[Name]) -> Floats:
     """The rows' points, on their main axes. Outliers are clipped, or they would get every leaf."""
-    points = np.hstack(
-        [sample.columns[name].coordinates(sample.data[name], sample.data[name]) for name in names]
-    ).clip(-3, 3)
+    points, random = np.empty((len(sample), 0)), np.random.RandomState(0)
+    pending: list[Floats] = []
+    for name in names:
+        values = sample.data[name]
+        pending.append(sample.columns[name].coordinates(values, values).clip(-3, 3))
+        if sum(part.shape[1] for part in pending) > _SKETCH_AXES:
+            # Many categories make too many axes to hold, and a random mix of them keeps distances.
+            block, pending = np.hstack(pending), []
+            mixed = block @ random.normal(0, _SKETCH_AXES**-0.5, (block.shape[1], _SKETCH_AXES))
+            points = points + mixed if points.size else mixed
+    points = np.hstack([points, *pending])
     if points.shape[1] <= _SPREAD_AXES:
         return points
     points -= np.average(points, axis=0, weights=sample.weights)

@@ -11,11 +11,11 @@ import numpy as np
 
 from tvrepair.discretize.containers import as_table, as_values
 from tvrepair.discretize.values import as_series
+from tvrepair.display import Block, Displayed
 from tvrepair.errors import InputError, listing
 from tvrepair.estimators.adversary import adversary_auc, column_gaps
 from tvrepair.estimators.base import seed_of
 from tvrepair.estimators.decisions import Decisions, judge
-from tvrepair.estimators.display import Block, Displayed
 from tvrepair.estimators.fitting import count_on_cells, sample_of
 from tvrepair.estimators.layout import resolve
 from tvrepair.estimators.options import Options

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
@@ -135,7 +136,17 @@ class BaseRepair(TransformerMixin, BaseEstimator):
             outputs = self.layout_.outputs(self._repaired_names())
             keep = {name: place for place, name in enumerate(outputs) if name in self.layout_.keep}
             built = self._runtime.built = signature, table.prepared(self._build(table)), keep
-        return table.gather(built[1], cells, built[2])
+        output = table.gather(built[1], cells, built[2])
+        # scikit-learn would make the pandas table of `set_output` by way of untyped objects.
+        return (
+            output.to_pandas()
+            if hasattr(type(output), "to_pandas") and self._container() == "pandas"
+            else output
+        )
+
+    def _container(self) -> str:
+        chosen = getattr(self, "_sklearn_output_config", {}).get("transform")
+        return chosen or get_config()["transform_output"]
 
     def draw_batches(
         self, X: Any, y: Any = None, sample_weight: Any = None, row_ids: Any = None

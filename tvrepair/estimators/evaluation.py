@@ -10,8 +10,8 @@ import numpy as np
 from tvrepair import bounds
 from tvrepair.discretize.containers import as_values
 from tvrepair.discretize.values import as_coded, in_order
+from tvrepair.display import Block, Displayed
 from tvrepair.errors import InputError
-from tvrepair.estimators.display import Block, Displayed
 from tvrepair.estimators.sources import Source
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from tvrepair.blocks import take
 from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.values import Codes
 from tvrepair.estimators.model import Model
@@ -14,7 +15,7 @@ from tvrepair.estimators.sources import Batch
 def explain(model: Model, batch: Batch) -> pd.DataFrame:
     placed, sampler, cells = model.place(batch), model.sampler, model.problem.counted.cells
     slots = model.slots(batch, placed)
-    likeliest = np.full(sampler.still + 1, -1)
+    likeliest = np.full(sampler.still + 1, -1, np.int32)
     order = np.argsort(sampler.shares, kind="stable")
     likeliest[sampler.sources[order]] = sampler.targets[order]  # the largest share is written last
     inside = np.ones(len(slots), bool)
@@ -24,15 +25,18 @@ def explain(model: Model, batch: Batch) -> pd.DataFrame:
             "cell": placed.cells.astype(np.int64),
             "rule": _rules(cells, placed.cells),
             "inside": inside,
-            "chance": sampler.chance[slots],
-            "likeliest": _rules(cells, likeliest[slots]),
+            "chance": take(sampler.chance, slots),
+            "likeliest": _rules(cells, take(likeliest, slots)),
         },
         index=getattr(batch.table.native, "index", None),
+        copy=False,
     )
 
 
 def _rules(cells: Cells, numbers: Codes) -> pd.Categorical:
     """The rule of each cell, and missing for -1."""
-    used, codes = np.unique(numbers, return_inverse=True)
-    rules = [None] * int((used < 0).sum()) + cells.rules_of(used[used >= 0])
-    return pd.Categorical(rules).take(codes)
+    (used,) = np.bincount(np.add(numbers, 1, dtype=np.intp), minlength=1)[1:].nonzero()
+    codes, rules = pd.factorize(pd.Index(cells.rules_of(used), dtype="str"))
+    table = np.full(len(cells) + 1, -1, np.min_scalar_type(-len(cells) - 1))
+    table[used] = codes
+    return pd.Categorical.from_codes(take(table, numbers), rules, validate=False)

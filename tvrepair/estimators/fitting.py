@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +23,7 @@ from tvrepair.discretize.sizing import FEWEST_CELLS, MOST_ERROR, Sizer, sampling
 from tvrepair.discretize.stored import Stored
 from tvrepair.discretize.table import Name
 from tvrepair.discretize.values import Codes, Floats, as_series
-from tvrepair.errors import InputError
+from tvrepair.errors import InputError, listing
 from tvrepair.estimators.layout import Layout
 from tvrepair.estimators.options import Options
 from tvrepair.estimators.sources import Batch, Source
@@ -32,7 +33,7 @@ from tvrepair.estimators.tally import NO_ROWS, Placed, Tally, locate
 # No useful cells suit a group's few rows in a rare `given` value, so those do not set the size.
 _THIN = 500
 _SAMPLE = Budget(whole=50_000, sampled=10_000)
-_SAMPLE_FOR_MODELS = Budget(whole=200_000, sampled=200_000)
+_LARGE_SAMPLE = Budget(whole=200_000, sampled=200_000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +68,9 @@ class Sampled:
 def sample_of(source: Source, options: Options) -> Sampled:
     """Find the table's groups and labels, and draw the sample from which cells are learned."""
     modelled = options.objective == "accuracy" or is_scored(options.discretizer)
-    budget = _SAMPLE_FOR_MODELS if modelled else _SAMPLE
-    found = survey(source, options.groups, options.layout.features, budget)
+    # A discretizer that comes as an object may ask for more cells than a small sample supports.
+    budget = _LARGE_SAMPLE if modelled or not isinstance(options.discretizer, str) else _SAMPLE
+    found = survey(source, options, budget)
     groups = options.groups.fitted(found.rows, options.categorical)
     labels = Labels.of(found.labels) if source.has_y else None
     return _sampled(found, groups, labels, options)
@@ -120,22 +122,45 @@ def _sampled(found: Survey, groups: Groups, labels: Labels | None, options: Opti
     sample = Sample.of(found.table, columns, weights, codes, target, labels)
 
     rows = Sample(Encoded(found.table, sample.columns), weights, codes, target, labels)
-    own = _populations(rows, options)
-    sizes: Floats = np.bincount(own, weights)
-    if options.survey_weights:
-        squares = np.bincount(own, weights * found.weights)
-        sizes = sizes**2 / np.where(squares > 0, squares, 1)
-    if options.given and sizes.max() > _THIN:
-        sizes[sizes < _THIN] = 0
-    seen = np.bincount(own).astype(float)
-    seen[np.bincount(own, stands_for[codes] > 1) == 0] = np.inf
+    _refuse_fine_strata(rows, options.given)
     most_cells = options.most_cells(len(groups.names))
-    sizer = Sizer(_populations(sample, options), sample.weights, sizes, seen, most_cells)
+
+    def sizer(populations: Callable[[Sample], Codes]) -> Sizer:
+        own = populations(rows)
+        sizes: Floats = np.bincount(own, weights)
+        if options.survey_weights:
+            squares = np.bincount(own, weights * found.weights)
+            sizes = sizes**2 / np.where(squares > 0, squares, 1)
+        seen = np.bincount(own).astype(float)
+        seen[np.bincount(own, stands_for[codes] > 1) == 0] = np.inf
+        return Sizer(populations(sample), sample.weights, sizes, seen, most_cells)
+
+    by_group = compared = sizer(lambda own: own.groups)
+    # Cells suit each population that the promise compares, unless accuracy needs the detail.
+    by_label = options.constraint != "demographic_parity"
+    if options.objective == "tv" and (by_label or options.given):
+        compared = sizer(
+            lambda own: joint_codes(
+                [
+                    own.groups,
+                    *(own.data[name] for name in options.given),
+                    *[np.asarray(own.target)] * by_label,
+                ],
+                len(own),
+            )
+        )
+        sizes = compared.sizes
+        if options.given and sizes.max() > _THIN:
+            sizes[sizes < _THIN] = 0
+        if by_label:  # `transform` cannot balance its draws within labels, which adds noise
+            sizes /= 2
     request = Request(
         sample,
         features,
         features,
-        sizer,
+        compared,
+        by_group,
+        total,
         for_accuracy=options.objective == "accuracy",
         for_parity=options.constraint == "demographic_parity",
         blind=options.layout.blind,
@@ -144,14 +169,15 @@ def _sampled(found: Survey, groups: Groups, labels: Labels | None, options: Opti
     return Sampled(found, groups, labels, weights, request)
 
 
-def _populations(sample: Sample, options: Options) -> Codes:
-    """What the cells are sized for: each population that the promise compares or, where accuracy
-    is asked for and needs the detail, each whole group."""
-    columns: list[Any] = []
-    if options.objective == "tv":
-        columns = [sample.data[name] for name in options.given]
-        columns += [sample.target] * (options.constraint != "demographic_parity")
-    return joint_codes([sample.groups, *columns], len(sample)) if columns else sample.groups
+def _refuse_fine_strata(rows: Sample, given: list[Name]) -> None:
+    usable = [name for name in given if rows.columns[name].kind != "identifier"]
+    count = int(joint_codes((rows.data[name] for name in usable), len(rows)).max()) + 1
+    if count > max(20, len(rows) / 4):
+        raise InputError(
+            f"`given` parts {len(rows):,} rows into {count:,} values of {listing(given)}, so "
+            "few rows have any to be compared with and almost nothing would be repaired. Bin "
+            "or pool those columns first."
+        )
 
 
 def _refuse_leak(found: Survey, features: list[Name]) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tvrepair.display import Block, Displayed, jsonable
 from tvrepair.errors import InfeasibleError, InputError
-from tvrepair.estimators.display import Block, Displayed, jsonable
 from tvrepair.estimators.held_out import HeldOut, split_rows
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.estimators.tally import Tally

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tvrepair.blocks import BLOCK
 from tvrepair.bounds import Certificate, certify
 from tvrepair.errors import InputError
 from tvrepair.estimators.base import seed_of
@@ -33,14 +34,14 @@ def split_rows(
     (batch,) = source.batches()
     named = batch.group_names(Options.of(repair, source).groups)
     numbers = {name: number for number, name in enumerate(named.totals())}
-    groups = named.map(lambda name: numbers.get(name, 0), np.intp)
-    order = generator("split", seed_of(seed)).permutation(len(groups))
-    order = order[np.argsort(groups[order], kind="stable")]
-    sizes = np.bincount(groups)
-    held = np.zeros(len(groups), bool)
-    held[order] = np.arange(len(groups)) < np.repeat(
-        np.cumsum(sizes) - sizes + np.floor(share * sizes), sizes
-    )
+    groups = named.map(lambda name: numbers.get(name, 0), np.min_scalar_type(len(numbers)))
+    random, held = generator("split", seed_of(seed)), np.zeros(len(groups), bool)
+    for rows in np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1]):
+        # Which rows go is decided within runs that fit in the cache, and each run gives its share.
+        for start in range(0, len(rows), BLOCK):
+            run = rows[start : start + BLOCK]
+            count = int(share * (start + len(run))) - int(share * start)
+            held[run[random.choice(len(run), count, replace=False, shuffle=False)]] = True
     parts = (batch.subset(np.flatnonzero(rows)) for rows in (~held, held))
     return [(part.table.native, part.y, part.sample_weight) for part in parts]
 
@@ -89,4 +90,10 @@ class HeldOut:
             base_rates=problem.base_rates,
             confidence=confidence,
         )
-        return replace(found, group_names=problem.counted.groups.names)
+        counted = problem.counted
+        return replace(
+            found,
+            group_names=counted.groups.names,
+            label_names=counted.labels.classes if counted.labels else None,
+            stratum_names=counted.cells.stratum_rules,
+        )

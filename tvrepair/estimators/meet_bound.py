@@ -12,8 +12,8 @@ from sklearn.base import clone
 
 from tvrepair.bounds import Certificate
 from tvrepair.discretize import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer
+from tvrepair.display import Block, Displayed, jsonable
 from tvrepair.errors import InfeasibleError, InputError
-from tvrepair.estimators.display import Block, Displayed, jsonable
 from tvrepair.estimators.frontier import best_score, feasible_plans
 from tvrepair.estimators.held_out import HeldOut, split_rows
 from tvrepair.estimators.repair import TVRepair
@@ -48,7 +48,7 @@ class Choice(Displayed):
         return [
             f"Chose rho = {self.rho:g} on {len(cells):,} {cells.kind} cells. The bound of "
             f"{self.bound:g} {verdict}.",
-            *str(self.certificate).splitlines(),
+            *self.certificate.blocks(),
         ]
 
     def to_dict(self) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from tvrepair.estimators.display import Block, Displayed
+from tvrepair.display import Block, Displayed
 
 
 @dataclass(frozen=True)

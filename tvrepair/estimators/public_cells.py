@@ -61,7 +61,9 @@ def _axis(name: Name, declared: Any) -> tuple[Column, Part, Values, Codes]:
         )
     _check_count(len(declared))
     values = as_values(list(declared), f"domain[{name!r}]", len(declared))
-    column = infer_column(as_table(np.empty((0, 1))).renamed([name]), name, values, False)
+    column = infer_column(
+        as_table(np.empty((0, 1))).renamed([name]), name, values, False, len(values)
+    )
     part: Part
     if column.kind in ("category", "identifier"):
         column = Column(name, "category", in_order(as_coded(values).totals()))

@@ -73,6 +73,8 @@ class Batch:
                 f"`sample_weight` is negative, infinite or missing in {bad:,} rows. Correct it, or "
                 "use a weight of zero to leave a row out."
             )
+        if weights.any() and not 1e-100 < weights.max() < 1e100:
+            raise InputError("`sample_weight` is too extreme to square. Scale it to about 1.")
         return weights
 
     @cached_property

@@ -10,8 +10,8 @@ import numpy as np
 from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.rules import same
 from tvrepair.discretize.sizing import MOST_ERROR, sampling_error
+from tvrepair.display import Block, Displayed
 from tvrepair.errors import RepairWarning, listing
-from tvrepair.estimators.display import Block, Displayed
 from tvrepair.estimators.model import Model
 from tvrepair.repair.populations import Gaps
 

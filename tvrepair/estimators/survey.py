@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from tvrepair.discretize.containers import as_table, as_values
-from tvrepair.discretize.groups import Groups
 from tvrepair.discretize.labels import distinct_labels
-from tvrepair.discretize.table import Name, Table
+from tvrepair.discretize.table import Table
 from tvrepair.discretize.values import Coded, Codes, Floats, Values, as_series
 from tvrepair.errors import InputError
+from tvrepair.estimators.options import Options
 from tvrepair.estimators.sources import Batch, Source
 from tvrepair.repair.draws import generator
 
@@ -51,10 +51,13 @@ class Survey:
     keys: Floats
 
 
-def survey(source: Source, groups: Groups, features: list[Name], budget: Budget) -> Survey:
+def survey(source: Source, options: Options, budget: Budget) -> Survey:
     """The sample does not depend on `random_state`, so a table always gives the same cells."""
+    groups, features, codes = options.groups, options.layout.features, options.categorical
 
     def of_batch(batch: Batch) -> Survey:
+        if not batch.number:
+            groups.glance(batch.table, codes)
         named = batch.group_names(groups)
         rows = named.totals()
         random = generator("sample", batch.number)

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from tvrepair.display import Block, Displayed, jsonable
 from tvrepair.errors import InputError
-from tvrepair.estimators.display import Block, Displayed, jsonable
 from tvrepair.transfer import RepairedShift
 
 _KINDS = {

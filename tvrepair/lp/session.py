@@ -22,11 +22,14 @@ class Session:
     """A program that grows or changes between solves.
 
     HiGHS starts each solve from the last one's basis, and other back ends start afresh. A time
-    limit covers the whole session. Use a session from one thread at a time.
+    limit covers the whole session. Use a session from one thread at a time. Without `presolve`,
+    HiGHS skips that step, which can cost more than it saves on a small first program.
     """
 
-    def __init__(self, program: Program, solver: SolverLike = "auto") -> None:
-        self.program = program
+    def __init__(
+        self, program: Program, solver: SolverLike = "auto", presolve: bool = True
+    ) -> None:
+        self.program, self._presolve = program, presolve
         self._solver = Solver.start(solver)
         self._backend = self._solver.load()
         self._model: HighsModel | None = None
@@ -94,7 +97,7 @@ class Session:
         if type(self._backend) is HighsBackend:
             model, self._model = self._model, None  # an interrupted model is not used again
             if model is None or careful:
-                model = self._backend.open(self.program, careful)
+                model = self._backend.open(self.program, careful or not self._presolve)
             result = model.solve(seconds)
             self._model = model
         else:

@@ -14,7 +14,7 @@ import numpy as np
 
 from tvrepair.errors import InfeasibleError, InputError, LimitError, RepairWarning, SolverError
 from tvrepair.histogram import Floats, Histogram
-from tvrepair.lp import Solver, SolverLike
+from tvrepair.lp import Program, Solver, SolverLike
 from tvrepair.repair.flow_program import FlowProgram, Goal
 from tvrepair.repair.moves import Moves
 from tvrepair.repair.network import Arcs, Network
@@ -45,10 +45,7 @@ def solve_flow(
     moves: Moves = Moves(),  # noqa: B008
 ) -> list[RepairPlan]:
     """The optimal plan for each of `rhos`, in their order. `weights` sum to one."""
-    _check_options(min(rhos, default=1.0), reference, parity, moves)
-    populations = parity.populations(histogram.counts)
-    _check_populations(populations, parity)
-    network = Network(histogram, populations, moves, weights, reference)
+    network = _network(histogram, min(rhos, default=1.0), weights, reference, parity, moves)
     search = _Search(network, weights, Solver.start(solver))
 
     unrepaired = search.before.max(initial=0)
@@ -60,6 +57,37 @@ def solve_flow(
     solved = {rho: search.solve(rho) for rho in needed}
     identity = np.empty(0, np.intp), np.empty(0)
     return [_plan(histogram, network, weights, rho, *solved.get(rho, identity)) for rho in rhos]
+
+
+def final_program(
+    histogram: Histogram,
+    rho: float,
+    weights: Floats,
+    reference: int | None,
+    parity: Parity,
+    moves: Moves,
+) -> Program:
+    """The program with the arcs and pairs that its optimum needed."""
+    search = _Search(_network(histogram, rho, weights, reference, parity, moves), weights, Solver())
+    if (floor := search.least_rho(rho)) > rho + SLACK:
+        raise _infeasible(rho, floor, reference, parity, moves)
+    search.solve(rho)
+    assert search.program is not None
+    return search.program.session.program
+
+
+def _network(
+    histogram: Histogram,
+    rho: float,
+    weights: Floats,
+    reference: int | None,
+    parity: Parity,
+    moves: Moves,
+) -> Network:
+    _check_options(rho, reference, parity, moves)
+    populations = parity.populations(histogram.counts)
+    _check_populations(populations, parity)
+    return Network(histogram, populations, moves, weights, reference)
 
 
 class _Search:

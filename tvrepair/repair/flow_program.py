@@ -79,7 +79,7 @@ class FlowProgram:
             np.concatenate([upper, SCALE * network.supply.ravel()]),
             least,
         )
-        self.session = Session(program, solver)
+        self.session = Session(program, solver, presolve=False)
         self._first_arc = len(cost)
         self.arcs: Arcs = np.empty(0, np.intp)
         self._add(arcs)

@@ -138,15 +138,24 @@ def repair_program(
     formulation: str = "marginal",
     weights: str | ArrayLike = "size",
     reference: int | None = None,
+    parity: Parity = _WHOLE_GROUPS,
+    moves: Moves = _ANY_MOVE,
 ) -> Program:
-    """The linear program of the "kernel", "marginal" or "layer" formulation.
+    """The linear program of the "kernel", "marginal", "layer" or "flow" formulation.
 
     Each group's mass is scaled to a million, so the optimum is a million times the plan's `change`.
     The first `groups * cells` variables of the kernel and marginal programs are the repaired
     masses. Past four groups, the layer program holds the columns that its optimum needed.
+    So does the flow program, whose costs have a scale of their own.
     """
-    check_choice("formulation", formulation, FORMULATIONS)
+    check_choice("formulation", formulation, [*FORMULATIONS, "flow"])
     problem = Problem.checked(histogram, weights, reference)
+    if _needs_flow(formulation, parity, moves):
+        from tvrepair.repair.flow import final_program
+
+        return final_program(
+            histogram, checked_rho(rho), problem.weights, problem.reference, parity, moves
+        )
     return Optimizer(problem, formulation, Solver()).lp.program(checked_rho(rho))
 
 

@@ -60,7 +60,7 @@ def _percent(share: float) -> str:
 def _template() -> Template:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    from tvrepair.estimators.display import printable
+    from tvrepair.display import printable
 
     def finalize(value: Any) -> Any:
         # Control characters and stray surrogates in a user's text would hide or reorder the rest.

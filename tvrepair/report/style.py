@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import os
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +33,11 @@ def plain(value: Any, most: int = 60) -> str:
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
+def _png(figure: Figure) -> bytes:
+    figure.savefig(picture := io.BytesIO(), format="png")
+    return picture.getvalue()
+
+
 def new_figure(
     rows: int = 1, columns: int = 1, *, size: tuple[float, float] | None = None, **options: Any
 ) -> tuple[Figure, Any]:
@@ -38,6 +45,8 @@ def new_figure(
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=size or (1 + 4.2 * columns, 0.4 + 3.2 * rows), layout="constrained")
+    # Without pyplot, a notebook would show only the figure's name.
+    figure._repr_png_ = partial(_png, figure)  # type: ignore[attr-defined]
     axes = figure.subplots(rows, columns, **options)
     for panel in figure.axes:
         panel.set_prop_cycle(color=PALETTE)

@@ -4,17 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tvrepair.errors import InputError
-from tvrepair.histogram import Floats, Histogram, check_size
+from tvrepair.histogram import Floats, Histogram, as_numbers, check_size
 
 # Rates are often sums of rounded products, which can land a little outside [0, 1].
 _ROUNDING = 1e-9
-
-
-def as_numbers(values: ArrayLike, name: str) -> Floats:
-    try:
-        return np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"`{name}` must be a rectangular array of numbers: {error}") from None
 
 
 def as_rates(values: ArrayLike, name: str) -> Floats:

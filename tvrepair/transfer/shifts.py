@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tvrepair.errors import InputError, check_choice
-from tvrepair.histogram import Floats, Histogram
-from tvrepair.transfer.checks import as_masses, as_numbers, as_rates, need_labels
+from tvrepair.histogram import Floats, Histogram, as_numbers
+from tvrepair.transfer.checks import as_masses, as_rates, need_labels
 
 SHIFTS = ("variance", "tv", "label", "norm")
 

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tvrepair.errors import InputError
-from tvrepair.histogram import Floats
+from tvrepair.histogram import Floats, as_numbers
 from tvrepair.transfer.bounds import covariate_shift_bound
 from tvrepair.transfer.budgets import per_group
-from tvrepair.transfer.checks import as_budget, as_masses, as_numbers, as_rates, count_groups
+from tvrepair.transfer.checks import as_budget, as_masses, as_rates, count_groups
 from tvrepair.transfer.shifts import Counts, divide
 
 

@@ -12,8 +12,8 @@ import pandas as pd
 
 from tvrepair.bounds import PrivacyCurve, privacy_curve
 from tvrepair.datasets import load_adult
+from tvrepair.display import Block, Displayed, jsonable
 from tvrepair.errors import InputError
-from tvrepair.estimators.display import Block, Displayed, jsonable
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.io.atomic import atomic_path, check_writable
