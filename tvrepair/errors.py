@@ -36,6 +36,11 @@ def listing(values: Iterable[Any], most: int = 12) -> str:
     return ", ".join(shown[:most]) + more
 
 
+def rows(count: Any) -> str:
+    """A number of rows, in words."""
+    return f"{count:,.0f} row{'s' * bool(count != 1)}"
+
+
 def suggestion(value: Any, known: Iterable[Any]) -> str:
     """A sentence that offers the closest known value, or else lists them."""
     by_text = {str(option).casefold(): option for option in known}

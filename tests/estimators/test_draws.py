@@ -112,7 +112,7 @@ def test_ids_mean_the_same_as_integers_floats_and_text(fitted):
     ids = np.arange(len(X)) - 5
     assert repair.transform(X, row_ids=ids).equals(repair.transform(X, row_ids=ids * 1.0))
     assert repair.transform(X, row_ids=ids).equals(repair.transform(X, row_ids=ids.astype(str)))
-    with pytest.raises(ValueError, match="missing in 1 rows"):
+    with pytest.raises(ValueError, match="missing in 1 row"):
         repair.transform(X, row_ids=np.where(ids == 0, np.nan, ids))
 
 
@@ -123,3 +123,9 @@ def test_fits_in_threads_equal_fits_in_sequence():
     with ThreadPoolExecutor(4) as pool:
         for seed, threaded in enumerate(pool.map(run, range(8))):
             assert threaded.equals(run(seed))
+
+
+def test_ids_that_are_nearly_all_the_same_are_warned_of(fitted):
+    repair, X, _ = fitted
+    with pytest.warns(UserWarning, match="only a few different values"):
+        repair.transform(X, row_ids=X.school)

@@ -114,3 +114,13 @@ def test_evaluate_agrees_with_the_rows_written():
     assert found.error == pytest.approx((predicted != y).mean(), abs=0.003)
     assert found.discretizing == pytest.approx(coarse - raw)
     assert found.degradation <= found.degradation_bound == pytest.approx(repair.plan_.change)
+
+
+def test_certify_refuses_a_table_that_is_mostly_the_training_rows():
+    X, _ = wide(12_000)
+    repair = TVRepair("sex").fit(X[:9000])
+    for rows in (X, X[:7000]):
+        with pytest.raises(ValueError, match="training rows"):
+            repair.certify(rows)
+    for rows in (X[9000:], wide(200_000, seed=1)[0]):
+        assert repair.certify(rows).bound < 0.25

@@ -260,6 +260,8 @@ def test_a_group_of_three_rows_works_and_its_certificate_shows_how_little_is_kno
     with pytest.warns(UserWarning, match="'x' has 3 rows"):
         repair.fit_transform(X)
     assert repair.certify(new).bound > 0.8
+    alone = TVRepair("sex").fit(X.iloc[2:]).summary()
+    assert max(alone.groups, key=lambda group: group.error).name == "x"
 
 
 @pytest.mark.parametrize("discretizer", ["tree", "score"])
@@ -318,7 +320,7 @@ def test_survey_weights_give_the_same_plan_on_the_same_cells():
 def test_a_weight_that_is_not_a_size_is_an_error(bad):
     X, _ = people()
     with pytest.raises(
-        ValueError, match="`sample_weight` is negative, infinite or missing in 1 rows"
+        ValueError, match="`sample_weight` is negative, infinite or missing in 1 row"
     ):
         TVRepair("sex").fit(X, sample_weight=np.r_[bad, np.ones(len(X) - 1)])
 
@@ -329,7 +331,7 @@ def test_columns_are_matched_by_name():
     assert repair.transform(X[["school", "sex", "hours"]]).equals(repair.transform(X))
     with pytest.raises(ValueError, match="missing: 'hours'; added: 'days'"):
         repair.transform(X.rename(columns={"hours": "days"}))
-    with pytest.raises(ValueError, match=r"'hours' held values of the kind 'number'.*'many'"):
+    with pytest.raises(ValueError, match=r"'hours' is of the kind 'number'.*'many'"):
         repair.transform(X.assign(hours="many"))
 
 

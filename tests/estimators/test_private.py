@@ -138,7 +138,7 @@ def test_new_values_and_row_ids_are_refused_at_transform():
 
 
 def test_keeping_the_sensitive_column_warns():
-    with pytest.warns(RepairWarning, match="no privacy"):
+    with pytest.warns(RepairWarning, match="No model may read it"):
         assert "pass through: sex" in str(private(keep="sex").fit(people(9)).summary())
 
 

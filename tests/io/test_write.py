@@ -117,7 +117,7 @@ def test_many_batches_stay_in_step(tmp_path, small_batches, suffix):
     with open_table(path) as source:
         drawn = (batch["x"].to_numpy() for batch in source.batches(["x"]))
         write_repaired(tmp_path / "out.csv", source, pa.table({"x": range(7)}), drawn, ["id"])
-        parts = [Part(source, 0.2, 0, held_out) for held_out in (False, True, True)]
+        parts = [Part(source, 0.2, 0, held_out, np.arange(3)) for held_out in (False, True, True)]
         fit, held, again = (pa.concat_tables(p.batches(["id"]))["id"].to_pylist() for p in parts)
     assert (tmp_path / "out.csv").read_text() == frame.to_csv(index=False)
     assert held == again

@@ -145,7 +145,8 @@ def frontier(
         output_form(output)
     values = [number(word, "--rhos") for word in listed(rhos)] or None
     with files.open_for_question(table, reading, question) as source:
-        fitting, held = repairing.split(source, holdout, seed)
+        parameters = repair_parameters(question, method, source)
+        fitting, held = repairing.split(source, holdout, seed, parameters)
         status.stage("Tracing the frontier")
         found = trace(
             fitting,
@@ -157,7 +158,7 @@ def frontier(
             sample_weight=question.weight,
             test_weight=question.weight,
             confidence=confidence,
-            **repair_parameters(question, method, source),
+            **parameters,
         )
     result = Result([str(found).lstrip("\n")], {"rows": source.rows, "frontier": found.to_dict()})
     if plot:

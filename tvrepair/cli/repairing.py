@@ -16,18 +16,23 @@ from tvrepair.cli.terminal import Result, status
 from tvrepair.errors import InputError, listing
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.io.source import FileSource, note
-from tvrepair.io.views import Only, Part
+from tvrepair.io.views import Only, Part, first_rows
 from tvrepair.io.write import output_form, write_repaired
 
 
-def split(source: FileSource, share: float | None, seed: int | None) -> tuple[Any, Part | None]:
-    """The rows to fit, and those held out."""
+def split(
+    source: FileSource, share: float | None, seed: int | None, parameters: dict[str, Any]
+) -> tuple[Any, Part | None]:
+    """The rows to fit, and those held out. The fit gets a row of every group and `given` value."""
     if not share:
         return source, None
     if not 0 < share < 1:
         raise InputError(f"--holdout must be a share between 0 and 1; got {share:g}.")
     seed = secrets.randbits(64) if seed is None else seed
-    return Part(source, share, seed, False), Part(source, share, seed, True)
+    binned = [name for name, rule in (parameters["groups"] or {}).items() if isinstance(rule, list)]
+    keys = [name for name in parameters["sensitive"] if name not in binned]
+    fitted = first_rows(source, list(dict.fromkeys([*keys, *(parameters["given"] or [])])))
+    return Part(source, share, seed, False, fitted), Part(source, share, seed, True, fitted)
 
 
 def write_report(path: Path, result: Result, repair: Any, **parts: Any) -> None:
@@ -102,7 +107,7 @@ def fit(
     if row_id and not parameters["columns"]:
         taken = {*parameters["sensitive"], *keep, label, weight, row_id}
         parameters["columns"] = [name for name in source.columns if name not in taken]
-    fitting, held = split(source, target.holdout, target.seed)
+    fitting, held = split(source, target.holdout, target.seed, parameters)
     status.stage("Fitting")
     if target.bound is not None:
         assert held is not None

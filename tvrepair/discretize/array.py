@@ -33,7 +33,7 @@ class ArrayTable(Table):
     def signature(self) -> object:
         return self.native.dtype
 
-    def build(self, columns: Mapping[Name, Values], free: Sequence[Name] = ()) -> Any:
+    def build(self, columns: Mapping[Name, Values], free: Mapping[Name, list[Any]]) -> Any:
         frame = pd.DataFrame({name: as_series(values) for name, values in columns.items()})
         built, dtype = frame.to_numpy(), self.native.dtype
         with suppress(TypeError, ValueError), np.errstate(invalid="ignore"):

@@ -25,7 +25,9 @@ def from_arrow(array: Any) -> Values:
     if pa.types.is_boolean(kind) and array.null_count:
         array = array.cast(pa.int8())
     if pa.types.is_primitive(kind) and not (pa.types.is_time(kind) or pa.types.is_null(kind)):
-        return array.to_numpy(zero_copy_only=False)
+        values = array.to_numpy(zero_copy_only=False)
+        if not (pa.types.is_integer(kind) and array.null_count and (abs(values) >= 2**53).any()):
+            return values
     if pa.types.is_null(kind):
         return np.full(len(array), np.nan)
     if not pa.types.is_dictionary(kind):
@@ -85,13 +87,13 @@ class ArrowTable(Table):
     def signature(self) -> object:
         return type(self.native), self.native.schema, tuple(self.names)
 
-    def build(self, columns: Mapping[Name, Values], free: Sequence[Name] = ()) -> Any:
+    def build(self, columns: Mapping[Name, Values], free: Mapping[Name, list[Any]]) -> Any:
         arrays, casts = {}, {}
         for name, values in columns.items():
             array = pa.array(as_series(values), from_pandas=True)
             if name in self._positions:
                 like, series = self._empty(name), self._series(name)
-                array = _cast(array, like, fresh=name in free)
+                array = _cast(array, like, free.get(name))
                 name = series.name
                 casts[name] = series.dtype
             arrays[str(name)] = array
@@ -139,7 +141,7 @@ class PolarsTable(ArrowTable):
         return built.slice(int(rows[0]), 1) if len(rows) == 1 else built[rows]
 
 
-def _cast(array: Any, like: Any, fresh: bool) -> Any:
+def _cast(array: Any, like: Any, categories: list[Any] | None) -> Any:
     kind = like.type
     with suppress(pa.ArrowException):
         if not pa.types.is_dictionary(kind):
@@ -147,7 +149,9 @@ def _cast(array: Any, like: Any, fresh: bool) -> Any:
             lossy = pa.types.is_boolean(kind) and not cast.cast(array.type).equals(array)
             return array if lossy else cast
         values = array.cast(kind.value_type)
-        known = values[:0] if fresh else like.dictionary
+        known = (
+            like.dictionary if categories is None else pa.array(categories).cast(kind.value_type)
+        )
         dictionary = pa.concat_arrays([known, values.drop_null()]).unique()
         codes = pc.index_in(values, dictionary).cast(kind.index_type)
         return pa.DictionaryArray.from_arrays(codes, dictionary, ordered=kind.ordered)

@@ -20,7 +20,18 @@ from tvrepair.discretize.rules import Pin, Rule
 from tvrepair.discretize.sample import Sample
 from tvrepair.discretize.stored import Stored
 from tvrepair.discretize.table import Name, Table
-from tvrepair.discretize.values import ALL, Coded, Codes, Floats, Rows, Values, as_series, plain
+from tvrepair.discretize.values import (
+    ALL,
+    Coded,
+    Codes,
+    Floats,
+    Rows,
+    Values,
+    as_coded,
+    as_series,
+    in_order,
+    plain,
+)
 from tvrepair.errors import InputError, listing
 from tvrepair.histogram import check_size
 from tvrepair.nearest import Neighbours
@@ -230,9 +241,14 @@ class Cells(Stored):
                 conditions += described[code]
         return [" and ".join(conditions) or "every row" for conditions in words]
 
-    def table(self, like: Table) -> Any:
-        """The representatives, built for `like.gather`."""
-        return like.build(self.values, self.hidden)
+    def table(self, like: Table, private: bool = False) -> Any:
+        """The representatives, in the container and types of `like`. If its rows are `private`,
+        its categories are not copied, since they may have been found from those rows."""
+        free = {}
+        for name in self.values if private else self.hidden:
+            own = self.columns[name].categories or in_order(as_coded(self.values[name]).totals())
+            free[name] = [value for value in own if value is not None]
+        return like.build(self.values, free)
 
 
 def _neutral(example: Values, count: int) -> Values:

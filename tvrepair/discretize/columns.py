@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
@@ -17,11 +16,9 @@ from numpy.typing import NDArray
 
 from tvrepair.discretize.stored import Stored
 from tvrepair.discretize.table import Name, Table
-from tvrepair.discretize.values import ALL, Coded, Codes, Floats, Rows, Values, as_coded, in_order
+from tvrepair.discretize.values import ALL, Codes, Floats, Rows, Values, as_coded
 from tvrepair.errors import InputError
 
-_ID_NAME = re.compile(r"(?i:(^|[_\W])(id|uid|uuid)$)|[a-z]I[dD]$")
-_FRACTION = re.compile(r"\s*[-+]?\d*[.,]\d+([eE][-+]?\d+)?\s*")
 _MICROSECOND = np.timedelta64(1, "us")
 _MOST_AXES = 64  # past this many categories, points get nearly orthogonal axes instead of their own
 
@@ -41,21 +38,23 @@ class Column(Stored):
     center: float = 0.0
     scale: float = 1.0
     has_missing: bool = False
+    ruled: bool = False  # a rule names it, so a category never seen must not pass for missing
 
     @property
     def is_category(self) -> bool:
         return self.kind == "category"
 
     @cached_property
-    def positions(self) -> dict[Any, int]:
-        return {value: position for position, value in enumerate(self.categories)}
+    def positions(self) -> dict[Any, Any]:
+        positions: dict[Any, Any] = {value: at for at, value in enumerate(self.categories)}
+        return positions if self.is_category else positions | {None: np.nan}
 
     def encode(self, values: Values) -> NDArray[Any]:
         if self.kind == "number" and isinstance(values, np.ndarray) and values.dtype.kind in "iufb":
             return np.ascontiguousarray(values, np.float64)
         if self.kind in ("category", "ordered"):
-            unseen, dtype = (len(self.categories), np.intp) if self.is_category else (np.nan, float)
-            positions = self.positions
+            positions, dtype = self.positions, np.intp if self.is_category else float
+            unseen = len(self.categories) if self.is_category else np.inf if self.ruled else np.nan
             return as_coded(values).map(lambda value: positions.get(value, unseen), dtype)
         if isinstance(values, np.ndarray) and values.dtype.kind == _TIME_KINDS.get(self.kind):
             since = values - np.datetime64(0, "s") if self.kind == "time" else values
@@ -68,14 +67,14 @@ class Column(Stored):
             return np.nan
         if self.kind == "ordered" and value in self.positions:
             return self.positions[value]
-        if self.kind == _kind_of(value):
+        if self.kind == kind_of(value):
             if self.kind == "number":
                 return float(value)
             stamp = pd.Timestamp(value) if self.kind == "time" else pd.Timedelta(value)
             return self.encode(np.array([stamp.to_numpy()]))[0]
         raise InputError(
-            f"Column {self.name!r} held values of the kind {self.kind!r} at fit, but now has "
-            f"{value!r}. Convert the column to the type that it had."
+            f"Column {self.name!r} is of the kind {self.kind!r}, but also holds {value!r}. Convert "
+            "it to one type, with missing values for anything else."
         )
 
     def show(self, code: float) -> str:
@@ -121,72 +120,12 @@ class Column(Stored):
 _TIME_KINDS = {"time": "M", "duration": "m"}
 
 
-def _kind_of(value: Any) -> str:
+def kind_of(value: Any) -> str:
     if isinstance(value, Real | Decimal):
         return "number"
     if isinstance(value, dt.date):
         return "time"
     return "duration" if isinstance(value, dt.timedelta) else "category"
-
-
-def infer_column(
-    table: Table, name: Name, values: Values, categorical: bool, n_rows: int
-) -> Column:
-    """The column that suits `values`, which are sampled out of `n_rows`. It is not yet scaled."""
-    if (order := table.order(name)) is not None and not categorical:
-        coded = as_coded(values)
-        if not _is_free_text(coded.totals(), n_rows):
-            return Column(name, "ordered", order)
-    if isinstance(values, np.ndarray) and not categorical:
-        kind = {"M": "time", "m": "duration"}.get(values.dtype.kind, "number")
-        # Floats cannot tell such integers apart, and nobody measures anything with them.
-        huge = values.dtype.kind in "iu" and max(int(values.max()), -int(values.min())) > 2**53
-        if not huge:
-            return Column(name, kind)
-    totals = as_coded(values).totals()
-    kinds = {_kind_of(value) for value in totals if value is not None}
-    declared = categorical or table.is_categorical(name)
-    if isinstance(values, Coded) and len(kinds) == 1 and kinds != {"category"} and not declared:
-        return Column(name, kinds.pop())
-    if _is_free_text(totals, n_rows):
-        if (
-            not categorical
-            and sum(bool(_FRACTION.fullmatch(str(value))) for value in totals) > len(totals) / 2
-        ):
-            raise InputError(
-                f"Column {name!r} holds numbers as text, or mixed with it. Convert it, as with "
-                "`pandas.to_numeric(column, errors='coerce')`, or leave it out with `columns`."
-            )
-        return Column(name, "identifier")
-    return Column(name, "category", in_order(totals))
-
-
-def _is_free_text(totals: Mapping[Any, float], n_rows: int) -> bool:
-    """Whether the values tell rows apart, as names, ids and notes do, rather than sort them."""
-    counts = np.array([count for value, count in totals.items() if value is not None])
-    distinct, rows = len(counts), counts.sum()
-    return bool(
-        (distinct >= 8 and distinct > 0.9 * rows)
-        or (distinct >= 20 and (counts == 1).mean() > 0.8)
-        or (
-            distinct >= 200 and distinct > rows / sum(totals.values()) * n_rows / 8
-        )  # a few rows for each person
-    )
-
-
-def is_row_number(name: Name, values: Values, n_rows: int) -> bool:
-    """Whether whole numbers only label rows: they are named like an id, or count the rows off."""
-    if not isinstance(values, np.ndarray) or values.dtype.kind not in "iuf" or len(values) < 30:
-        return False
-    head = values[:1000]
-    named = bool(_ID_NAME.search(str(name)))
-    if not (np.isfinite(head).all() and (head == np.floor(head)).all()):
-        return False
-    if not named and (len(np.unique(head)) < len(head) or np.ptp(values) > 2.0 * n_rows):
-        return False
-    distinct = len(np.unique(values))
-    repeated = distinct >= 200 and distinct > min(n_rows / 8, 0.8 * len(values))
-    return distinct == len(values) or (named and repeated)
 
 
 def scaled(column: Column, distinct: Floats, mass: Floats) -> Column:

@@ -13,7 +13,7 @@ import numpy as np
 from tvrepair.discretize.columns import Column
 from tvrepair.discretize.stored import Stored
 from tvrepair.discretize.values import Codes, Floats, Values, as_coded, in_order
-from tvrepair.errors import InputError, listing, suggestion
+from tvrepair.errors import InputError, listing, rows, suggestion
 
 MOST_NUMERIC_CLASSES = 20
 MAX_CLASSES = 200
@@ -33,7 +33,7 @@ def distinct_labels(values: Values) -> set[Any]:
 
 def _refuse_missing(count: Any) -> None:
     if count:
-        raise InputError(f"`y` is missing or infinite in {count:,.0f} rows. Drop those rows.")
+        raise InputError(f"`y` is missing or infinite in {rows(count)}. Drop any such row.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,7 +42,10 @@ def from_pandas(array: Any) -> Values:
         if isinstance(dtype, pd.SparseDtype):
             return np.asarray(array)
         if array.isna().any():
-            return array.to_numpy(np.float64, na_value=np.nan)
+            floats = array.to_numpy(np.float64, na_value=np.nan)
+            return (
+                as_coded(array) if dtype.kind in "iu" and (abs(floats) >= 2**53).any() else floats
+            )
         return array.to_numpy(dtype.numpy_dtype)
     return as_coded(array)
 
@@ -77,7 +80,9 @@ class PandasTable(Table):
         return self.native.iloc[:, [self._positions[name] for name in names]].iloc[rows]
 
     def stack(self, natives: Sequence[Any]) -> Any:
-        return pd.concat(natives, ignore_index=True)
+        stacked = pd.concat(natives, ignore_index=True)
+        # Categoricals whose categories differ would lose their type.
+        return stacked.astype(dict.fromkeys(natives[0].select_dtypes("category"), "category"))
 
     def signature(self) -> object:
         # Categoricals compare equal whatever the order of their categories, so they count by
@@ -86,7 +91,7 @@ class PandasTable(Table):
         ids = tuple(id(dtype) for dtype in dtypes if type(dtype) is pd.CategoricalDtype)
         return ids, dtypes, tuple(self.names), self.native.columns.dtype, self.native.columns.name
 
-    def build(self, columns: Mapping[Name, Values], free: Sequence[Name] = ()) -> Any:
+    def build(self, columns: Mapping[Name, Values], free: Mapping[Name, list[Any]]) -> Any:
         built = {}
         for name, values in columns.items():
             series = as_series(values)
@@ -95,7 +100,8 @@ class PandasTable(Table):
                 continue
             dtype = self._array(self._positions[name]).dtype
             if name in free and isinstance(dtype, pd.CategoricalDtype):
-                dtype = pd.CategoricalDtype(series.dropna().unique().tolist())
+                declared = dtype.ordered and set(dtype.categories) == set(free[name])
+                dtype = dtype if declared else pd.CategoricalDtype(free[name], dtype.ordered)
             built[self.native.columns[self._positions[name]]] = _cast(series, dtype)
         table = pd.DataFrame(built)
         table.columns.name = self.native.columns.name
@@ -146,6 +152,8 @@ def _cast(series: pd.Series, dtype: Any) -> pd.Series:
     if zone and series.dtype.kind == "M":
         series = series.dt.tz_localize("UTC")
     with suppress(TypeError, ValueError, OverflowError, NotImplementedError):
+        if dtype.kind == "b":  # this cast refuses anything but 0, 1 and missing
+            return series.astype("boolean").astype(dtype)
         cast = series.astype(dtype)
         if dtype.kind in "mM" or holds(series, cast):
             return cast

@@ -114,7 +114,7 @@ def pin_rule(sample: Sample, name: Name, wish: Any, exact: bool) -> Pin:
     """The pin for one entry of `allowed`. With `exact`, values are never binned."""
     column = sample.columns[name]
     if isinstance(wish, Mapping):
-        return Pin(name, Rule(name), decides=_listed(column, wish))
+        return Pin(name, Rule(name), decides=_listed(wish))
     if callable(wish):
         return Pin(name, Rule(name), decides=wish)
     rule = Rule(name, *_limits(column, wish))
@@ -127,17 +127,22 @@ def pin_rule(sample: Sample, name: Name, wish: Any, exact: bool) -> Pin:
     return Pin(name, rule, values[np.diff(numbers, append=numbers[-1]) > 0], width)
 
 
-def _listed(column: Column, wish: Mapping[Any, Any]) -> _Listed:
+def _listed(wish: Mapping[Any, Any]) -> _Listed:
     moves = {
         old: list(new) if pd.api.types.is_list_like(new) else [new] for old, new in wish.items()
     }
+    return _Listed(moves)
+
+
+def check_listed(column: Column, wish: Any) -> None:
+    """Refuse a list of moves that names a category which no row holds."""
+    moves = _listed(wish).moves if isinstance(wish, Mapping) and column.categories else {}
     for value in (value for old, new in moves.items() for value in (old, *new)):
-        if column.categories and value is not None and value not in column.positions:
+        if value is not None and value not in column.positions:
             raise InputError(
                 f"allowed[{column.name!r}] names {value!r}, which the column does not hold. "
                 f"{suggestion(value, column.categories)}"
             )
-    return _Listed(moves)
 
 
 def _limits(column: Column, wish: Any) -> tuple[float, float]:

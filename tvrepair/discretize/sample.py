@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from tvrepair.discretize.columns import Column, Encoded, infer_column, is_row_number, scaled
+from tvrepair.discretize.columns import Column, Encoded, scaled
 from tvrepair.discretize.containers import as_table
 from tvrepair.discretize.labels import Labels
 from tvrepair.discretize.table import Name, Table
@@ -125,24 +125,3 @@ class Sample:
         data = Encoded(table, columns, derived=self.data.derived)
         padding = (0, extra.n_rows)
         return Sample(data, np.pad(self.weights, padding), np.pad(self.groups, padding))
-
-
-def infer_columns(
-    table: Table,
-    names: Sequence[Name],
-    n_rows: int,
-    categorical: Collection[Name] = (),
-    meaningful: Collection[Name] = (),
-) -> list[Column]:
-    """The kind of each column, from rows sampled out of `n_rows`.
-
-    Numbers in a `meaningful` column, one that the user wrote a rule for, are never taken for ids.
-    """
-    columns = []
-    for name in names:
-        values = table.read(name)
-        if len(names) > 1 and name not in meaningful and is_row_number(name, values, n_rows):
-            columns.append(Column(name, "identifier"))
-        else:
-            columns.append(infer_column(table, name, values, name in categorical, n_rows))
-    return columns

@@ -49,16 +49,22 @@ class ScoreDiscretizer(Discretizer):
         check_count("bands", self.bands, MAX_BANDS)
         sample = request.sample
         names = [n for n in request.features if sample.columns[n].kind != "identifier"]
+        positive = request.positive
+        if positive is not None and sample.target is not None:
+            # A model that is fitted here has outputs only for the classes in the sample.
+            classes = np.unique(sample.target).tolist()
+            positive = classes.index(positive) if positive in classes else None
         if self.model is not None:
             model = fitted_on(self.model, sample, names, "ScoreDiscretizer's `model`", True)
-            scorer = Scorer(Supplied(model, names), request.positive)
+            own = request.positive if model is self.model else positive
+            scorer = Scorer(Supplied(model, names), own)
         elif sample.target is None:
             raise InputError(
                 "Score cells need `y`. Pass it, give ScoreDiscretizer a fitted `model`, or use "
                 "discretizer='tree'."
             )
         else:
-            scorer = Scorer(boost(sample, sample.varying(names), _ROUNDS), request.positive)
+            scorer = Scorer(boost(sample, sample.varying(names), _ROUNDS), positive)
         derived: dict[Name, Any] = {SCORE: scorer}
         if request.blind:
             derived[_LIKENESS] = Scorer(boost_groups(sample, sample.varying(names), _ROUNDS // 2))
@@ -118,6 +124,7 @@ class Scorer(Stored):
     def single(self, predicted: Floats) -> Floats:
         outputs = predicted.shape[1]
         if outputs == 1:
+            # It is the chance of the last of two classes.
             return 1 - predicted[:, 0] if self.positive == 0 else predicted[:, 0]
         if self.positive is not None or outputs == 2:
             return predicted[:, -1 if self.positive is None else self.positive].copy()

@@ -81,10 +81,10 @@ class Table(ABC):
         """Equal for two tables if `build` would give the same result for both."""
 
     @abstractmethod
-    def build(self, columns: Mapping[Name, Values], free: Sequence[Name] = ()) -> Any:
+    def build(self, columns: Mapping[Name, Values], free: Mapping[Name, list[Any]]) -> Any:
         """A new table of this kind. A column takes the type that it has here, if that can hold it.
 
-        The columns in `free` owe nothing to this table's values, such as its categories.
+        A categorical in `free` gets the categories listed there, and owes nothing to this table's.
         """
 
     def prepared(self, built: Any) -> Any:

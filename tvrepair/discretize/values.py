@@ -43,17 +43,17 @@ class Coded:
         """Each row's `convert(value)`, with one call a level."""
         return take(np.array([convert(level) for level in self.levels], dtype), self.codes)
 
-    def totals(self) -> dict[Any, float]:
-        """The number of rows that hold each value that occurs."""
+    def totals(self, weights: Floats | None = None) -> dict[Any, float]:
+        """The number, or the weight, of the rows that hold each value that occurs."""
         codes = range(-1, len(self.levels))
-        if len(codes) <= _FEW and self.codes.itemsize == 1:
-            counts = [np.count_nonzero(self.codes == code) for code in codes]  # in SIMD
+        if len(codes) <= _FEW and self.codes.itemsize == 1 and weights is None:
+            counts = [int(np.count_nonzero(self.codes == code)) for code in codes]  # in SIMD
         else:
-            counts = np.bincount(np.add(self.codes, 1, dtype=np.intp)).tolist()
+            counts = np.bincount(np.add(self.codes, 1, dtype=np.intp), weights).tolist()
         totals: dict[Any, float] = {}
         for code, count in zip(codes, counts, strict=False):
             if count:
-                totals[self.levels[code]] = totals.get(self.levels[code], 0) + int(count)
+                totals[self.levels[code]] = totals.get(self.levels[code], 0) + count
         return totals
 
     def compact(self) -> Coded:

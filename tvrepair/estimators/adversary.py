@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
+from tvrepair.blocks import map_blocks
 from tvrepair.discretize.boosting import boost_groups
 from tvrepair.discretize.columns import Encoded
 from tvrepair.discretize.grid import binned
-from tvrepair.discretize.parts import Combinations, joint_codes
+from tvrepair.discretize.parts import joint_codes
 from tvrepair.discretize.sample import Sample
 from tvrepair.discretize.table import Name
 from tvrepair.discretize.values import Codes, Floats
-from tvrepair.estimators.fitting import Sampled
+from tvrepair.estimators.fitting import Counted, Sampled
+from tvrepair.estimators.sources import Batch, Source
+from tvrepair.estimators.tally import Placed
 from tvrepair.histogram import count_codes
 from tvrepair.repair.draws import generator
 from tvrepair.repair.parity import Parity
@@ -70,20 +75,41 @@ def adversary_auc(sampled: Sampled, parity: Parity, given: list[Name], seed: int
     return float((sums[mass > 0] / mass[mass > 0]).mean()) if mass.any() else None
 
 
-def column_gaps(sampled: Sampled, parity: Parity, given: list[Name]) -> list[tuple[Name, float]]:
+def column_gaps(
+    source: Source, sampled: Sampled, counted: Counted, parity: Parity
+) -> list[tuple[Name, float]]:
     """Each column's own TV between groups, on up to 16 bins, from the largest down."""
-    sample, gaps = sampled.request.sample, []
-    strata = _strata(sample.data, given)
-    for name in sample.varying([name for name in sampled.request.features if name not in given]):
-        part = binned(sample, name, _BINS)
-        combinations, cells = Combinations.of(
-            [strata, part.codes(sample.data)], [len(sample), part.size]
-        )
-        shape, codes = [len(sampled.groups.names), len(combinations)], [sample.groups, cells]
-        if parity.needs_labels:
-            shape.append(len(sampled.labels.classes))  # type: ignore[arg-type, union-attr]
-            codes.append(sample.target)  # type: ignore[arg-type]
-        counts: Floats = count_codes(tuple(shape), codes, sample.weights)
-        own = combinations.split(np.arange(len(combinations)))[0] if given else None
-        gaps.append((name, Parity(parity.constraint, parity.positive, own).gaps(counts).worst))
-    return sorted(gaps, key=lambda gap: -gap[1])
+    sample, cells = sampled.request.sample, counted.cells
+    names = sample.varying([name for name in sampled.request.features if name not in cells.given])
+    parts = [binned(sample, name, _BINS) for name in names]
+    strata = np.zeros(len(cells), np.intp) if cells.strata is None else cells.strata
+    shape = [len(counted.groups.names), int(strata.max()) + 1, _BINS + 2]
+    shape += counted.tally.counts.shape[2:] * parity.needs_labels
+
+    def count(batch: Batch) -> Floats:
+        placed = batch.memo.get("placed") or Placed.of(batch, cells, counted.groups)
+        labels = [batch.labelled(counted.labels)] if parity.needs_labels else []
+
+        def work(block: slice) -> Floats:
+            data, weights = (
+                cells.encode(batch.table, block),
+                None if batch.weights is None else batch.weights[block],
+            )
+            before, after = (
+                [placed.groups[block], strata[placed.cells[block]]],
+                [own[block] for own in labels],
+            )
+            return np.array(
+                [
+                    count_codes(tuple(shape), [*before, part.codes(data), *after], weights)
+                    for part in parts
+                ]
+            )
+
+        return np.sum(map_blocks(work, batch.table.n_rows), axis=0)
+
+    own = np.repeat(np.arange(shape[1]), shape[2]) if cells.given else None
+    binned_parity = Parity(parity.constraint, parity.positive, own)
+    counts: Any = source.fold(count, np.add)
+    gaps = [binned_parity.gaps(column.reshape(shape[0], -1, *shape[3:])).worst for column in counts]
+    return sorted(zip(names, gaps, strict=True), key=lambda gap: -gap[1])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import count
 from numbers import Integral
 from typing import Any
 
@@ -165,9 +166,9 @@ def audit(
         for g, title in enumerate(counted.groups.titles)
     ]
     judged = model is not None or predictions is not None
-    columns = column_gaps(sampled, parity, checked.given)
+    columns = column_gaps(source, sampled, counted, parity)
     # Cells can hide what one column shows plainly, and the table's TV is at least that of either.
-    alone = columns[0][1] if columns and counted.cells.kind != "exact" else 0.0
+    alone = columns[0][1] if columns else 0.0
     return Audit(
         promise=parity.promise,
         groups=groups,
@@ -212,9 +213,9 @@ def _with_groups(X: Any, values: Any) -> tuple[Any, list[Any]]:
         titles = extra.names if extra.named else [f"group {name}" for name in extra.names]
     else:
         columns = [as_values(values, "sensitive", table.n_rows)]
-        titles = [getattr(values, "name", None) or "group"]
-    if set(titles) <= set(table.names):
-        return X, titles
+        # A named series replaces the column that it was taken or derived from.
+        unused = (name for n in count() if (name := "group" + "_" * n) not in table.names)
+        titles = [getattr(values, "name", None) or next(unused)]
     if not table.named:
         joined = np.column_stack([table.native, *(as_series(own).to_numpy() for own in columns)])
         return joined, list(range(len(table.names), joined.shape[1]))

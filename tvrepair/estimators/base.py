@@ -13,6 +13,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
+from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.containers import as_table
 from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.values import Codes
@@ -56,21 +57,16 @@ def seed_of(random_state: Any) -> int | None:
 
 
 class BaseRepair(TransformerMixin, BaseEstimator):
-    """A subclass calls `_begin` when it is fitted, and supplies the methods that raise."""
+    """When it is fitted, a subclass sets `cells_` and calls `_begin`. It supplies the methods that
+    raise."""
 
     layout_: Layout
+    cells_: Cells
     _runtime: Runtime
+    _private = False
 
     def _draw(self, batch: Batch) -> Codes:
         """Each row's output cell."""
-        raise NotImplementedError
-
-    def _repaired_names(self) -> list[Name]:
-        """The columns that the repair writes."""
-        raise NotImplementedError
-
-    def _build(self, like: Table) -> Any:
-        """`like.build` of one row for each cell."""
         raise NotImplementedError
 
     def _state(self) -> Any:
@@ -124,7 +120,8 @@ class BaseRepair(TransformerMixin, BaseEstimator):
         if is_dask(X):
             from tvrepair.estimators.lazy import transform_lazily
 
-            return transform_lazily(self, X, row_ids)
+            lazy = transform_lazily(self, X, row_ids)
+            return lazy if self._container() == "default" else lazy.compute()
         extra = [row_ids] if isinstance(row_ids, str) else []
         table = self.layout_.match(as_table(X), False, extra, type(self).__name__)
         batch = Batch(table, row_ids=row_ids)
@@ -133,9 +130,13 @@ class BaseRepair(TransformerMixin, BaseEstimator):
     def _write(self, table: Table, cells: Codes) -> Any:
         signature, built = table.signature(), self._runtime.built
         if built is None or built[0] != signature:
-            outputs = self.layout_.outputs(self._repaired_names())
+            outputs = self.layout_.outputs(self.cells_.values)
             keep = {name: place for place, name in enumerate(outputs) if name in self.layout_.keep}
-            built = self._runtime.built = signature, table.prepared(self._build(table)), keep
+            built = self._runtime.built = (
+                signature,
+                table.prepared(self.cells_.table(table, self._private)),
+                keep,
+            )
         output = table.gather(built[1], cells, built[2])
         # scikit-learn would make the pandas table of `set_output` by way of untyped objects.
         return (
@@ -160,7 +161,7 @@ class BaseRepair(TransformerMixin, BaseEstimator):
         """One row for each cell, in the container and dtypes of `like`, or else in pandas."""
         self._check_fitted()
         table = as_table(pd.DataFrame() if like is None else like)
-        return self._build(table if table.named else self.layout_.match(table))
+        return self.cells_.table(table if table.named else self.layout_.match(table), self._private)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the output's columns."""
@@ -176,7 +177,7 @@ class BaseRepair(TransformerMixin, BaseEstimator):
         elif titles != list(getattr(self, "feature_names_in_", titles)):
             raise InputError("input_features is not equal to feature_names_in_.")
         title_of = dict(zip(names, titles, strict=True))
-        outputs = self.layout_.outputs(self._repaired_names())
+        outputs = self.layout_.outputs(self.cells_.values)
         return np.array([title_of.get(name, str(name)) for name in outputs], dtype=object)
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import operator
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,18 +13,19 @@ import numpy as np
 from tvrepair.blocks import take
 from tvrepair.discretize.base import SCORE, Request
 from tvrepair.discretize.cells import Cells
-from tvrepair.discretize.columns import Encoded
+from tvrepair.discretize.columns import Column, Encoded
 from tvrepair.discretize.containers import as_table
 from tvrepair.discretize.groups import Groups
+from tvrepair.discretize.kinds import infer_columns, is_free_text
 from tvrepair.discretize.labels import Labels
 from tvrepair.discretize.learn import Blueprint, design, is_scored
 from tvrepair.discretize.parts import joint_codes
-from tvrepair.discretize.rules import same
-from tvrepair.discretize.sample import Sample, infer_columns
+from tvrepair.discretize.rules import check_listed, same
+from tvrepair.discretize.sample import Sample
 from tvrepair.discretize.sizing import FEWEST_CELLS, MOST_ERROR, Sizer, sampling_error
 from tvrepair.discretize.stored import Stored
 from tvrepair.discretize.table import Name
-from tvrepair.discretize.values import Codes, Floats, as_series
+from tvrepair.discretize.values import Coded, Codes, Floats, as_coded, as_series, in_order
 from tvrepair.errors import InputError, listing
 from tvrepair.estimators.layout import Layout
 from tvrepair.estimators.options import Options
@@ -73,7 +76,7 @@ def sample_of(source: Source, options: Options) -> Sampled:
     found = survey(source, options, budget)
     groups = options.groups.fitted(found.rows, options.categorical)
     labels = Labels.of(found.labels) if source.has_y else None
-    return _sampled(found, groups, labels, options)
+    return _sampled(source, found, groups, labels, options)
 
 
 def count_on_cells(source: Source, options: Options, sampled: Sampled) -> Counted:
@@ -90,6 +93,8 @@ def count_on_cells(source: Source, options: Options, sampled: Sampled) -> Counte
         chosen_exact = blueprint.split.kind == "exact" and options.discretizer != "exact"
         cells = _covering(source, blueprint, most_exact if chosen_exact else None)
         if cells is not None:
+            for name, wish in options.allowed.items():
+                check_listed(cells.columns[name], wish)
             tally = _tally(source, cells, groups, labels, options.survey_weights)
             counted = Counted(
                 layout, groups, labels, cells, tally, _rewritten(request.sample, cells)
@@ -104,10 +109,10 @@ def count_on_cells(source: Source, options: Options, sampled: Sampled) -> Counte
         most_exact = 0  # the whole table has more distinct rows than its sample let on
 
 
-def _sampled(found: Survey, groups: Groups, labels: Labels | None, options: Options) -> Sampled:
-    features, total = options.layout.features, int(sum(found.rows.values()))
-    ruled = [*options.given, *options.allowed]
-    columns = infer_columns(found.table, features, total, options.categorical, ruled)
+def _sampled(
+    source: Source, found: Survey, groups: Groups, labels: Labels | None, options: Options
+) -> Sampled:
+    features = options.layout.features
     codes = groups.codes(found.groups)
     target = None
     if labels is not None and found.target is not None:
@@ -119,10 +124,12 @@ def _sampled(found: Survey, groups: Groups, labels: Labels | None, options: Opti
     sampled = np.bincount(codes, minlength=len(groups.names))
     stands_for = np.array([found.rows[name] for name in groups.names]) / sampled.clip(1)
     weights = found.weights * stands_for[codes]
+    total = sum(found.rows.values()) if options.survey_weights else weights.sum()
+    columns = _columns(source, found, options, total)
     sample = Sample.of(found.table, columns, weights, codes, target, labels)
 
     rows = Sample(Encoded(found.table, sample.columns), weights, codes, target, labels)
-    _refuse_fine_strata(rows, options.given)
+    _refuse_fine_strata(rows, options.given, total)
     most_cells = options.most_cells(len(groups.names))
 
     def sizer(populations: Callable[[Sample], Codes]) -> Sizer:
@@ -169,10 +176,40 @@ def _sampled(found: Survey, groups: Groups, labels: Labels | None, options: Opti
     return Sampled(found, groups, labels, weights, request)
 
 
-def _refuse_fine_strata(rows: Sample, given: list[Name]) -> None:
+def _columns(source: Source, found: Survey, options: Options, total: float) -> list[Column]:
+    ruled, frequencies = (
+        [*options.given, *options.allowed],
+        None if options.survey_weights else found.weights,
+    )
+    columns = infer_columns(
+        found.table, options.layout.features, total, options.categorical, ruled, frequencies
+    )
+    if found.table.n_rows == sum(found.rows.values()):
+        return columns
+
+    def confirmed(column: Column) -> Column:
+        """Rare categories are all distinct in a sample too, so the whole column has the last
+        word."""
+        values = found.table.read(column.name)
+        if not isinstance(values, Coded) or len(values.totals()) > found.table.n_rows / 10:
+            return column
+        totals = source.fold(
+            lambda batch: Counter(as_coded(batch.table.read(column.name)).totals()), operator.add
+        )
+        assert totals is not None
+        return (
+            column
+            if is_free_text(totals, total)
+            else replace(column, kind="category", categories=in_order(totals))
+        )
+
+    return [confirmed(column) if column.kind == "identifier" else column for column in columns]
+
+
+def _refuse_fine_strata(rows: Sample, given: list[Name], total: float) -> None:
     usable = [name for name in given if rows.columns[name].kind != "identifier"]
     count = int(joint_codes((rows.data[name] for name in usable), len(rows)).max()) + 1
-    if count > max(20, len(rows) / 4):
+    if count > max(20, total / 4) or count > max(5000, 0.8 * len(rows)):
         raise InputError(
             f"`given` parts {len(rows):,} rows into {count:,} values of {listing(given)}, so "
             "few rows have any to be compared with and almost nothing would be repaired. Bin "

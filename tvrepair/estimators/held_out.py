@@ -10,6 +10,7 @@ import numpy as np
 
 from tvrepair.blocks import BLOCK
 from tvrepair.bounds import Certificate, certify
+from tvrepair.discretize.values import Floats
 from tvrepair.errors import InputError
 from tvrepair.estimators.base import seed_of
 from tvrepair.estimators.model import Model
@@ -32,7 +33,8 @@ def split_rows(
             "A table in parts cannot be split here. Pass the held-out rows separately."
         )
     (batch,) = source.batches()
-    named = batch.group_names(Options.of(repair, source).groups)
+    options = Options.of(repair, source)
+    named = batch.group_names(options.groups)
     numbers = {name: number for number, name in enumerate(named.totals())}
     groups = named.map(lambda name: numbers.get(name, 0), np.min_scalar_type(len(numbers)))
     random, held = generator("split", seed_of(seed)), np.zeros(len(groups), bool)
@@ -42,8 +44,25 @@ def split_rows(
             run = rows[start : start + BLOCK]
             count = int(share * (start + len(run))) - int(share * start)
             held[run[random.choice(len(run), count, replace=False, shuffle=False)]] = True
+    if options.given:  # the fit needs a row of every value
+        held[batch.table.distinct_rows(options.given)] = False
     parts = (batch.subset(np.flatnonzero(rows)) for rows in (~held, held))
     return [(part.table.native, part.y, part.sample_weight) for part in parts]
+
+
+def _overlap(new: Floats, fitted: Floats) -> bool:
+    """Whether two tables' counts are equal, or one lies within the other and follows it far more
+    closely than an independent sample could."""
+    from scipy.special import chdtr
+
+    if np.array_equal(new, fitted):
+        return True
+    if not ((new >= fitted).all() or (new <= fitted).all()) or not new.any(axis=1).all():
+        return False
+    ratio, both = new.sum(axis=1, keepdims=True) / fitted.sum(axis=1, keepdims=True), new + fitted
+    statistic = ((new - ratio * fitted) ** 2 / ratio / both.clip(1)).sum()
+    freedom = np.count_nonzero(both) - len(both)
+    return bool(freedom >= 20 and statistic > 1e-9 and chdtr(freedom, statistic) < 1e-9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +78,13 @@ class HeldOut:
     def of(cls, model: Model, X: Any, y: Any = None, sample_weight: Any = None) -> HeldOut:
         problem = model.problem
         if y is None and problem.parity.needs_labels:
-            raise InputError(f"{problem.parity.options[0]} compares rows by label. Pass `y` too.")
+            raise InputError(f"{problem.parity.label_option} compares rows by label. Pass `y` too.")
         source = Source(X, y, sample_weight)
         tally, held = model.count(source)
-        if np.array_equal(tally.rows, problem.counted.tally.rows):
+        if _overlap(tally.rows, problem.counted.tally.rows):
             raise InputError(
-                "These are the training rows, on which the repair is exact by construction. Pass "
-                "held-out rows that the fit has not seen."
+                "These are the training rows, or largely so, and on those the repair is exact "
+                "by construction. Pass held-out rows that the fit has not seen."
             )
         return cls(model, source, tally, held)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,7 @@ import numpy as np
 
 from tvrepair.discretize.stored import Stored
 from tvrepair.discretize.table import Name, Table
-from tvrepair.errors import InputError, listing, suggestion
+from tvrepair.errors import InputError, RepairWarning, listing, suggestion
 
 
 def resolve(option: str, value: Any, names: Sequence[Name]) -> list[Name]:
@@ -102,6 +103,11 @@ class Layout(Stored):
             raise InputError(
                 f"{listing(both)} cannot be both sensitive and the label, a weight or an id."
             )
+        if exposed := [name for name in kept if name in protected]:
+            message = (
+                f"`keep` carries the sensitive {listing(exposed)} along. No model may read it."
+            )
+            warnings.warn(message, RepairWarning, stacklevel=2)
         wanted = set(names if columns is None else chosen["columns"] + chosen["given"])
         wanted -= {*roles, *protected, *kept}
         if not wanted:

@@ -11,26 +11,29 @@ from tvrepair.estimators.sources import Batch, Source
 
 
 def transform_lazily(repair: Any, X: Any, row_ids: Any) -> Any:
-    from dask import delayed
+    from dask import dataframe, delayed
+    from dask.dataframe.utils import has_known_categories
 
     source = Source(X, row_ids=row_ids)
-    table = repair.layout_.match(as_table(source.X._meta), extra=source.roles)
-    # One seed for the whole result, so that a partition is the same each time it is computed.
+    like = source.X._meta
+    meta = repair._write(
+        repair.layout_.match(as_table(like), extra=source.roles), np.empty(0, np.intp)
+    )
+    for name in meta.select_dtypes("category").columns.intersection(like.columns):
+        if not has_known_categories(like[name]):
+            meta[name] = like[name]
+    # One seed and fixed numbers, so that a partition is the same however it is computed.
     fixed = isinstance(getattr(repair, "random_state", None), int)
     seed = None if fixed else int(repair._runtime.stream.integers(1 << 63))
-    return source.X.map_partitions(
-        _transform_part,
-        delayed(repair, traverse=False),
-        source.sides["row_ids"],
-        seed,
-        meta=repair._write(table, np.empty(0, np.intp)),
-        enforce_metadata=False,
-    )
+    task, shared = delayed(_transform_part), delayed(repair, traverse=False)
+    parts = [
+        task(part, shared, source.sides["row_ids"], seed, number)
+        for number, part in enumerate(source.X.to_delayed(), 1)
+    ]
+    divisions = source.X.divisions if source.X.known_divisions else None
+    return dataframe.from_delayed(parts, meta=meta, divisions=divisions, verify_meta=False)
 
 
-def _transform_part(
-    part: Any, repair: Any, row_ids: Any, seed: int | None, partition_info: Any = None
-) -> Any:
-    number = 1 + partition_info["number"]
+def _transform_part(part: Any, repair: Any, row_ids: Any, seed: int | None, number: int) -> Any:
     batch = Batch(as_table(part), row_ids=row_ids, number=number, seed=seed)
     return repair._write(batch.table, repair._draw(batch))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import warnings
 from collections import Counter
 from dataclasses import replace
 from typing import Any, Self
@@ -17,7 +16,7 @@ from tvrepair.discretize.containers import as_table
 from tvrepair.discretize.groups import Groups
 from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.values import Codes
-from tvrepair.errors import InputError, RepairWarning, check_choice, listing
+from tvrepair.errors import InputError, check_choice, listing
 from tvrepair.estimators.base import BaseRepair, seed_of
 from tvrepair.estimators.layout import Layout, resolve, resolve_keys
 from tvrepair.estimators.private_summary import PrivateSummary
@@ -68,6 +67,8 @@ class PrivateRepair(BaseRepair):
     cells_ : Cells
     kernel_ : PrivateKernel
     """
+
+    _private = True
 
     def __init__(
         self,
@@ -173,9 +174,6 @@ class PrivateRepair(BaseRepair):
                 f"`domain` has no values for {listing(undeclared)}, and they are not learned from "
                 "the private rows. Declare them, or take them out of `columns`."
             )
-        if exposed := [name for name in kept if name in protected]:
-            message = f"`keep` carries the sensitive {listing(exposed)} along, with no privacy."
-            warnings.warn(message, RepairWarning, stacklevel=3)
         return layout, domain
 
     def _adopt(
@@ -231,12 +229,6 @@ class PrivateRepair(BaseRepair):
             parted = generator("private", self._seed, batch.number) if batch.number else None
             rng = parted or self._runtime.stream
         return self.kernel_.draw(place(batch.table, self.cells_)[0], rng)
-
-    def _repaired_names(self) -> list[Name]:
-        return list(self.cells_.values)
-
-    def _build(self, like: Table) -> Any:
-        return self.cells_.table(like)
 
     def discretize(self, X: Any) -> Any:
         """`X` with each row replaced by its cell's representative. This is not private."""

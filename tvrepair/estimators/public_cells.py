@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from tvrepair.discretize.cells import Cells
-from tvrepair.discretize.columns import Column, infer_column
+from tvrepair.discretize.columns import Column
 from tvrepair.discretize.containers import as_table, as_values
 from tvrepair.discretize.groups import Groups
+from tvrepair.discretize.kinds import infer_column
 from tvrepair.discretize.parts import Bins, Combinations, Part, Pools
 from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.values import Coded, Codes, Values, as_coded, in_order, plain

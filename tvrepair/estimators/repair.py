@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import copy
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from tvrepair.discretize.containers import as_table
-from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.values import Codes, Floats
-from tvrepair.errors import InputError, RepairWarning, listing
+from tvrepair.errors import InputError
 from tvrepair.estimators.base import BaseRepair, seed_of
 from tvrepair.estimators.fitting import count_on_cells, sample_of
 from tvrepair.estimators.model import Model, Problem
@@ -38,8 +36,8 @@ class TVRepair(BaseRepair):
     """Change a table as little as possible so that no model can treat groups differently by more
     than `rho`:
 
-        minimize  sum_s w_s TV(repaired_s, original_s)  subject to  TV(repaired_s, repaired_t) <=
-        rho
+        minimize    sum_s w_s TV(repaired_s, original_s)
+        subject to  TV(repaired_s, repaired_t) <= rho
 
     Rows are put in cells, and a linear program decides what share of each group's rows moves from
     one cell to another. Every output row is the representative of its cell.
@@ -94,10 +92,13 @@ class TVRepair(BaseRepair):
     plan_ : RepairPlan
     histogram_ : Histogram
     cells_ : Cells
-    groups_ : Groups, whose `names` are in the order of the plan's rows
-    labels_ : Labels, whose `classes` are in the order of the histogram's last axis; None without
-    `y` parity_ : Parity written_ : Gaps between the rows that `fit_transform` wrote, with `.worst`;
-    None before that
+    groups_ : Groups
+        Its `names` are in the order of the plan's rows.
+    labels_ : Labels or None
+        Its `classes` are in the order of the histogram's last axis.
+    parity_ : Parity
+    written_ : Gaps or None
+        The TV between the rows that `fit_transform` wrote; `worst` is the largest.
     """
 
     def __init__(
@@ -163,11 +164,6 @@ class TVRepair(BaseRepair):
 
     def _problem(self, source: Source) -> Problem:
         options = Options.of(self, source)
-        if exposed := [name for name in options.layout.keep if name in options.layout.sensitive]:
-            message = (
-                f"`keep` carries the sensitive {listing(exposed)} along. No model may read it."
-            )
-            warnings.warn(message, RepairWarning, stacklevel=4)
         counted = count_on_cells(
             source, options, sample_of(source.laid_out(options.layout), options)
         )
@@ -176,14 +172,13 @@ class TVRepair(BaseRepair):
 
     def _solve(self, problem: Problem, rhos: Sequence[float]) -> list[RepairPlan]:
         groups, labels = problem.counted.groups, problem.counted.labels
+        reference = None if self.reference is None else groups.position(self.reference, "reference")
         try:
             plans = solve_frontier(
                 problem.histogram,
                 rhos,
                 weights=group_weights(self.weights, groups),
-                reference=None
-                if self.reference is None
-                else groups.position(self.reference, "reference"),
+                reference=reference,
                 solver=self.solver,
                 formulation=self.formulation,
                 parity=problem.parity,
@@ -193,7 +188,7 @@ class TVRepair(BaseRepair):
             assert labels is not None and labels.classes is not None
             raise InputError(
                 f"The group {groups.names[error.group]!r} has no row with the label "
-                f"{labels.classes[error.label]!r}, which {problem.parity.options[0]} needs. Pool "
+                f"{labels.classes[error.label]!r}, which {problem.parity.label_option} needs. Pool "
                 "the group with `groups`, or leave its rows out."
             ) from None
         return [borrow(plan, problem.histogram, problem.parity, problem.moves) for plan in plans]
@@ -228,8 +223,7 @@ class TVRepair(BaseRepair):
         return parameters
 
     def with_rho(self, rho: float) -> Self:
-        """A fitted copy for another `rho`, on the same cells and without reading the table
-        again."""
+        """A fitted copy for another `rho`, on the same cells. The table is not read again."""
         self._check_fitted()
         return self._with_plan(self._solve(self.model_.problem, [rho])[0])
 
@@ -247,19 +241,21 @@ class TVRepair(BaseRepair):
             return self.transform(source.X, source.sides["row_ids"])
         (batch,) = source.batches()
         model, tally = self.model_, self.model_.problem.counted.tally
-        placed = batch.memo.get("placed")
-        known = None if placed is None else tally.rows
-        placed = placed or model.place(batch, grouped=True)
-        moved = model.draw(batch, placed, self.random_state, self._runtime.stream, known)
-        self._record(model.written(batch, placed, tally, moved))
-        return self._write(batch.table, _outputs(placed, moved))
+        if placed := batch.memo.get("placed"):
+            moved = model.draw(batch, placed, self.random_state, self._runtime.stream, tally.rows)
+            outputs, written = _outputs(placed, moved), model.written(batch, placed, tally, moved)
+        else:  # some rows have no weight, and so need no label
+            outputs, counted = self._draw(replace(batch, y=None)), batch.weighted
+            placed = replace(model.place(counted, grouped=True), cells=outputs[batch.weights > 0])  # type: ignore[operator]
+            written = model.tally(counted, placed).counts
+        self._record(written, row_ids is not None)
+        return self._write(batch.table, outputs)
 
-    def _record(self, written: Floats) -> None:
+    def _record(self, written: Floats, keyed: bool) -> None:
         problem = self.model_.problem
         self.written_ = problem.parity.gaps(written, base_rates=problem.base_rates)
-        # Rows beyond the fitted ones differ by sampling too, and that is the certificate's to say.
-        if written.sum() <= problem.histogram.sizes.sum() * (1 + 1e-9):
-            warn_if_above(self.written_, self.model_)
+        unfitted = bool(written.sum() > problem.histogram.sizes.sum() * (1 + 1e-9))
+        warn_if_above(self.written_, self.model_, keyed, unfitted)
 
     def _draw(self, batch: Batch) -> Codes:
         placed = self.model_.place(batch)
@@ -291,13 +287,7 @@ class TVRepair(BaseRepair):
                 total = written if total is None else total + written
             yield _outputs(placed, moved)
         if total is not None:
-            self._record(total)
-
-    def _repaired_names(self) -> list[Name]:
-        return list(self.cells_.values)
-
-    def _build(self, like: Table) -> Any:
-        return self.cells_.table(like)
+            self._record(total, row_ids is not None)
 
     def discretize(self, X: Any) -> Any:
         """`X` with each row replaced by its cell's representative, and no row moved."""

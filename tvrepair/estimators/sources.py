@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -18,6 +19,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tvrepair import errors
 from tvrepair.discretize.columns import Column
 from tvrepair.discretize.containers import as_table, as_values
 from tvrepair.discretize.groups import Groups
@@ -70,8 +72,8 @@ class Batch:
             raise InputError("`sample_weight` must hold numbers.") from None
         if bad := np.count_nonzero(~((weights >= 0) & (weights < np.inf))):
             raise InputError(
-                f"`sample_weight` is negative, infinite or missing in {bad:,} rows. Correct it, or "
-                "use a weight of zero to leave a row out."
+                f"`sample_weight` is negative, infinite or missing in {errors.rows(bad)}. "
+                "Correct it, or use a weight of zero to leave a row out."
             )
         if weights.any() and not 1e-100 < weights.max() < 1e100:
             raise InputError("`sample_weight` is too extreme to square. Scale it to about 1.")
@@ -83,11 +85,22 @@ class Batch:
         if (values := self._values("row_ids")) is None:
             return None
         if isinstance(values, np.ndarray) and values.dtype.kind in "iu":
-            return values.astype(np.uint64)
-        coded = as_coded(values)
-        if missing := coded.map(lambda value: value is None, bool).sum():
-            raise InputError(f"`row_ids` is missing in {missing:,} rows. Give every row an id.")
-        return coded.map(_id_number, np.uint64)
+            ids = values.astype(np.uint64)
+        else:
+            coded = as_coded(values)
+            if missing := coded.map(lambda value: value is None, bool).sum():
+                raise InputError(
+                    f"`row_ids` is missing in {errors.rows(missing)}. Give every row an id."
+                )
+            ids = coded.map(_id_number, np.uint64)
+        if len(ids) >= 1000 and len(np.unique(ids[:: len(ids) // 1000])) < 50:
+            warnings.warn(
+                "`row_ids` has only a few different values. Rows with one id draw alike, so the "
+                "groups will not end up within `rho`. Give each person an id of their own.",
+                errors.RepairWarning,
+                stacklevel=2,
+            )
+        return ids
 
     def group_names(self, groups: Groups) -> Coded:
         if "groups" not in self.memo:

@@ -11,7 +11,7 @@ from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.rules import same
 from tvrepair.discretize.sizing import MOST_ERROR, sampling_error
 from tvrepair.display import Block, Displayed
-from tvrepair.errors import RepairWarning, listing
+from tvrepair.errors import RepairWarning, listing, rows
 from tvrepair.estimators.model import Model
 from tvrepair.repair.populations import Gaps
 
@@ -98,13 +98,14 @@ def summarize(model: Model, written: Gaps | None, most_moves: int = 5) -> Summar
     problem, plan = model.problem, model.plan
     counted, histogram = problem.counted, problem.histogram
     tally, sizes = counted.tally, counted.tally.sizes
+    # Rows that all fall in one cell show no spread, yet the next row may differ.
     groups = [
         GroupSummary(
             name,
             int(tally.rows[g].sum()),
             float(histogram.shares[g]),
             float(plan.moved[g]),
-            sampling_error(histogram.cell_counts[[g]], sizes[[g]]),
+            max(sampling_error(histogram.cell_counts[[g]], sizes[[g]]), 1 / (1 + sizes[g])),
         )
         for g, name in enumerate(counted.groups.titles)
     ]
@@ -194,19 +195,28 @@ def _notes(model: Model, groups: list[GroupSummary], before: Gaps) -> list[str]:
     return notes
 
 
-def warn_if_above(written: Gaps, model: Model) -> None:
-    """Warn if the rows written are further apart than the plan by more than whole rows excuse."""
+def warn_if_above(written: Gaps, model: Model, keyed: bool, unfitted: bool) -> None:
+    """Warn if the rows written are further apart than the plan by more than whole rows excuse.
+
+    They may have been drawn by id (`keyed`), or include rows that were not fitted.
+    """
     if written.worst <= model.plan.rho + WRITTEN_SLACK:
         return
     counted, pair = model.problem.counted, int(np.argmax(written.tv))
     sizes = counted.tally.sizes
     group = min(written.first[pair], written.second[pair], key=lambda group: sizes[group])
     within = "" if model.problem.parity.is_plain else " within each population that is compared"
+    causes = [
+        " Draws by `row_ids` are not balanced, which adds noise; without ids the rows come closer."
+        * keyed,
+        " The rows that were held out add their sampling noise." * unfitted,
+    ]
     warnings.warn(
-        f"The rows written have a TV of {written.worst:.3f}, above rho = {model.plan.rho:g}: the "
-        f"group {counted.groups.names[group]!r} has {counted.tally.rows[group].sum():,.0f} "
-        f"rows, too few to spread over {len(counted.cells):,} cells in whole rows{within}. "
-        "Pool it with `groups`, use fewer cells, or add rows.",
+        f"The rows written have a TV of {written.worst:.3f}, above rho = {model.plan.rho:g}."
+        f"{''.join(causes)} The group {counted.groups.names[group]!r} has "
+        f"{rows(counted.tally.rows[group].sum())}, too few to follow the plan over "
+        f"{len(counted.cells):,} cells{within}. Pool it with `groups`, use fewer cells, or add "
+        "rows.",
         RepairWarning,
         stacklevel=5,
     )

@@ -18,7 +18,22 @@ from tvrepair.io.source import Kind, ReadOptions
 from tvrepair.io.spool import Piece, Spool
 
 # Among numbers, dates or booleans these can only mean "missing". Among words they stay words.
-MARKERS = ("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "?", ".", "-")
+MARKERS: tuple[str, ...] = (
+    "na",
+    "n/a",
+    "n.a.",
+    "#n/a",
+    "<na>",
+    "nan",
+    "nat",
+    "null",
+    "none",
+    "\\n",
+    "?",
+    ".",
+    "-",
+)
+MARKERS += ("0000-00-00",)
 SMALL_FILE = 1_000
 FEW_WORDS = 3  # so few different words among more numbers are markers or slips, not categories
 
@@ -56,7 +71,8 @@ class TextColumn:
         try:
             for rivals in self._readings(sample or pa.array([], pa.string()), kind):
                 if suited := [typed for typed in map(self._attempt, rivals) if typed]:
-                    return self._settle(suited)
+                    typed = self._settle(suited)
+                    return self._as_text() if kind == "codes" and self._merges(typed) else typed
         except NotValues:
             return self._as_text()
         except InputError:
@@ -157,6 +173,18 @@ class TextColumn:
                 )
         return one
 
+    def _merges(self, typed: Typed) -> bool:
+        """Whether different codes, such as 250.1 and 250.10, have become one number."""
+        if not pa.types.is_floating(typed.reading.type):
+            return False
+        spellings, numbers = set(), set()
+        for text, piece in zip(self._values(), typed.pieces, strict=True):
+            values = self.spool.get(piece.values)
+            fractions = pc.not_equal(values, pc.floor(values))
+            spellings.update(text.filter(fractions).unique()[:10_000].to_pylist())
+            numbers.update(values.filter(fractions).unique()[:10_000].to_pylist())
+        return len(numbers) < len(spellings)
+
     def _as_text(self) -> Typed:
         typed, seen = Typed(readings.TEXT), set[str]()
         for piece in self.pieces:
@@ -202,6 +230,8 @@ class TextColumn:
             ("number", readings.NUMBER_LIKE, "--decimal"),
         ):
             if kind not in (None, noun):
+                continue
+            if noun == "number" and not kind and self._census(readings.CODE_LIKE)[0]["good"]:
                 continue
             counts, row, stray = self._census(pattern)
             words = counts["different stray"]

@@ -144,11 +144,13 @@ def find_layout(text: IO[str], shown: str, options: ReadOptions, wanted: Collect
     if not rows:
         raise InputError(f"{shown} is empty. Give a table with a header and at least one row.")
     width = _usual_width(rows)[1]
-    if not width:
+    if not width and set(wanted) != {rows[0].fields[0].strip()}:
         raise InputError(
             f"{shown} has one column only, which starts with {rows[0].fields[0][:60]!r}. If its "
             "fields are separated by an unusual character, name that with --separator."
         )
+    if not width:  # a model of one column needs no more
+        return Layout(separator, [rows[0].fields[0].strip()], rows[0].end, False, None)
 
     if options.header and not options.names:
         first = rows[0] if options.skip is not None else _find_header(rows, width, wanted)

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 UNITS = "$€£¥₹%"
 NUMBER_LIKE = rf"^[-+−(]?[{UNITS}]? ?-?[.,]?\d[\d.,' ]*([eE][-+]?\d+)? ?[{UNITS}]?[-)]?$"  # noqa: RUF001
+CODE_LIKE = r"^(0[0-9]+|0[xX][0-9a-fA-F]+|\+[0-9]{8,})$"  # postal codes, hashes, telephone numbers
 DATE_LIKE = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{4}"
     r"|\d\d?[- ]MONTH[- ]\d\d(\d\d)?|MONTH \d\d?,? \d{4})([ T]\d\d?:\d\d.*)?$"
@@ -66,8 +67,10 @@ def _any(mask: pa.Array) -> bool:
 
 
 def _refuse_codes(text: pa.Array) -> None:
-    zeros = text.filter(pc.and_not(pc.starts_with(text, "0"), pc.starts_with(text, "0.")))
-    if _any(pc.match_substring_regex(zeros, r"^0([0-9]+|[xX][0-9a-fA-F]+)$")):
+    marked = pc.or_(
+        pc.and_not(pc.starts_with(text, "0"), pc.starts_with(text, "0.")), pc.starts_with(text, "+")
+    )
+    if _any(pc.match_substring_regex(text.filter(marked), CODE_LIKE)):
         raise NotValues
 
 
@@ -180,6 +183,9 @@ def date_readings(first: str | None, given: str | None) -> list[list[Reading]]:
         return [[_date_reading(given)]]
     if first is not None and not re.match(DATE_LIKE, first):
         return []
-    standard = [pa.date32(), pa.timestamp("us"), pa.timestamp("ns"), pa.timestamp("us", "UTC")]
+    standard = [
+        pa.date32(),
+        *(pa.timestamp(unit, zone) for zone in (None, "UTC") for unit in ("us", "ns")),
+    ]
     forms = [day + time for day in _DAYS for time in _TIMES if first and _suits(first, day + time)]
     return [*([_cast(kind)] for kind in standard), [_date_reading(form) for form in forms]]
