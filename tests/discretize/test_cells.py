@@ -11,6 +11,7 @@ from sklearn.preprocessing import KBinsDiscretizer
 from tests.tables import people, wide, written_tv
 from tvrepair import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer, TVRepair
 from tvrepair.discretize.parts import Combinations, count_below, cut
+from tvrepair.discretize.values import as_coded, as_series
 
 NUMBERS = ["pay", "age"]
 
@@ -220,3 +221,10 @@ def test_a_grid_of_a_named_size_has_every_occupied_cell_of_a_long_table():
         repair.explain(X.assign(g=0)).inside.all()
         and not repair.model_.problem.counted.tally.outside.any()
     )
+
+
+def test_codes_agree_across_the_blocks_of_a_long_column():
+    words = np.array([None, *(f"w{i}" for i in range(300))], object)
+    values = words[np.random.default_rng(0).integers(0, np.linspace(2, 301, 1_200_000).astype(int))]
+    coded = as_coded(values)
+    assert (as_series(coded).to_numpy() == values).all() and len(coded.levels) <= 301

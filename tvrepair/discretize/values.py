@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tvrepair.blocks import map_blocks, take
+from tvrepair.blocks import BLOCK, map_blocks, take
 
 Codes = NDArray[Any]  # integers, of the narrowest type that serves
 Floats = NDArray[Any]  # float64, but NumPy types a weighted `bincount` as integers
@@ -87,8 +87,24 @@ def as_coded(values: Any) -> Coded:
     if isinstance(values, np.ndarray) and (small := _small_counts(values)) is not None:
         kind = values.dtype.type
         return Coded(small, [*(kind(count).item() for count in range(int(small.max()) + 1)), None])
-    codes, distinct = pd.factorize(values)
-    return Coded(codes, [*map(plain, distinct), None])
+
+    def of_block(block: slice) -> tuple[Codes, Any]:
+        codes, distinct = pd.factorize(values[block])
+        return codes.astype(_code_type(len(distinct))), distinct
+
+    numbers: dict[Any, int] = {}
+    parts = []
+    for codes, distinct in map_blocks(of_block, len(values), 4 * BLOCK):
+        own = [numbers.setdefault(plain(value), len(numbers)) for value in distinct]
+        unchanged = own == list(range(len(own)))
+        parts.append(
+            codes if unchanged else take(np.array([*own, -1], _code_type(len(numbers))), codes)
+        )
+    return Coded(np.concatenate(parts), [*numbers, None])
+
+
+def _code_type(count: int) -> Any:
+    return np.min_scalar_type(-count - 1)
 
 
 def _small_counts(values: NDArray[Any]) -> Codes | None:
