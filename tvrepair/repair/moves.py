@@ -16,7 +16,7 @@ OBJECTIVES = ("tv", "accuracy")
 
 # What objective="accuracy" charges for any move, as a share of the mean squared difference between
 # two random rows' outcomes. Without it nearly every row would take a small step, for no gain.
-MOVE_CHARGE = 0.1
+MOVE_CHARGE = 0.01
 
 Rule = Callable[[Indices, Indices], ArrayLike]
 
