@@ -8,7 +8,7 @@ import pytest
 
 from tests.tables import people, wide
 from tvrepair import PrivateRepair, TVRepair, audit
-from tvrepair.estimators import fitting
+from tvrepair.estimators import sampling
 from tvrepair.estimators.survey import Budget
 
 
@@ -16,7 +16,7 @@ from tvrepair.estimators.survey import Budget
 def sampled(monkeypatch):
     """Makes a short table take the path of a long one."""
     for name in ("_SAMPLE", "_LARGE_SAMPLE"):
-        monkeypatch.setattr(fitting, name, Budget(whole=1000, sampled=1000))
+        monkeypatch.setattr(sampling, name, Budget(whole=1000, sampled=1000))
 
 
 def test_the_score_keeps_its_direction_when_the_sample_misses_a_label(sampled):

@@ -137,8 +137,8 @@ def frontier(
     from tvrepair.cli import files, repairing
     from tvrepair.cli.parameters import listed, number, repair_parameters
     from tvrepair.estimators.frontier import frontier as trace
+    from tvrepair.io.figures import save_figure
     from tvrepair.io.write import output_form, write_table
-    from tvrepair.report.style import save_figure
 
     files.check_outputs([table], [output, plot])
     if output:

@@ -120,8 +120,7 @@ class ArrowTable(Table):
 
 
 class PolarsTable(ArrowTable):
-    """Wrapping a polars frame takes longer than repairing one row, so that path calls polars
-    itself."""
+    """Wrapping a polars frame takes longer than repairing one row, so that path goes direct."""
 
     def __init__(self, native: Any) -> None:
         self.native, self.names, self.n_rows = native, native.columns, native.height

@@ -127,9 +127,9 @@ class PandasTable(Table):
                 return take(array, rows, axis=1), places
             if isinstance(array, pd.Categorical):
                 return array._from_backing_data(take(array._ndarray, rows)), places
-            return array[int(rows[0]) : int(rows[0]) + 1].copy() if len(rows) == 1 else array.take(
-                rows
-            ), places
+            if len(rows) == 1:  # Arrow takes far longer to pick a row than to slice it
+                return array[int(rows[0]) : int(rows[0]) + 1].copy(), places
+            return array.take(rows), places
 
         columns, blocks = built
         blocks = map_threads(taken, blocks) if len(rows) > BLOCK else map(taken, blocks)

@@ -56,8 +56,7 @@ class Sizer:
     def finest(
         self, codes_at: Callable[[int], Sequence[Codes]], most: int, error: float = MOST_ERROR
     ) -> int:
-        """The largest size up to `most` within `error`, or else the least that gives enough
-        cells."""
+        """The largest size up to `most` within `error`, or the least that gives enough cells."""
         floor = FEWEST_CELLS if self.pinned is None else FEWEST_CELLS // 2
         least = 1
         while least < most and _count(codes_at(least)) < floor:

@@ -56,8 +56,7 @@ def grow(request: Request, leaves: int | None = None, error: float = MOST_ERROR)
         return Split("tree", [])
     target = _target(request, names)
     training = Training.of(sample, names, target, bins=64)
-    # Past half as many, an imitation of the boosted model gains nothing and loosens the
-    # certificate.
+    # For accuracy, more leaves than half of that gain nothing and loosen the certificate.
     cap = _MOST_CHOSEN_LEAVES // (2 if request.for_accuracy else 1)
     most = leaves or min(request.sizer.room(error), cap, request.sizer.most_cells)
     grown = DecisionTreeRegressor(
@@ -101,15 +100,8 @@ def _target(request: Request, names: Sequence[Name]) -> Floats:
         return _spread(sample, names)
     if not request.for_accuracy:
         # Some weight on the spread costs the target nothing, and keeps the table of use for others.
-        guides = sample.outcomes, _spread(sample, names)
-        sizes = [
-            np.sqrt(
-                np.cov(own.T, aweights=sample.weights, ddof=0).reshape(own.shape[1], -1).trace()
-            )
-            or 1
-            for own in guides
-        ]
-        return np.column_stack([guides[0] / sizes[0], _SPREAD_WEIGHT * guides[1] / sizes[1]])
+        outcomes, spread = (_unit(own, sample) for own in (sample.outcomes, _spread(sample, names)))
+        return np.column_stack([outcomes, _SPREAD_WEIGHT * spread])
     readable = sample.varying(request.features)
     scores = boost(sample, readable, _TEACHER_ROUNDS).predict(sample.data)
     if request.for_parity and not request.blind and scores.shape[1] == 1:
@@ -122,6 +114,12 @@ def _target(request: Request, names: Sequence[Name]) -> Floats:
             [scores / (scores.std() or 1), _LIKENESS_WEIGHT * groups / (groups.std() or 1)]
         )
     return scores
+
+
+def _unit(values: Floats, sample: Sample) -> Floats:
+    """The values, scaled to a total variance of one."""
+    covariance = np.atleast_2d(np.cov(values.T, aweights=sample.weights, ddof=0))
+    return values / (np.sqrt(covariance.trace()) or 1)
 
 
 def _sharpened(chances: Floats) -> Floats:

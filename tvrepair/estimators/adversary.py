@@ -14,7 +14,8 @@ from tvrepair.discretize.parts import joint_codes
 from tvrepair.discretize.sample import Sample
 from tvrepair.discretize.table import Name
 from tvrepair.discretize.values import Codes, Floats
-from tvrepair.estimators.fitting import Counted, Sampled
+from tvrepair.estimators.fitting import Counted
+from tvrepair.estimators.sampling import Sampled
 from tvrepair.estimators.sources import Batch, Source
 from tvrepair.estimators.tally import Placed
 from tvrepair.histogram import count_codes

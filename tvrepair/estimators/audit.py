@@ -17,10 +17,11 @@ from tvrepair.errors import InputError, listing
 from tvrepair.estimators.adversary import adversary_auc, column_gaps
 from tvrepair.estimators.base import seed_of
 from tvrepair.estimators.decisions import Decisions, judge
-from tvrepair.estimators.fitting import count_on_cells, sample_of
+from tvrepair.estimators.fitting import count_on_cells
 from tvrepair.estimators.layout import resolve
 from tvrepair.estimators.options import Options
 from tvrepair.estimators.repair import TVRepair
+from tvrepair.estimators.sampling import sample_of
 from tvrepair.estimators.sources import Source
 
 _OPTIONS = (

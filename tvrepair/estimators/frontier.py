@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 
 from tvrepair.display import Block, Displayed, jsonable
 from tvrepair.errors import InfeasibleError, InputError
+from tvrepair.estimators.frontier_plot import plot_frontier
 from tvrepair.estimators.held_out import HeldOut, split_rows
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.estimators.tally import Tally
@@ -43,10 +43,9 @@ class Frontier(Displayed):
         known = {plan.rho: plan for plan in self.plans}
         return self.fitted._with_plan(known[rho]) if rho in known else self.fitted.with_rho(rho)
 
-    def plot(self) -> Any:
-        """A matplotlib figure of the table."""
-        # The report layer draws results; naming it only here keeps this layer below it.
-        return import_module("tvrepair.report.frontier").plot_frontier(self)
+    def plot(self, mark: float | None = None) -> Any:
+        """A matplotlib figure of the table, with a line at the `rho` in `mark`."""
+        return plot_frontier(self, mark)
 
     def blocks(self) -> list[Block]:
         rows = ([f"{value:.4f}" for value in row] for row in self.table.itertuples(index=False))

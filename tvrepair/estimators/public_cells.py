@@ -19,9 +19,10 @@ from tvrepair.discretize.parts import Bins, Combinations, Part, Pools
 from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.values import Coded, Codes, Values, as_coded, in_order, plain
 from tvrepair.errors import InputError, LimitError
-from tvrepair.estimators.fitting import count_on_cells, sample_of
+from tvrepair.estimators.fitting import count_on_cells
 from tvrepair.estimators.layout import Layout
 from tvrepair.estimators.options import Options
+from tvrepair.estimators.sampling import sample_of
 from tvrepair.estimators.sources import Source
 from tvrepair.estimators.tally import locate
 from tvrepair.histogram import MAX_CELLS

@@ -11,9 +11,10 @@ from tvrepair.discretize.containers import as_table
 from tvrepair.discretize.values import Codes, Floats
 from tvrepair.errors import InputError
 from tvrepair.estimators.base import BaseRepair, seed_of
-from tvrepair.estimators.fitting import count_on_cells, sample_of
+from tvrepair.estimators.fitting import count_on_cells
 from tvrepair.estimators.model import Model, Problem
 from tvrepair.estimators.options import Options, group_weights
+from tvrepair.estimators.sampling import sample_of
 from tvrepair.estimators.sources import Batch, Source
 from tvrepair.estimators.summary import Summary, summarize, warn_if_above
 from tvrepair.estimators.tally import Placed, Tally

@@ -15,12 +15,12 @@ from tvrepair.bounds import Certificate
 from tvrepair.errors import InputError
 from tvrepair.estimators.audit import Audit
 from tvrepair.estimators.frontier import Frontier
+from tvrepair.estimators.frontier_plot import plot_frontier
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.estimators.summary import WRITTEN_SLACK, summarize
 from tvrepair.estimators.transfer_report import TransferCheck
-from tvrepair.report.frontier import plot_frontier
+from tvrepair.io.figures import PALETTE
 from tvrepair.report.profiles import largest_flows, profile_columns, widest_gaps
-from tvrepair.report.style import PALETTE
 
 MOST_MOVES = 10
 MOST_STRIPS = 600  # a strip is one group in one plot; more would make the page slow to open

@@ -17,6 +17,7 @@ from tvrepair.errors import InputError
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.io.atomic import atomic_path, check_writable
+from tvrepair.io.figures import save_figure
 from tvrepair.repair.solve import solve_frontier
 from tvrepair.report.experiments.adult_figures import (
     METHODS,
@@ -24,7 +25,6 @@ from tvrepair.report.experiments.adult_figures import (
     plot_privacy,
     plot_tradeoff,
 )
-from tvrepair.report.style import save_figure
 
 COLUMNS = ("hours_per_week", "education_num")
 LABEL = "income"

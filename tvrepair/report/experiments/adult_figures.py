@@ -9,8 +9,8 @@ import numpy as np
 
 from tvrepair.bounds import PrivacyCurve, private_impact_bound, private_utility_bound
 from tvrepair.histogram import Floats, pairwise_tv
+from tvrepair.io.figures import GREY, PALETTE, colour, new_figure, plain
 from tvrepair.report.bars import Bars
-from tvrepair.report.style import GREY, PALETTE, colour, new_figure, plain
 
 if TYPE_CHECKING:
     import pandas as pd

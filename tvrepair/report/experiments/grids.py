@@ -8,8 +8,8 @@ import pandas as pd
 
 from tvrepair import transfer
 from tvrepair.histogram import Floats
+from tvrepair.io.figures import GREY, colour, new_figure, plain
 from tvrepair.report.experiments.result import Experiment
-from tvrepair.report.style import GREY, colour, new_figure, plain
 
 _ROUNDING = 1e-9
 _MAPS = {"realized": "Realized", "exact": "Exact worst case", "paper": "Closed-form bound"}

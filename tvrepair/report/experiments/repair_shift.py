@@ -8,9 +8,9 @@ import pandas as pd
 from tvrepair.errors import check_choice
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.histogram import Histogram
+from tvrepair.io.figures import GREY, colour, new_figure, plain
 from tvrepair.report.experiments.acs_files import load_excerpts
 from tvrepair.report.experiments.result import Experiment
-from tvrepair.report.style import GREY, colour, new_figure, plain
 
 _BARS = {
     "unrepaired": ("Without the repair", "#BBBBBB"),

@@ -11,7 +11,7 @@ import pandas as pd
 
 from tvrepair.errors import InputError
 from tvrepair.io.atomic import atomic_path
-from tvrepair.report.style import save_figure
+from tvrepair.io.figures import save_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

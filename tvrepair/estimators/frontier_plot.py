@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tvrepair.report.style import GREY, colour, new_figure
+from tvrepair.io.figures import GREY, colour, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,7 +1,7 @@
 import pytest
 
 from tvrepair.errors import InputError
-from tvrepair.report.style import new_figure, plain, save_figure
+from tvrepair.io.figures import new_figure, plain, save_figure
 
 
 def test_labels_that_look_like_mathtext_or_private_names_are_drawn(tmp_path):
