@@ -78,13 +78,15 @@ def plot(rows: list[Row], path: Path) -> None:
         for number, (name, own) in enumerate(shown.items()):
             sizes, style = [row["size"] for row in own], ["o-", "s--", "^:"][number // 8 % 3]
             times.loglog(sizes, [row["ours"] for row in own], style, markersize=4)
-            memories.loglog(sizes, [row["peak_mb"] for row in own], style, markersize=4, label=name)
-        for panel in (times, memories):
-            low, high = panel.get_ylim()
-            panel.set_ylim(low, max(high, 10 * low))  # a flat line should look flat
-            for scale in (panel.xaxis, panel.yaxis):
-                scale.set_major_formatter(lambda value, _: f"{value:,.10g}")
-                scale.set_minor_formatter(NullFormatter())
+            memories.semilogx(
+                sizes, [row["peak_mb"] for row in own], style, markersize=4, label=name
+            )
+        low, high = times.get_ylim()
+        times.set_ylim(low, max(high, 20 * low))  # a flat line should look flat
+        memories.set_ylim(bottom=0)
+        for scale in (times.xaxis, times.yaxis, memories.xaxis):
+            scale.set_major_formatter(lambda value, _: f"{value:,.10g}")
+            scale.set_minor_formatter(NullFormatter())
         times.set(xlabel=axis, ylabel="seconds")
         memories.set(xlabel=axis, ylabel="peak memory of the process (MB)")
         memories.legend(loc="center left", bbox_to_anchor=(1.02, 0.5), fontsize=8, frameon=False)
