@@ -45,11 +45,10 @@ class Sizer:
     def measure(self, codes: Sequence[Codes]) -> tuple[int, float]:
         """The number of cells that these codes make, and their sampling error."""
         codes = [*codes, *([] if self.pinned is None else [self.pinned])]
-        combinations, cells = Combinations.of(codes, [int(code.max()) + 1 for code in codes])
-        count, populations = len(combinations), len(self.sizes)
+        count, cells = _cells(codes)
         if count > self.most_cells:
             return count, np.inf
-        counts = count_codes((populations, count), [self.populations, cells], self.weights)
+        counts = count_codes((len(self.sizes), count), [self.populations, cells], self.weights)
         # Square roots of sampled counts run low; three eighths of a row makes up for that.
         return count, sampling_error(counts, self.sizes, 0.375 / self.sampled)
 
@@ -59,7 +58,7 @@ class Sizer:
         """The largest size up to `most` within `error`, or the least that gives enough cells."""
         floor = FEWEST_CELLS if self.pinned is None else FEWEST_CELLS // 2
         least = 1
-        while least < most and _count(codes_at(least)) < floor:
+        while least < most and _cells(codes_at(least))[0] < floor:
             least += 1
         while least < most:
             middle = (least + most + 1) // 2
@@ -75,5 +74,7 @@ class Sizer:
         return int(np.clip(3 * even, 2 * FEWEST_CELLS, max(self.most_cells, FEWEST_CELLS)))
 
 
-def _count(codes: Sequence[Codes]) -> int:
-    return len(Combinations.of(codes, [int(code.max()) + 1 for code in codes])[0])
+def _cells(codes: Sequence[Codes]) -> tuple[int, Codes]:
+    """How many cells these codes make, and each row's."""
+    combinations, cells = Combinations.of(codes, [int(code.max()) + 1 for code in codes])
+    return len(combinations), cells

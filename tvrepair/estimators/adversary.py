@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+import operator
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from tvrepair.discretize.values import Codes, Floats
 from tvrepair.estimators.fitting import Counted
 from tvrepair.estimators.sampling import Sampled
 from tvrepair.estimators.sources import Batch, Source
-from tvrepair.estimators.tally import Placed
 from tvrepair.histogram import count_codes
 from tvrepair.repair.draws import generator
 from tvrepair.repair.parity import Parity
@@ -83,34 +82,24 @@ def column_gaps(
     sample, cells = sampled.request.sample, counted.cells
     names = sample.varying([name for name in sampled.request.features if name not in cells.given])
     parts = [binned(sample, name, _BINS) for name in names]
-    strata = np.zeros(len(cells), np.intp) if cells.strata is None else cells.strata
-    shape = [len(counted.groups.names), int(strata.max()) + 1, _BINS + 2]
+    shape = [len(counted.groups.names), counted.n_strata, _BINS + 2]
     shape += counted.tally.counts.shape[2:] * parity.needs_labels
 
     def count(batch: Batch) -> Floats:
-        placed = batch.memo.get("placed") or Placed.of(batch, cells, counted.groups)
+        strata, groups = counted.strata_and_groups(batch)
         labels = [batch.labelled(counted.labels)] if parity.needs_labels else []
 
         def work(block: slice) -> Floats:
-            data, weights = (
-                cells.encode(batch.table, block),
-                None if batch.weights is None else batch.weights[block],
-            )
-            before, after = (
-                [placed.groups[block], strata[placed.cells[block]]],
-                [own[block] for own in labels],
-            )
-            return np.array(
-                [
-                    count_codes(tuple(shape), [*before, part.codes(data), *after], weights)
-                    for part in parts
-                ]
-            )
+            data = cells.encode(batch.table, block)
+            weights = None if batch.weights is None else batch.weights[block]
+            before, after = [groups[block], strata[block]], [own[block] for own in labels]
+            codes = ([*before, part.codes(data), *after] for part in parts)
+            return np.array([count_codes(tuple(shape), own, weights) for own in codes])
 
         return np.sum(map_blocks(work, batch.table.n_rows), axis=0)
 
     own = np.repeat(np.arange(shape[1]), shape[2]) if cells.given else None
     binned_parity = Parity(parity.constraint, parity.positive, own)
-    counts: Any = source.fold(count, np.add)
+    counts = source.fold(count, operator.add)
     gaps = [binned_parity.gaps(column.reshape(shape[0], -1, *shape[3:])).worst for column in counts]
     return sorted(zip(names, gaps, strict=True), key=lambda gap: -gap[1])

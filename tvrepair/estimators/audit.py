@@ -22,7 +22,7 @@ from tvrepair.estimators.layout import resolve
 from tvrepair.estimators.options import Options
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.estimators.sampling import sample_of
-from tvrepair.estimators.sources import Source
+from tvrepair.estimators.sources import Source, is_in_parts
 
 _OPTIONS = (
     "constraint",
@@ -142,7 +142,7 @@ def audit(
         raise InputError(f"`audit` does not take {listing(unknown)}; it takes {listing(_OPTIONS)}.")
     if model is not None and predictions is not None:
         raise InputError("Pass `model` or `predictions`, not both.")
-    if not (hasattr(X, "batches") or hasattr(X, "map_partitions")) and _holds_values(sensitive, X):
+    if not is_in_parts(X) and _holds_values(sensitive, X):
         X, sensitive = _with_groups(X, sensitive)
     source = Source(X, y, sample_weight)
     if isinstance(predictions, str):

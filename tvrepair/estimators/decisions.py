@@ -14,7 +14,6 @@ from tvrepair.discretize.values import Floats, Values
 from tvrepair.errors import InputError
 from tvrepair.estimators.fitting import Counted
 from tvrepair.estimators.sources import Batch, Source
-from tvrepair.estimators.tally import Placed
 from tvrepair.histogram import check_size, count_codes
 
 
@@ -49,8 +48,7 @@ def judge(
     source: Source, counted: Counted, model: Any, predictions: Any, pos_label: Any
 ) -> Decisions:
     """Count the decisions of `model`, or the `predictions`, by group, stratum and label."""
-    truth, cells = counted.labels, counted.cells
-    outcomes = truth
+    truth = outcomes = counted.labels
     if outcomes is None:
         seen = (
             distinct_labels(_predicted(b, counted, model, predictions)) for b in source.batches()
@@ -60,9 +58,8 @@ def judge(
         raise InputError(
             "Gaps are between decisions, and these are real numbers. Apply a threshold."
         )
-    strata = np.zeros(len(cells), np.intp) if cells.strata is None else cells.strata
     shape = (
-        int(strata.max()) + 1,
+        counted.n_strata,
         len(counted.groups.names),
         len(outcomes.classes) if truth else 1,
         len(outcomes.classes),
@@ -80,9 +77,9 @@ def judge(
         except InputError as error:
             message = str(error).replace("`y`", "The prediction").replace(" at fit were", " are")
             raise InputError(f"{message} Scores need a threshold first.") from None
-        placed = batch.memo.get("placed") or Placed.of(batch, cells, counted.groups)
+        strata, groups = counted.strata_and_groups(batch)
         labels = batch.labelled(truth) if truth else np.zeros_like(decided)
-        codes: list[Any] = [strata[placed.cells], placed.groups, labels, decided]
+        codes: list[Any] = [strata, groups, labels, decided]
         counts += count_codes(shape, codes, batch.weights)
 
     positive = outcomes.positive(pos_label)

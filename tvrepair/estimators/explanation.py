@@ -7,7 +7,8 @@ import pandas as pd
 
 from tvrepair.blocks import take
 from tvrepair.discretize.cells import Cells
-from tvrepair.discretize.values import Codes
+from tvrepair.discretize.table import Table
+from tvrepair.discretize.values import Codes, Floats
 from tvrepair.estimators.model import Model
 from tvrepair.estimators.sources import Batch
 
@@ -18,19 +19,24 @@ def explain(model: Model, batch: Batch) -> pd.DataFrame:
     likeliest = np.full(sampler.still + 1, -1, np.int32)
     order = np.argsort(sampler.shares, kind="stable")
     likeliest[sampler.sources[order]] = sampler.targets[order]  # the largest share is written last
-    inside = np.ones(len(slots), bool)
-    inside[placed.outside] = False
-    return pd.DataFrame(
-        {
-            "cell": placed.cells.astype(np.int64),
-            "rule": _rules(cells, placed.cells),
-            "inside": inside,
-            "chance": take(sampler.chance, slots),
-            "likeliest": _rules(cells, take(likeliest, slots)),
-        },
-        index=getattr(batch.table.native, "index", None),
-        copy=False,
-    )
+    told = explained(cells, batch.table, placed.cells, placed.outside, take(sampler.chance, slots))
+    told["likeliest"] = _rules(cells, take(likeliest, slots))
+    return told
+
+
+def explained(
+    cells: Cells, table: Table, codes: Codes, outside: Codes, chance: Floats
+) -> pd.DataFrame:
+    """The columns that every repair's `explain` has."""
+    inside = np.ones(len(codes), bool)
+    inside[outside] = False
+    columns = {
+        "cell": codes.astype(np.int64),
+        "rule": _rules(cells, codes),
+        "inside": inside,
+        "chance": chance,
+    }
+    return pd.DataFrame(columns, index=getattr(table.native, "index", None), copy=False)
 
 
 def _rules(cells: Cells, numbers: Codes) -> pd.Categorical:

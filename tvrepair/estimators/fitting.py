@@ -18,6 +18,7 @@ from tvrepair.discretize.rules import check_listed, same
 from tvrepair.discretize.sample import Sample
 from tvrepair.discretize.sizing import FEWEST_CELLS, MOST_ERROR, sampling_error
 from tvrepair.discretize.stored import Stored
+from tvrepair.discretize.values import Codes
 from tvrepair.estimators.layout import Layout
 from tvrepair.estimators.options import Options
 from tvrepair.estimators.sampling import Sampled
@@ -41,6 +42,19 @@ class Counted(Stored):
     def error(self) -> float:
         """The expected TV between a group's histogram and its population, at worst."""
         return sampling_error(self.tally.cell_counts, self.tally.sizes)
+
+    @property
+    def n_strata(self) -> int:
+        return 1 if self.cells.strata is None else int(self.cells.strata.max()) + 1
+
+    def strata_and_groups(self, batch: Batch) -> tuple[Codes, Codes]:
+        """Those of each row in a batch of the counted table. Without `given`, all are in stratum
+        0."""
+        placed = batch.memo.get("placed") or Placed.of(batch, self.cells, self.groups)
+        strata = self.cells.strata
+        return np.zeros_like(placed.groups) if strata is None else strata[
+            placed.cells
+        ], placed.groups
 
 
 def count_on_cells(source: Source, options: Options, sampled: Sampled) -> Counted:
@@ -105,9 +119,7 @@ def _tally(
         placed = batch.memo["placed"] = Placed.of(batch, cells, groups)
         return Tally.of(batch, placed, labels, survey)
 
-    tally = source.fold(count, Tally.__add__)
-    assert tally is not None
-    return tally
+    return source.fold(count, Tally.__add__)
 
 
 def _rewritten(sample: Sample, cells: Cells) -> float:

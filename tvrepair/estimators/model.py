@@ -12,7 +12,6 @@ import numpy as np
 from tvrepair.discretize.stored import Stored
 from tvrepair.discretize.table import Name
 from tvrepair.discretize.values import ALL, Codes, Floats, Rows
-from tvrepair.errors import InputError
 from tvrepair.estimators.fitting import Counted
 from tvrepair.estimators.options import price_of
 from tvrepair.estimators.sources import Batch, Source
@@ -164,10 +163,7 @@ class Model(Stored):
             return self.tally(batch, placed), self.tally(batch, placed, self.held(batch, placed))
 
         source.laid_out(self.problem.counted.layout)
-        tallies = source.fold(work, lambda a, b: (a[0] + b[0], a[1] + b[1]))
-        if tallies is None:
-            raise InputError("The table is empty, or every sample weight is zero. Pass some rows.")
-        return tallies
+        return source.fold(work, lambda a, b: (a[0] + b[0], a[1] + b[1]))
 
     def expected(self, source: Source) -> tuple[Tally, Tally]:
         """A table on the fitted cells, before the repair and in expectation after it."""

@@ -18,6 +18,7 @@ from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.values import Codes
 from tvrepair.errors import InputError, check_choice, listing
 from tvrepair.estimators.base import BaseRepair, seed_of
+from tvrepair.estimators.explanation import explained
 from tvrepair.estimators.layout import Layout, resolve, resolve_keys
 from tvrepair.estimators.private_summary import PrivateSummary
 from tvrepair.estimators.public_cells import (
@@ -241,16 +242,7 @@ class PrivateRepair(BaseRepair):
         self._check_fitted()
         table = self.layout_.match(as_table(X))
         cells, outside = place(table, self.cells_)
-        used, which = np.unique(cells, return_inverse=True)
-        return pd.DataFrame(
-            {
-                "cell": cells.astype(np.int64),
-                "rule": pd.Categorical(self.cells_.rules_of(used)).take(which),
-                "inside": np.bincount(outside, minlength=len(cells)) == 0,
-                "chance": self.kernel_.move_chance(cells),
-            },
-            index=getattr(table.native, "index", None),
-        )
+        return explained(self.cells_, table, cells, outside, self.kernel_.move_chance(cells))
 
     def summary(self) -> PrivateSummary:
         """What is promised, in plain words. Print it, show it in a notebook or call `to_dict`."""
@@ -280,8 +272,6 @@ class PrivateRepair(BaseRepair):
         rows = source.fold(
             lambda part: Counter(part.group_names(self._groups).totals()), operator.add
         )
-        if rows is None:
-            raise InputError("The table is empty, or every sample weight is zero. Pass some rows.")
         categorical = resolve("categorical", self.categorical, self.layout_.names)
         groups, survey = self._groups.fitted(rows, categorical), self.weight_kind == "survey"
 
@@ -292,7 +282,6 @@ class PrivateRepair(BaseRepair):
             return Tally.of(batch, placed, None, survey)
 
         tally = source.fold(count, operator.add)
-        assert tally is not None
         found = certify_private(
             tally.counts, self.kernel_, squares=tally.squares, confidence=confidence
         )

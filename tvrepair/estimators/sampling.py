@@ -126,7 +126,7 @@ def _columns(source: Source, found: Survey, options: Options, total: float) -> l
         totals = source.fold(
             lambda batch: Counter(as_coded(batch.table.read(column.name)).totals()), operator.add
         )
-        if totals is None or is_free_text(totals, total):
+        if is_free_text(totals, total):
             return column
         return replace(column, kind="category", categories=in_order(totals))
 

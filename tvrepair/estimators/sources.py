@@ -37,6 +37,11 @@ def is_dask(X: Any) -> bool:
     return "dask.dataframe" in sys.modules and hasattr(X, "map_partitions")
 
 
+def is_in_parts(X: Any) -> bool:
+    """Whether this is a Dask table or a stream, rather than one table in memory."""
+    return is_dask(X) or hasattr(X, "batches")
+
+
 @dataclass(eq=False)
 class Batch:
     """Some rows. `y`, `sample_weight` and `row_ids` are as given: values, a column's name or
@@ -148,7 +153,7 @@ class Source:
         self, X: Any, y: Any = None, sample_weight: Any = None, row_ids: Any = None
     ) -> None:
         sides = {"y": y, "sample_weight": sample_weight, "row_ids": row_ids}
-        self.in_memory = not (is_dask(X) or hasattr(X, "batches"))
+        self.in_memory = not is_in_parts(X)
         if self.in_memory:
             table = as_table(X)
             self.names, self.named = table.names, table.named
@@ -192,8 +197,15 @@ class Source:
 
     def fold(
         self, work: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        """Merge `work` on every batch that has rows of some weight."""
+        if (result := self._fold(work, merge)) is None:
+            raise InputError("The table is empty, or every sample weight is zero. Pass some rows.")
+        return result
+
+    def _fold(
+        self, work: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result | None:
-        """Merge `work` on every batch that has rows of some weight. None if no batch has."""
         sides = self.sides
 
         def on_batch(batch: Batch) -> Result | None:

@@ -13,7 +13,6 @@ from tvrepair.discretize.containers import as_table, as_values
 from tvrepair.discretize.labels import distinct_labels
 from tvrepair.discretize.table import Table
 from tvrepair.discretize.values import Coded, Codes, Floats, Values, as_series
-from tvrepair.errors import InputError
 from tvrepair.estimators.options import Options
 from tvrepair.estimators.sources import Batch, Source
 from tvrepair.repair.draws import generator
@@ -95,12 +94,7 @@ def survey(source: Source, options: Options, budget: Budget) -> Survey:
             np.concatenate([part.keys[at] for part, at in kept]),
         )
 
-    found = source.fold(of_batch, merge)
-    if found is None:
-        raise InputError(
-            "The table is empty, or every sample weight is zero. Pass rows of two groups or more."
-        )
-    return found
+    return source.fold(of_batch, merge)
 
 
 def _stacked(parts: list[tuple[Any, Codes]]) -> Any:
