@@ -2,6 +2,7 @@ import copy
 import multiprocessing
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -129,3 +130,9 @@ def test_ids_that_are_nearly_all_the_same_are_warned_of(fitted):
     repair, X, _ = fitted
     with pytest.warns(UserWarning, match="only a few different values"):
         repair.transform(X, row_ids=X.school)
+
+
+def test_decimal_ids_that_differ_only_in_their_fraction_draw_apart():
+    repair, X = halves()
+    fair = repair.transform(X[:100], row_ids=[Decimal(7) + Decimal(i) / 100 for i in range(100)])
+    assert 30 < fair.x.sum() < 70

@@ -138,7 +138,7 @@ class Batch:
 def _id_number(value: Any) -> int:
     if isinstance(value, str) and _WHOLE.fullmatch(value):
         value = int(value)  # one file's ids may be read as numbers, and the next one's as text
-    if isinstance(value, int | Decimal) or (isinstance(value, float) and value.is_integer()):
+    if isinstance(value, int) or (isinstance(value, float | Decimal) and float(value).is_integer()):
         return int(value) % 2**64
     return int.from_bytes(blake2b(str(value).encode(), digest_size=8).digest())
 
