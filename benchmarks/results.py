@@ -7,7 +7,7 @@ from typing import Any
 
 from matplotlib.ticker import NullFormatter
 
-from tvrepair.io.figures import new_figure, save_figure
+from tvrepair.analysis.figures import new_figure, save_figure
 
 Row = dict[str, Any]
 MOST_GROWTH = 12  # in time and in memory, for ten times the rows

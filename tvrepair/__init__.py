@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tvrepair.analysis.audit import audit
+    from tvrepair.analysis.frontier import frontier
+    from tvrepair.analysis.meet_bound import meet_bound
     from tvrepair.discretize import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer
-    from tvrepair.estimators.audit import audit
-    from tvrepair.estimators.frontier import frontier
-    from tvrepair.estimators.meet_bound import meet_bound
     from tvrepair.estimators.private import PrivateRepair
     from tvrepair.estimators.repair import TVRepair
     from tvrepair.estimators.saving import load
@@ -27,10 +27,10 @@ _HOMES = {
     "ScoreDiscretizer": "discretize",
     "TVRepair": "estimators.repair",
     "TreeDiscretizer": "discretize",
-    "audit": "estimators.audit",
-    "frontier": "estimators.frontier",
+    "audit": "analysis.audit",
+    "frontier": "analysis.frontier",
     "load": "estimators.saving",
-    "meet_bound": "estimators.meet_bound",
+    "meet_bound": "analysis.meet_bound",
     "solve_repair": "repair.solve",
     "tv_barycenter": "repair.barycenter",
 }

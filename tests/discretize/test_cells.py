@@ -11,7 +11,7 @@ from sklearn.preprocessing import KBinsDiscretizer
 from tests.tables import people, wide, written_tv
 from tvrepair import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer, TVRepair
 from tvrepair.discretize.parts import Combinations, count_below, cut
-from tvrepair.discretize.values import as_coded, as_series
+from tvrepair.table.values import as_coded, as_series
 
 NUMBERS = ["pay", "age"]
 
@@ -159,7 +159,7 @@ def test_our_forest_predicts_what_scikit_learn_grew(monkeypatch):
     monkeypatch.setattr(HistGradientBoostingClassifier, "fit", recorded)
     X, y = wide()
     cells = TVRepair("sex", discretizer="score").fit(X, y).cells_
-    from tvrepair.discretize.containers import as_table
+    from tvrepair.table.containers import as_table
 
     ours = cells.encode(as_table(X))[next(iter(cells.derived))]
     ((model, matrix),) = grown

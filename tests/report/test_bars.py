@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tvrepair.discretize.columns import Column
 from tvrepair.report.bars import Bars
+from tvrepair.table.columns import Column
 
 
 @given(st.lists(st.integers(-30, 30) | st.sampled_from([np.nan, np.inf]), min_size=1, max_size=90))

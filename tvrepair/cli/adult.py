@@ -16,7 +16,7 @@ class _Shipped:
         self.table = load_adult("all")
 
     def require(self, columns: list[str]) -> None:
-        from tvrepair.estimators.layout import resolve
+        from tvrepair.table.roles import resolve
 
         resolve("groups", columns, list(self.table))
 

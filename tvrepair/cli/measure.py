@@ -40,9 +40,9 @@ def audit(
     tvrepair audit in.csv --sensitive sex --label income
     tvrepair audit out.csv --sensitive sex --sensitive-from in.csv --label income
     """
+    from tvrepair.analysis.audit import audit as audit_table
     from tvrepair.cli import files
     from tvrepair.cli.parameters import listed, question_parameters
-    from tvrepair.estimators.audit import audit as audit_table
     from tvrepair.io.views import SideBySide
 
     with ExitStack() as stack:
@@ -134,10 +134,10 @@ def frontier(
     """
     import pyarrow as pa
 
+    from tvrepair.analysis.figures import save_figure
+    from tvrepair.analysis.frontier import frontier as trace
     from tvrepair.cli import files, repairing
     from tvrepair.cli.parameters import listed, number, repair_parameters
-    from tvrepair.estimators.frontier import frontier as trace
-    from tvrepair.io.figures import save_figure
     from tvrepair.io.write import output_form, write_table
 
     files.check_outputs([table], [output, plot])

@@ -122,7 +122,7 @@ def fit(
 def _meet_bound(
     fitting: Part, held: Part, label: Text, weight: Text, target: Target, parameters: dict[str, Any]
 ) -> Fit:
-    from tvrepair.estimators.meet_bound import meet_bound
+    from tvrepair.analysis.meet_bound import meet_bound
 
     choice = meet_bound(
         fitting,

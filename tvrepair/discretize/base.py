@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator
 
-from tvrepair.discretize.columns import Encoded
 from tvrepair.discretize.parts import Part
 from tvrepair.discretize.sample import Sample
 from tvrepair.discretize.sizing import Sizer
-from tvrepair.discretize.table import Name
-from tvrepair.discretize.values import Floats
 from tvrepair.errors import InputError
+from tvrepair.table.adapter import Name
+from tvrepair.table.columns import Encoded
+from tvrepair.table.values import Floats
 
 
 class Added(NamedTuple):

@@ -7,17 +7,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tvrepair.discretize.columns import Encoded
 from tvrepair.discretize.decision import Inputs, Training, Tree
-from tvrepair.discretize.labels import Labels
 from tvrepair.discretize.sample import Sample
-from tvrepair.discretize.stored import Stored
-from tvrepair.discretize.table import Name
-from tvrepair.discretize.values import Floats
+from tvrepair.table.adapter import Name
+from tvrepair.table.columns import Encoded
+from tvrepair.table.labels import Labels
+from tvrepair.table.values import Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Forest(Stored):
+class Forest:
     """Tree `i` adds `values[i][leaf]` to output `i % len(base)`. With `classes`, the outputs are
     logits: one for two classes, and one for each of more that the sample holds."""
 

@@ -13,14 +13,16 @@ from numpy.typing import NDArray
 
 from tvrepair.blocks import map_blocks
 from tvrepair.discretize.base import SCORE, Split
-from tvrepair.discretize.columns import Column, Encoded
 from tvrepair.discretize.parts import Bins, Combinations, Part, joint_codes, listed
 from tvrepair.discretize.representatives import choose_rows
 from tvrepair.discretize.rules import Pin, Rule
 from tvrepair.discretize.sample import Sample
-from tvrepair.discretize.stored import Stored
-from tvrepair.discretize.table import Name, Table
-from tvrepair.discretize.values import (
+from tvrepair.errors import InputError, listing
+from tvrepair.histogram import check_size
+from tvrepair.nearest import Neighbours
+from tvrepair.table.adapter import Name, Table
+from tvrepair.table.columns import Column, Encoded
+from tvrepair.table.values import (
     ALL,
     Coded,
     Codes,
@@ -32,15 +34,12 @@ from tvrepair.discretize.values import (
     in_order,
     plain,
 )
-from tvrepair.errors import InputError, listing
-from tvrepair.histogram import check_size
-from tvrepair.nearest import Neighbours
 
 HIDDEN = "(hidden)"  # what a column of text that identifies rows comes back as
 
 
 @dataclass(frozen=True, eq=False)
-class Cells(Stored):
+class Cells:
     """The cells of a fitted repair.
 
     Attributes

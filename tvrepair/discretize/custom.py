@@ -12,12 +12,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from tvrepair.discretize.base import Request, Split
-from tvrepair.discretize.columns import Encoded
 from tvrepair.discretize.parts import Columns
 from tvrepair.discretize.sample import Sample
-from tvrepair.discretize.table import Name
-from tvrepair.discretize.values import Coded, Codes, as_coded, in_order
 from tvrepair.errors import InputError
+from tvrepair.table.adapter import Name
+from tvrepair.table.columns import Encoded
+from tvrepair.table.values import Coded, Codes, as_coded, in_order
 
 _METHODS = ("apply", "predict", "transform")
 

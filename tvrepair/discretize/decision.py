@@ -9,16 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from tvrepair.discretize.columns import Encoded
 from tvrepair.discretize.parts import Columns, cut, listed, midpoints, ranged
 from tvrepair.discretize.sample import Sample
-from tvrepair.discretize.stored import Stored
-from tvrepair.discretize.table import Name
-from tvrepair.discretize.values import Codes, Floats
+from tvrepair.table.adapter import Name
+from tvrepair.table.columns import Encoded
+from tvrepair.table.values import Codes, Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Inputs(Stored):
+class Inputs:
     """The columns that trees read, each as a number.
 
     `ranks[i]` puts the categories of column `i` in an order that suits the target; its last entry
@@ -97,7 +96,7 @@ def _category_order(sample: Sample, name: Name, target: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Tree(Stored):
+class Tree:
     """Node 0 is the root, and a leaf has `left == 0`. Leaves are numbered from left to right.
 
     At a split, fitted values up to `below` went left and those from `above` went right.
@@ -167,7 +166,7 @@ class Tree(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class Leaves(Stored):
+class Leaves:
     """The part that is a tree's leaf."""
 
     inputs: Inputs

@@ -11,8 +11,8 @@ import numpy as np
 from tvrepair.discretize.base import Discretizer, Request, Split, check_count
 from tvrepair.discretize.parts import Bins, Part, Pools, cut
 from tvrepair.discretize.sample import Sample
-from tvrepair.discretize.table import Name
 from tvrepair.errors import InputError, suggestion
+from tvrepair.table.adapter import Name
 
 MAX_BINS = 100_000
 _MOST_CHOSEN_BINS = 256

@@ -17,10 +17,10 @@ from tvrepair.discretize.rules import Pin, Rule, pin_rule
 from tvrepair.discretize.sample import Sample
 from tvrepair.discretize.score import ScoreDiscretizer
 from tvrepair.discretize.sizing import FEWEST_CELLS, MOST_ERROR
-from tvrepair.discretize.table import Name, Table
 from tvrepair.discretize.tree import TreeDiscretizer, grow
-from tvrepair.discretize.values import Codes
 from tvrepair.errors import InputError, LimitError, check_choice, listing
+from tvrepair.table.adapter import Name, Table
+from tvrepair.table.values import Codes
 
 NAMED = {"grid": GridDiscretizer, "tree": TreeDiscretizer, "score": ScoreDiscretizer}
 MAX_EXACT = 1_000_000

@@ -9,10 +9,9 @@ from typing import Protocol
 
 import numpy as np
 
-from tvrepair.discretize.columns import Column, Encoded
-from tvrepair.discretize.stored import Stored
-from tvrepair.discretize.table import Name
-from tvrepair.discretize.values import Codes, Floats
+from tvrepair.table.adapter import Name
+from tvrepair.table.columns import Column, Encoded
+from tvrepair.table.values import Codes, Floats
 
 Columns = Mapping[Name, Column]
 
@@ -100,7 +99,7 @@ def ranged(column: Column, low: float, high: float) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Bins(Stored):
+class Bins:
     """Ranges of an ordered column, then a code for missing and a code for none of these.
 
     A value between two ranges joins the nearer one, unless the bins are `strict`.
@@ -148,7 +147,7 @@ class Bins(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class Pools(Stored):
+class Pools:
     """Categories, alone or pooled. The last entry of `pools` is for values never seen."""
 
     name: Name
@@ -175,7 +174,7 @@ def joint_codes(columns: Iterable[Floats | Codes], size: int) -> Codes:
 
 
 @dataclass(frozen=True, eq=False)
-class Combinations(Stored):
+class Combinations:
     """Numbers the combinations of codes that occur, in memory that follows their count.
 
     Codes join into one mixed-radix key. Before the key would overflow, and at the end, it is

@@ -13,8 +13,8 @@ import numpy as np
 
 from tvrepair.discretize.rules import Pin
 from tvrepair.discretize.sample import Sample
-from tvrepair.discretize.table import Name
-from tvrepair.discretize.values import Codes, Floats
+from tvrepair.table.adapter import Name
+from tvrepair.table.values import Codes, Floats
 
 _FEW_VALUES = 32
 

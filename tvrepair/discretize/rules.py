@@ -12,13 +12,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tvrepair.discretize.columns import Column
 from tvrepair.discretize.parts import Bins, Part, Pools, cut
 from tvrepair.discretize.sample import Sample
-from tvrepair.discretize.stored import Stored
-from tvrepair.discretize.table import Name
-from tvrepair.discretize.values import Floats, as_series, plain
 from tvrepair.errors import InputError, LimitError, check_choice, suggestion
+from tvrepair.table.adapter import Name
+from tvrepair.table.columns import Column
+from tvrepair.table.values import Floats, as_series, plain
 
 _WORDS = {"up": (0, np.inf), "down": (-np.inf, 0), "fixed": (0, 0)}
 _FEW_VALUES = 16  # a ruled column with no more values than this keeps them all
@@ -27,7 +26,7 @@ MAX_LISTED_VALUES = 2_000
 
 
 @dataclass(frozen=True, eq=False)
-class Rule(Stored):
+class Rule:
     """How one column may change, in encoded values.
 
     A change must lie from `low` to `high`. If `values` is set, `moves[i, j]` says instead whether

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tvrepair.discretize.columns import Column, Encoded, scaled
-from tvrepair.discretize.containers import as_table
-from tvrepair.discretize.labels import Labels
-from tvrepair.discretize.table import Name, Table
-from tvrepair.discretize.values import Coded, Codes, Floats, Values, as_coded
+from tvrepair.table.adapter import Name, Table
+from tvrepair.table.columns import Column, Encoded, scaled
+from tvrepair.table.containers import as_table
+from tvrepair.table.labels import Labels
+from tvrepair.table.values import Coded, Codes, Floats, Values, as_coded
 
 
 class Distinct(NamedTuple):

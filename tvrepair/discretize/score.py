@@ -9,14 +9,13 @@ import numpy as np
 
 from tvrepair.discretize.base import SCORE, Added, Discretizer, Request, Split, check_count
 from tvrepair.discretize.boosting import Forest, boost, boost_groups
-from tvrepair.discretize.columns import Column, Encoded, scaled
 from tvrepair.discretize.custom import fitted_on
 from tvrepair.discretize.parts import Bins, Part, cut
 from tvrepair.discretize.sample import Sample
-from tvrepair.discretize.stored import Stored
-from tvrepair.discretize.table import Name
-from tvrepair.discretize.values import Floats
 from tvrepair.errors import InputError
+from tvrepair.table.adapter import Name
+from tvrepair.table.columns import Column, Encoded, scaled
+from tvrepair.table.values import Floats
 
 MAX_BANDS = 20_000
 _MOST_CHOSEN_BANDS = 24
@@ -112,7 +111,7 @@ class Supplied:
 
 
 @dataclass(frozen=True, eq=False)
-class Scorer(Stored):
+class Scorer:
     """One number for each row, from a model's outputs."""
 
     model: Forest | Supplied

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tvrepair.discretize.parts import Combinations
-from tvrepair.discretize.values import Codes, Floats
 from tvrepair.histogram import count_codes
+from tvrepair.table.values import Codes, Floats
 
 MOST_ERROR = 0.05
 FEWEST_CELLS = 8

@@ -12,8 +12,8 @@ from tvrepair.discretize.boosting import boost, boost_groups
 from tvrepair.discretize.decision import Leaves, Training
 from tvrepair.discretize.sample import Sample
 from tvrepair.discretize.sizing import MOST_ERROR
-from tvrepair.discretize.table import Name
-from tvrepair.discretize.values import Codes, Floats
+from tvrepair.table.adapter import Name
+from tvrepair.table.values import Codes, Floats
 
 MAX_LEAVES = 20_000
 _MOST_CHOSEN_LEAVES = 256

@@ -14,13 +14,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
 from tvrepair.discretize.cells import Cells
-from tvrepair.discretize.containers import as_table
-from tvrepair.discretize.table import Name, Table
-from tvrepair.discretize.values import Codes
 from tvrepair.errors import InputError
-from tvrepair.estimators.layout import Layout
-from tvrepair.estimators.sources import Batch, Source, is_dask
 from tvrepair.repair.draws import generator
+from tvrepair.table.adapter import Name, Table
+from tvrepair.table.batches import Batch, Source, is_dask
+from tvrepair.table.containers import as_table
+from tvrepair.table.roles import Layout
+from tvrepair.table.values import Codes
 
 
 class Runtime:
@@ -118,7 +118,7 @@ class BaseRepair(TransformerMixin, BaseEstimator):
         """
         self._check_fitted()
         if is_dask(X):
-            from tvrepair.estimators.lazy import transform_lazily
+            from tvrepair.fitted.lazy import transform_lazily
 
             lazy = transform_lazily(self, X, row_ids)
             return lazy if self._container() == "default" else lazy.compute()

@@ -10,28 +10,28 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from tvrepair.analysis.explanation import explained
+from tvrepair.analysis.private_summary import PrivateSummary
 from tvrepair.bounds import Certificate, certify_private
 from tvrepair.discretize.cells import Cells
-from tvrepair.discretize.containers import as_table
-from tvrepair.discretize.groups import Groups
-from tvrepair.discretize.table import Name, Table
-from tvrepair.discretize.values import Codes
 from tvrepair.errors import InputError, check_choice, listing
 from tvrepair.estimators.base import BaseRepair, seed_of
-from tvrepair.estimators.explanation import explained
-from tvrepair.estimators.layout import Layout, resolve, resolve_keys
-from tvrepair.estimators.private_summary import PrivateSummary
-from tvrepair.estimators.public_cells import (
+from tvrepair.fitted.public_cells import (
     declared_cells,
     learned_cells,
     place,
     plain_domain,
     public_table,
 )
-from tvrepair.estimators.sources import Batch, Source
-from tvrepair.estimators.tally import Placed, Tally
+from tvrepair.fitted.tally import Placed, Tally
 from tvrepair.repair.draws import generator
 from tvrepair.repair.privacy import MECHANISMS, PrivateKernel, check_epsilon, private_kernel
+from tvrepair.table.adapter import Name, Table
+from tvrepair.table.batches import Batch, Source
+from tvrepair.table.containers import as_table
+from tvrepair.table.groups import Groups
+from tvrepair.table.roles import Layout, resolve, resolve_keys
+from tvrepair.table.values import Codes
 
 
 class PrivateRepair(BaseRepair):

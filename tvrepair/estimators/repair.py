@@ -7,30 +7,30 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-from tvrepair.discretize.containers import as_table
-from tvrepair.discretize.values import Codes, Floats
+from tvrepair.analysis.summary import Summary, summarize, warn_if_above
 from tvrepair.errors import InputError
 from tvrepair.estimators.base import BaseRepair, seed_of
-from tvrepair.estimators.fitting import count_on_cells
-from tvrepair.estimators.model import Model, Problem
-from tvrepair.estimators.options import Options, group_weights
-from tvrepair.estimators.sampling import sample_of
-from tvrepair.estimators.sources import Batch, Source
-from tvrepair.estimators.summary import Summary, summarize, warn_if_above
-from tvrepair.estimators.tally import Placed, Tally
+from tvrepair.fitted.fitting import count_on_cells
+from tvrepair.fitted.model import Model, Problem
+from tvrepair.fitted.options import Options, group_weights
+from tvrepair.fitted.sampling import sample_of
+from tvrepair.fitted.tally import Placed, Tally
 from tvrepair.repair.borrow import borrow
 from tvrepair.repair.draws import Moved, generator
 from tvrepair.repair.parity import Gaps, LackingLabelError
 from tvrepair.repair.plan import RepairPlan
 from tvrepair.repair.problem import checked_rho
 from tvrepair.repair.solve import solve_frontier
+from tvrepair.table.batches import Batch, Source
+from tvrepair.table.containers import as_table
+from tvrepair.table.values import Codes, Floats
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from tvrepair.analysis.evaluation import Evaluation
+    from tvrepair.analysis.frontier import Frontier
     from tvrepair.bounds import Certificate
-    from tvrepair.estimators.evaluation import Evaluation
-    from tvrepair.estimators.frontier import Frontier
 
 
 class TVRepair(BaseRepair):
@@ -299,7 +299,7 @@ class TVRepair(BaseRepair):
     def explain(self, X: Any) -> pd.DataFrame:
         """For each row: its `cell`, the `rule` that defines that cell and its `chance` of moving,
         with the rule of its `likeliest` destination."""
-        from tvrepair.estimators.explanation import explain
+        from tvrepair.analysis.explanation import explain
 
         self._check_fitted()
         return explain(self.model_, Batch(self.layout_.match(as_table(X))))
@@ -321,14 +321,14 @@ class TVRepair(BaseRepair):
 
         `y` is needed only where the constraint depends on the label.
         """
-        from tvrepair.estimators.held_out import HeldOut
+        from tvrepair.analysis.held_out import HeldOut
 
         self._check_fitted()
         return HeldOut.of(self.model_, X, y, sample_weight).certificate(self.plan_, confidence)
 
     def evaluate(self, model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Evaluation:
         """One model's disparate impact and loss on `X`, beside the bounds for every model."""
-        from tvrepair.estimators.evaluation import evaluate
+        from tvrepair.analysis.evaluation import evaluate
 
         self._check_fitted()
         return evaluate(self, model, X, y, sample_weight)
@@ -336,14 +336,14 @@ class TVRepair(BaseRepair):
     def frontier(self, rhos: Any = None, X: Any = None, y: Any = None, **options: Any) -> Frontier:
         """Change, accuracy and bound against `rho`, on these cells. `X` and `y` are held-out rows;
         without them there is no bound, and accuracy is that on the fitted rows."""
-        from tvrepair.estimators.frontier import trace
+        from tvrepair.analysis.frontier import trace
 
         self._check_fitted()
         return trace(self, rhos, X, y, **options)
 
     def check_transfer(self, X: Any = None, y: Any = None, **options: Any) -> Any:
         """How far the promise holds on a shifted table, or under budgets of shift."""
-        from tvrepair.estimators.transfer_check import check_transfer
+        from tvrepair.analysis.transfer_check import check_transfer
 
         self._check_fitted()
         return check_transfer(self, X, y, **options)

@@ -14,22 +14,22 @@ from tvrepair.discretize import GridDiscretizer, ScoreDiscretizer, TreeDiscretiz
 from tvrepair.discretize.base import Added
 from tvrepair.discretize.boosting import Forest
 from tvrepair.discretize.cells import Cells
-from tvrepair.discretize.columns import Column
 from tvrepair.discretize.decision import Inputs, Leaves, Tree
-from tvrepair.discretize.groups import Groups
-from tvrepair.discretize.labels import Labels
 from tvrepair.discretize.parts import Bins, Combinations, Pools
 from tvrepair.discretize.rules import Rule
 from tvrepair.discretize.score import Scorer
-from tvrepair.discretize.values import Coded
-from tvrepair.estimators.fitting import Counted
-from tvrepair.estimators.layout import Layout
-from tvrepair.estimators.model import Model, Problem
-from tvrepair.estimators.tally import Tally
+from tvrepair.fitted.fitting import Counted
+from tvrepair.fitted.model import Model, Problem
+from tvrepair.fitted.tally import Tally
 from tvrepair.io.archive import read_archive, write_archive
 from tvrepair.repair.parity import Parity
 from tvrepair.repair.plan import RepairPlan
 from tvrepair.repair.populations import Gaps
+from tvrepair.table.columns import Column
+from tvrepair.table.groups import Groups
+from tvrepair.table.labels import Labels
+from tvrepair.table.roles import Layout
+from tvrepair.table.values import Coded
 
 _TYPES = (
     *(Model, Problem, Counted, Layout, Groups, Labels, Tally, Parity, RepairPlan, Gaps),

@@ -20,7 +20,7 @@ import pyarrow.csv
 from tvrepair.blocks import map_threads
 from tvrepair.errors import InputError
 from tvrepair.io.columns import TextColumn, Typed
-from tvrepair.io.layout import Layout, csv_dialect, find_layout, open_text
+from tvrepair.io.header import Layout, csv_dialect, find_layout, open_text
 from tvrepair.io.source import (
     FileSource,
     Progress,

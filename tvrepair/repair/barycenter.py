@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from tvrepair.errors import InputError
 from tvrepair.histogram import Floats, Histogram
-from tvrepair.repair.layers import Layers
+from tvrepair.repair.formulations.layers import Layers
 from tvrepair.repair.problem import ROUNDING, Problem, checked_weights
 
 # Sums of weights this close are tied: they differ by the order in which they were added.

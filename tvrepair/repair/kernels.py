@@ -11,8 +11,8 @@ from scipy import sparse
 
 from tvrepair.histogram import Floats
 from tvrepair.lp import Solver
-from tvrepair.repair.coupling import Coupling, Indices, Units, in_units, staircase
 from tvrepair.repair.problem import ROUNDING
+from tvrepair.repair.transport.coupling import Coupling, Indices, Units, in_units, staircase
 
 
 class _Route(NamedTuple):
@@ -63,7 +63,7 @@ class Mover:
     def _couple(self, route: _Route) -> tuple[_Route, Coupling]:
         if self._points is None:
             return route, staircase(route.supply, route.demand)
-        from tvrepair.repair.transport import transport
+        from tvrepair.repair.transport.solve import transport
 
         if self._last is None or not route.is_like(self._last[0]):
             ends = self._points[route.senders], self._points[route.receivers]

@@ -10,9 +10,9 @@ from tvrepair.blocks import BLOCK, map_threads
 from tvrepair.errors import InputError, check_choice
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.lp import Program, Solver, SolverLike
+from tvrepair.repair.formulations.optimum import FORMULATIONS, Optimizer
 from tvrepair.repair.kernels import Mover
 from tvrepair.repair.moves import Moves
-from tvrepair.repair.optimum import FORMULATIONS, Optimizer
 from tvrepair.repair.parity import Parity
 from tvrepair.repair.plan import RepairPlan
 from tvrepair.repair.problem import Problem, checked_rho, worst_tv
@@ -96,7 +96,7 @@ def solve_frontier(
     rhos = [checked_rho(rho) for rho in rhos]
     solver = Solver.start(solver)
     if _needs_flow(formulation, parity, moves) and rhos:
-        from tvrepair.repair.flow import solve_flow
+        from tvrepair.repair.flow.search import solve_flow
 
         return solve_flow(
             histogram,
@@ -151,7 +151,7 @@ def repair_program(
     check_choice("formulation", formulation, [*FORMULATIONS, "flow"])
     problem = Problem.checked(histogram, weights, reference)
     if _needs_flow(formulation, parity, moves):
-        from tvrepair.repair.flow import final_program
+        from tvrepair.repair.flow.search import final_program
 
         return final_program(
             histogram, checked_rho(rho), problem.weights, problem.reference, parity, moves

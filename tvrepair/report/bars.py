@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tvrepair.discretize.columns import Column
 from tvrepair.discretize.parts import cut
-from tvrepair.discretize.values import Codes, Floats
+from tvrepair.table.columns import Column
+from tvrepair.table.values import Codes, Floats
 
 
 @dataclass(frozen=True, eq=False)

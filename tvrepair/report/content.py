@@ -11,15 +11,15 @@ from importlib.metadata import version
 from typing import Any
 
 import tvrepair
+from tvrepair.analysis.audit import Audit
+from tvrepair.analysis.figures import PALETTE
+from tvrepair.analysis.frontier import Frontier
+from tvrepair.analysis.frontier_plot import plot_frontier
+from tvrepair.analysis.summary import WRITTEN_SLACK, summarize
+from tvrepair.analysis.transfer_report import TransferCheck
 from tvrepair.bounds import Certificate
 from tvrepair.errors import InputError
-from tvrepair.estimators.audit import Audit
-from tvrepair.estimators.frontier import Frontier
-from tvrepair.estimators.frontier_plot import plot_frontier
 from tvrepair.estimators.repair import TVRepair
-from tvrepair.estimators.summary import WRITTEN_SLACK, summarize
-from tvrepair.estimators.transfer_report import TransferCheck
-from tvrepair.io.figures import PALETTE
 from tvrepair.report.profiles import largest_flows, profile_columns, widest_gaps
 
 MOST_MOVES = 10

@@ -13,11 +13,11 @@ from tvrepair.io.atomic import atomic_path
 if TYPE_CHECKING:
     from jinja2 import Template
 
+    from tvrepair.analysis.audit import Audit
+    from tvrepair.analysis.frontier import Frontier
+    from tvrepair.analysis.transfer_report import TransferCheck
     from tvrepair.bounds import Certificate
-    from tvrepair.estimators.audit import Audit
-    from tvrepair.estimators.frontier import Frontier
     from tvrepair.estimators.repair import TVRepair
-    from tvrepair.estimators.transfer_report import TransferCheck
 
 
 def write_report(

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tvrepair.discretize.rules import same
-from tvrepair.discretize.values import Floats
-from tvrepair.estimators.model import Model
+from tvrepair.fitted.model import Model
 from tvrepair.histogram import pairwise_tv
 from tvrepair.repair.populations import Gaps, push
 from tvrepair.report.bars import Bars
+from tvrepair.table.values import Floats
 
 MOST_BARS = 10
 MOST_LABELS = 3

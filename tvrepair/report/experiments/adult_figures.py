@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tvrepair.analysis.figures import GREY, PALETTE, colour, new_figure, plain
 from tvrepair.bounds import PrivacyCurve, private_impact_bound, private_utility_bound
 from tvrepair.histogram import Floats, pairwise_tv
-from tvrepair.io.figures import GREY, PALETTE, colour, new_figure, plain
 from tvrepair.report.bars import Bars
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tvrepair import transfer
+from tvrepair.analysis.figures import GREY, colour, new_figure, plain
 from tvrepair.histogram import Floats
-from tvrepair.io.figures import GREY, colour, new_figure, plain
 from tvrepair.report.experiments.result import Experiment
 
 _ROUNDING = 1e-9

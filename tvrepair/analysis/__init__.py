@@ -1,0 +1,1 @@
+"""Evidence about a table or a fitted repair. Nothing here changes either."""

@@ -1,0 +1,48 @@
+"""Row by row, what a repair will do."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from tvrepair.blocks import take
+from tvrepair.discretize.cells import Cells
+from tvrepair.fitted.model import Model
+from tvrepair.table.adapter import Table
+from tvrepair.table.batches import Batch
+from tvrepair.table.values import Codes, Floats
+
+
+def explain(model: Model, batch: Batch) -> pd.DataFrame:
+    placed, sampler, cells = model.place(batch), model.sampler, model.problem.counted.cells
+    slots = model.slots(batch, placed)
+    likeliest = np.full(sampler.still + 1, -1, np.int32)
+    order = np.argsort(sampler.shares, kind="stable")
+    likeliest[sampler.sources[order]] = sampler.targets[order]  # the largest share is written last
+    told = explained(cells, batch.table, placed.cells, placed.outside, take(sampler.chance, slots))
+    told["likeliest"] = _rules(cells, take(likeliest, slots))
+    return told
+
+
+def explained(
+    cells: Cells, table: Table, codes: Codes, outside: Codes, chance: Floats
+) -> pd.DataFrame:
+    """The columns that every repair's `explain` has."""
+    inside = np.ones(len(codes), bool)
+    inside[outside] = False
+    columns = {
+        "cell": codes.astype(np.int64),
+        "rule": _rules(cells, codes),
+        "inside": inside,
+        "chance": chance,
+    }
+    return pd.DataFrame(columns, index=getattr(table.native, "index", None), copy=False)
+
+
+def _rules(cells: Cells, numbers: Codes) -> pd.Categorical:
+    """The rule of each cell, and missing for -1."""
+    (used,) = np.bincount(np.add(numbers, 1, dtype=np.intp), minlength=1)[1:].nonzero()
+    codes, rules = pd.factorize(pd.Index(cells.rules_of(used), dtype="str"))
+    table = np.full(len(cells) + 1, -1, np.min_scalar_type(-len(cells) - 1))
+    table[used] = codes
+    return pd.Categorical.from_codes(take(table, numbers), rules, validate=False)

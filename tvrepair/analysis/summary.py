@@ -1,0 +1,222 @@
+"""What a repair did, in plain words."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from tvrepair.discretize.cells import Cells
+from tvrepair.discretize.rules import same
+from tvrepair.discretize.sizing import MOST_ERROR, sampling_error
+from tvrepair.display import Block, Displayed
+from tvrepair.errors import RepairWarning, listing, rows
+from tvrepair.fitted.model import Model
+from tvrepair.repair.populations import Gaps
+
+WRITTEN_SLACK = 0.02
+
+
+@dataclass(frozen=True)
+class GroupSummary:
+    """`error` is the TV that sampling alone would put between these rows and their population."""
+
+    name: str
+    rows: int
+    share: float
+    moved: float
+    error: float
+
+
+@dataclass(frozen=True)
+class Move:
+    """`share` of the group's rows go from one cell to another, which alters `changes`."""
+
+    group: str
+    share: float
+    source: str
+    target: str
+    changes: list[str]
+
+
+@dataclass(frozen=True)
+class Summary(Displayed):
+    """TVs are the worst over the pairs that the promise compares. `tv_written` is None until rows
+    have been written. `rewritten` is the share of rows that differ from their cell's
+    representative."""
+
+    promise: str
+    rho: float
+    discretizer: str
+    cells: int
+    tv_before: float
+    tv_planned: float
+    tv_written: float | None
+    moved: float
+    change: float
+    rewritten: float
+    groups: list[GroupSummary]
+    moves: list[Move]
+    notes: list[str]
+
+    def blocks(self) -> list[Block]:
+        written = "" if self.tv_written is None else f", {self.tv_written:.4f} in the rows written"
+        rest = (
+            "The others come back untouched."
+            if not self.rewritten
+            else "Moved or not, a row comes back as its cell's representative, which alters "
+            f"{self.rewritten:.0%} of rows."
+        )
+        blocks: list[Block] = [
+            f"Repaired {sum(group.rows for group in self.groups):,} rows on {self.cells:,} "
+            f"{self.discretizer} cells, at rho = {self.rho:g}.",
+            f"On these rows, no model's expected acceptance rates differ by more than "
+            f"{self.tv_planned:.4f} between {self.promise}.",
+            f"Total variation (TV): {self.tv_before:.4f} before, {self.tv_planned:.4f} "
+            f"planned{written}.",
+            f"{self.moved:.1%} of rows move to another cell. {rest}",
+            [
+                ["Group", "Rows", "Share", "Moved", "Sampling error"],
+                *(
+                    [g.name, f"{g.rows:,}", f"{g.share:.1%}", f"{g.moved:.1%}", f"{g.error:.3f}"]
+                    for g in self.groups
+                ),
+            ],
+        ]
+        if self.moves:
+            blocks.append("The largest moves:")
+        for move in self.moves:
+            blocks.append(
+                f"- {move.share:.1%} of {move.group}, where {move.source}: "
+                f"{'; '.join(move.changes)}"
+            )
+        return blocks + [f"Note: {note}" for note in self.notes]
+
+
+def summarize(model: Model, written: Gaps | None, most_moves: int = 5) -> Summary:
+    problem, plan = model.problem, model.plan
+    counted, histogram = problem.counted, problem.histogram
+    tally, sizes = counted.tally, counted.tally.sizes
+    # Rows that all fall in one cell show no spread, yet the next row may differ.
+    groups = [
+        GroupSummary(
+            name,
+            int(tally.rows[g].sum()),
+            float(histogram.shares[g]),
+            float(plan.moved[g]),
+            max(sampling_error(histogram.cell_counts[[g]], sizes[[g]]), 1 / (1 + sizes[g])),
+        )
+        for g, name in enumerate(counted.groups.titles)
+    ]
+    before = problem.parity.gaps(histogram.counts)
+    return Summary(
+        promise=problem.parity.promise,
+        rho=plan.rho,
+        discretizer=counted.cells.kind,
+        cells=len(counted.cells),
+        tv_before=before.worst,
+        tv_planned=plan.disparity,
+        tv_written=None if written is None else written.worst,
+        moved=float(histogram.shares @ plan.moved),
+        change=plan.change,
+        rewritten=counted.rewritten,
+        groups=groups,
+        moves=largest_moves(model, most_moves),
+        notes=_notes(model, groups, before),
+    )
+
+
+def largest_moves(model: Model, most: int) -> list[Move]:
+    """The moves that carry the most rows."""
+    counted, sampler, histogram = model.problem.counted, model.sampler, model.problem.histogram
+    cells, titles = counted.cells, counted.groups.titles
+    mass = histogram.cell_counts.ravel()[sampler.sources] * sampler.shares
+    arcs = [arc for arc in np.argsort(-mass, kind="stable")[:most] if mass[arc] > 0]
+    groups, sources = np.divmod(sampler.sources[arcs], len(cells))
+    targets = sampler.targets[arcs]
+    rules = zip(cells.rules_of(sources), cells.rules_of(targets), strict=True)
+    return [
+        Move(
+            titles[g], float(mass[arc] / histogram.sizes[g]), *pair, _changes(cells, source, target)
+        )
+        for arc, g, source, target, pair in zip(arcs, groups, sources, targets, rules, strict=True)
+    ]
+
+
+def _changes(cells: Cells, source: int, target: int, most: int = 4) -> list[str]:
+    changes = []
+    for name, values in cells.encoded.items():
+        column, ends = cells.columns[name], values[[source, target]]
+        if not same(*ends):
+            length = np.square(np.subtract(*column.coordinates(ends, ends))).sum()
+            changes.append((-length, f"{name} {column.show(ends[0])} -> {column.show(ends[1])}"))
+    words = [text for _, text in sorted(changes)]
+    return words[:most] + [f"and {len(words) - most} more"] * (len(words) > most)
+
+
+def _notes(model: Model, groups: list[GroupSummary], before: Gaps) -> list[str]:
+    counted, plan, notes = model.problem.counted, model.plan, []
+    layout, cells = counted.layout, counted.cells
+    still = [group.name for group in groups if not group.moved]
+    if 0 < len(still) < len(groups):
+        notes.append(
+            f"No row of {listing(still)} moves. `weights` and `reference` choose who moves."
+        )
+    worst = max(groups, key=lambda group: group.error)
+    best = min(groups, key=lambda group: group.error)
+    if worst.error > MOST_ERROR:
+        floor = "they are already the fewest that are chosen" if len(cells) <= 8 else "use fewer"
+        notes.append(
+            f"{worst.name!r} has {worst.rows:,} rows, too few for {len(cells):,} cells ({floor}): "
+            f"new rows will differ by about {worst.error:.2f} from sampling alone. Pool small "
+            "groups with `groups`, or add rows."
+        )
+    if cells.kind != "exact" and worst.error > max(2 * best.error, MOST_ERROR / 2):
+        notes.append(
+            f"The small group {worst.name!r} limits the detail for everyone: {best.name!r} alone "
+            f"would support about {(worst.error / best.error) ** 2:,.0f} times as many cells."
+        )
+    if abs(plan.change - plan.weights @ plan.moved) > 1e-6:
+        notes.append(
+            f"Some moves cancel: the data changes by {plan.change:.4f} in TV, while a weighted "
+            f"{plan.weights @ plan.moved:.4f} of rows move."
+        )
+    if before.absent:
+        absent = sorted({groups[group].name for group, _ in before.absent})
+        notes.append(
+            f"In {len({stratum for _, stratum in before.absent}):,} values of the given columns, "
+            f"{listing(absent)} had no rows and so was not compared."
+        )
+    if cells.hidden:
+        notes.append(f"{listing(cells.hidden)}: identifies rows, so it comes back as a constant.")
+    if layout.keep:
+        notes.append(f"Kept as they are, outside the promise: {listing(layout.keep)}.")
+    return notes
+
+
+def warn_if_above(written: Gaps, model: Model, keyed: bool, unfitted: bool) -> None:
+    """Warn if the rows written are further apart than the plan by more than whole rows excuse.
+
+    They may have been drawn by id (`keyed`), or include rows that were not fitted.
+    """
+    if written.worst <= model.plan.rho + WRITTEN_SLACK:
+        return
+    counted, pair = model.problem.counted, int(np.argmax(written.tv))
+    sizes = counted.tally.sizes
+    group = min(written.first[pair], written.second[pair], key=lambda group: sizes[group])
+    within = "" if model.problem.parity.is_plain else " within each population that is compared"
+    causes = [
+        " Draws by `row_ids` are not balanced, which adds noise; without ids the rows come closer."
+        * keyed,
+        " The rows that were held out add their sampling noise." * unfitted,
+    ]
+    warnings.warn(
+        f"The rows written have a TV of {written.worst:.3f}, above rho = {model.plan.rho:g}."
+        f"{''.join(causes)} The group {counted.groups.names[group]!r} has "
+        f"{rows(counted.tally.rows[group].sum())}, too few to follow the plan over "
+        f"{len(counted.cells):,} cells{within}. Pool it with `groups`, use fewer cells, or add "
+        "rows.",
+        RepairWarning,
+        stacklevel=5,
+    )

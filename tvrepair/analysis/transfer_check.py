@@ -1,0 +1,251 @@
+"""Check a fitted repair against a shifted table, or against budgets of shift."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tvrepair.analysis.transfer_report import ModelTransfer, TransferCheck
+from tvrepair.errors import InputError, check_choice, listing
+from tvrepair.fitted.tally import Tally
+from tvrepair.histogram import Floats
+from tvrepair.repair.parity import Parity
+from tvrepair.table.batches import Source
+from tvrepair.transfer import RepairedShift, measure_shift
+from tvrepair.transfer.budgets import per_group, unseen_labels
+from tvrepair.transfer.measured import Sample, population_drift, population_shift
+from tvrepair.transfer.repaired import REPAIR_SHIFTS
+
+if TYPE_CHECKING:
+    from tvrepair.estimators.repair import TVRepair
+
+_MOST_OUTCOMES = 200
+
+
+@dataclass
+class _Shifts:
+    """Each group's shift of each kind, and the further total variation that each bound must add."""
+
+    sizes: dict[str, Floats]
+    drifts: dict[str, Floats]
+    broken: dict[str, str] = field(default_factory=dict)
+    repaired: Floats | None = None
+
+
+def check_transfer(
+    repair: TVRepair,
+    X: Any = None,
+    y: Any = None,
+    *,
+    sample_weight: Any = None,
+    budget: Any = None,
+    shift: str | None = None,
+    model: Any = None,
+    gap: float = 0.1,
+) -> TransferCheck:
+    """How far the repair's promise holds on the target `X`, or on any target within `budget`.
+
+    Parameters
+    ----------
+    X, y, sample_weight
+        The target, as for `fit`. `y` adds the label-shift bound, and a constraint on the label
+        needs it.
+    budget : number, or mapping from each group to one
+        The most that each group may shift, in place of a target.
+    shift : "tv", "variance" or "label"
+        The kind of shift. The default is "label" for a repair fitted with `label_shift` (unless
+        the target has no `y`), and otherwise "tv", which assumes nothing.
+    model : optional
+        A model of the repaired columns that gives classes or chances of acceptance: an object
+        with `predict`, a function of a table, or an array with the outcome of each cell.
+    gap : float
+        The result says how much shift keeps the gap within this. Its `tolerance` takes others.
+    """
+    if X is not None and budget is not None:
+        raise InputError("Pass a target `X` or a `budget`, not both: a target's shift is measured.")
+    if X is None and (y is not None or sample_weight is not None):
+        raise InputError("`y` and `sample_weight` describe a target. Pass its `X` too.")
+    has_labels = repair.histogram_.has_labels and (X is None or y is not None)
+    if shift is None:
+        shift = "label" if has_labels and repair.parity_.label_shift is not None else "tv"
+    check_choice("shift", shift, REPAIR_SHIFTS)
+    if shift == "label" and not has_labels:
+        raise InputError("shift='label' needs classes in `y`, both at fit and for a target.")
+
+    fitted = repair.histogram_.counts, repair.plan_.kernels, repair.parity_
+    every = RepairedShift(*fitted)
+    tolerated = every.tolerance(gap, shift) if every.meets(gap) else None
+    one = None if model is None else RepairedShift(*fitted, _policy(repair, model, X))
+    if X is None:
+        found = _budgeted(repair, 0.0 if budget is None else budget, shift)
+    else:
+        found = _measured(repair, every.parity, X, y, sample_weight, shift)
+
+    source, observed, bound, bounds = _figures(every, found, shift)
+    return TransferCheck(
+        source,
+        observed,
+        bound,
+        shift,
+        bounds,
+        repair.groups_.titles,
+        {kind: sizes.tolist() for kind, sizes in found.sizes.items()},
+        found.broken,
+        every.parity.promise,
+        float(gap),
+        tolerated,
+        ModelTransfer(*_figures(one, found, shift), _closed_forms(one, found)) if one else None,
+        every,
+        one,
+    )
+
+
+def _figures(
+    analysis: RepairedShift, found: _Shifts, shift: str
+) -> tuple[float, float | None, float, dict[str, float]]:
+    """The gap on the source and on the target, the bound that holds, and each kind's bound."""
+    bounds = {
+        kind: analysis.bound(found.sizes[kind], kind, drift=drift)
+        for kind, drift in found.drifts.items()
+    }
+    if found.repaired is None:
+        return analysis.gap(), None, bounds[shift], bounds
+    if "variance" in found.broken:
+        bounds["variance"] = np.inf
+    bound = min(bounds[shift], bounds["tv"]) if shift in found.broken else bounds[shift]
+    return analysis.gap(), analysis.gap(found.repaired), bound, bounds
+
+
+def _closed_forms(one: RepairedShift, found: _Shifts) -> dict[str, float]:
+    forms = {k: one.closed_form(found.sizes[k], k, drift=d) for k, d in found.drifts.items()}
+    return {kind: value for kind, value in forms.items() if value is not None}
+
+
+def _named(repair: TVRepair, chosen: Any) -> str:
+    return listing(repair.groups_.names[group] for group in np.flatnonzero(chosen))
+
+
+def _budgeted(repair: TVRepair, budget: Any, shift: str) -> _Shifts:
+    groups = repair.groups_
+    if isinstance(budget, Mapping):
+        placed = {groups.position(name, "budget"): amount for name, amount in budget.items()}
+        if any(missing := [group not in placed for group in range(len(groups.names))]):
+            raise InputError(
+                f"`budget` leaves out {_named(repair, missing)}. Give every group one, with 0 for "
+                "a group that does not shift."
+            )
+        budget = [placed[group] for group in sorted(placed)]
+    amounts = per_group(budget, len(groups.names))
+    found = _Shifts({shift: amounts}, {shift: np.zeros(len(amounts))})
+    if shift == "label":
+        _note_unseen_labels(repair, found)
+    return found
+
+
+def _note_unseen_labels(repair: TVRepair, found: _Shifts) -> None:
+    if len(unseen := unseen_labels(repair.histogram_.counts, found.sizes["label"])):
+        group, label = unseen[0]
+        found.broken["label"] = (
+            f"The group {repair.groups_.names[group]!r} had no fitted row with the label "
+            f"{_classes(repair)[label]!r}. Such rows could lie anywhere, so label shift bounds "
+            "nothing."
+        )
+
+
+def _classes(repair: TVRepair) -> list[Any]:
+    assert repair.labels_ is not None and repair.labels_.classes is not None
+    return repair.labels_.classes
+
+
+def _sample(tally: Tally) -> Sample:
+    return Sample(tally.counts, tally.squares)
+
+
+def _measured(
+    repair: TVRepair, parity: Parity, X: Any, y: Any, sample_weight: Any, shift: str
+) -> _Shifts:
+    if y is None and parity.needs_labels:
+        raise InputError(f"{parity.options[0]} compares rows by label. Pass `y` too.")
+    before, after = repair.count(X, y, sample_weight)
+    for group, label in parity.populations(before.counts).lacking:
+        which = "" if label < 0 else f" with the label {_classes(repair)[label]!r}"
+        raise InputError(
+            f"The target has no row of the group {repair.groups_.names[group]!r}{which}, so its "
+            "shift is unknown. Pass rows of every fitted group, or use `budget`."
+        )
+    source, target = _sample(repair.model_.problem.counted.tally), _sample(before)
+    moved = population_shift(source, target, parity)
+    is_new = (moved.unseen > 0) | (before.outside > 0)
+    # A row outside every cell stays put if its move could break `allowed`, which no kernel shows.
+    planned = before.through(repair.plan_.kernels)
+    held = population_shift(Sample(planned.counts), Sample(after.counts), parity).tv
+    found = _Shifts(
+        {
+            "tv": moved.tv,
+            "noise": moved.noise,
+            "variance": np.where(is_new, np.inf, moved.variance),
+        },
+        {"tv": held, "variance": held},
+        repaired=after.counts,
+    )
+    if is_new.any():
+        found.broken["variance"] = (
+            f"New support: the target has rows of {_named(repair, is_new)} where the fitted table "
+            "had none. The variance of the density ratio is infinite and bounds nothing; the bound "
+            "from total variation still holds."
+        )
+    # The corners of many base rates take long to compare, so those wait until they are asked for.
+    shape = before.counts.shape
+    if len(shape) == 3 and shape[2] > 1 and (shift == "label" or shape[0] * 2 ** shape[2] <= 400):
+        _add_label_shift(repair, parity, source, target, found)
+    return found
+
+
+def _add_label_shift(
+    repair: TVRepair, parity: Parity, source: Sample, target: Sample, found: _Shifts
+) -> None:
+    drift = population_drift(source, target, parity)
+    found.sizes |= {"label": measure_shift(source.counts, target.counts, "label"), "drift": drift}
+    found.drifts["label"] = drift + found.drifts["tv"]
+    if (changed := population_shift(source, target, Parity("equalized_odds")).real).any():
+        found.broken["label"] = (
+            f"This is not label shift alone: within a label, the features of "
+            f"{_named(repair, changed)} changed by more than sampling explains. The label-shift "
+            "bound holds only with that drift added, as it is here."
+        )
+    _note_unseen_labels(repair, found)
+
+
+def _predictions(repair: TVRepair, model: Any, X: Any) -> Any:
+    if not callable(predict := getattr(model, "predict", model)):
+        return model
+    if keep := [name for name in repair.layout_.keep if name not in repair.layout_.roles]:
+        raise InputError(
+            f"The columns in `keep`, {listing(keep)}, are outside the promise, so a model's shift "
+            "cannot be bounded. Fit the repair without `keep`."
+        )
+    return predict(repair.representatives(X if X is not None and Source(X).in_memory else None))
+
+
+def _policy(repair: TVRepair, model: Any, X: Any) -> Floats:
+    """Array (cells, outcomes): the chance that the model gives each outcome in each cell."""
+    outcomes = np.asarray(_predictions(repair, model, X))
+    cells = repair.histogram_.n_cells
+    if outcomes.shape not in ((cells,), (cells, 1)):
+        raise InputError(
+            f"`model` must give one outcome for each of the {cells} cells, and gave the shape "
+            f"{outcomes.shape}. Pass a fitted model, a function of a table or such an array."
+        )
+    outcomes = outcomes.reshape(cells, 1)
+    if outcomes.dtype.kind in "biuf" and ((outcomes >= 0) & (outcomes <= 1)).all():
+        return outcomes.astype(float)
+    classes = np.unique(outcomes)
+    if len(classes) > _MOST_OUTCOMES or (classes.dtype.kind == "f" and (classes % 1 != 0).any()):
+        raise InputError(
+            f"`model` must give up to {_MOST_OUTCOMES} classes, or chances from 0 to 1. For a "
+            "regression, pass a function that compares its prediction with a threshold."
+        )
+    return (outcomes == classes).astype(float)

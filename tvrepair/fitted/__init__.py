@@ -1,0 +1,1 @@
+"""A fitted repair, and the path from batches in to batches out."""

@@ -1,0 +1,1 @@
+"""The flow formulation, for every other promise and rule."""

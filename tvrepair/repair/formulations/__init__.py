@@ -1,0 +1,1 @@
+"""The programs for parity between whole groups, with every move allowed."""

@@ -1,0 +1,1 @@
+"""Where moved rows go: the coupling of least cost."""

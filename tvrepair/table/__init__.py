@@ -1,0 +1,1 @@
+"""A user's table: its container, its columns' types and roles, its groups, labels and batches."""

@@ -1,0 +1,178 @@
+"""What kind of values a column holds, and how they become numbers."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tvrepair.errors import InputError
+from tvrepair.table.adapter import Name, Table
+from tvrepair.table.values import ALL, Codes, Floats, Rows, Values, as_coded
+
+_MICROSECOND = np.timedelta64(1, "us")
+_MOST_AXES = 64  # past this many categories, points get nearly orthogonal axes instead of their own
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A feature. Its `kind` says how values are encoded:
+
+    - "number", "time", "duration" and "ordered": as floats that keep their order, NaN if missing;
+    - "category": as a position in `categories`, or one past the end for a value never seen;
+    - "identifier": not at all.
+    """
+
+    name: Name
+    kind: str
+    categories: list[Any] = field(default_factory=list)
+    center: float = 0.0
+    scale: float = 1.0
+    has_missing: bool = False
+    ruled: bool = False  # a rule names it, so a category never seen must not pass for missing
+
+    @property
+    def is_category(self) -> bool:
+        return self.kind == "category"
+
+    @cached_property
+    def positions(self) -> dict[Any, Any]:
+        positions: dict[Any, Any] = {value: at for at, value in enumerate(self.categories)}
+        return positions if self.is_category else positions | {None: np.nan}
+
+    def encode(self, values: Values) -> NDArray[Any]:
+        if self.kind == "number" and isinstance(values, np.ndarray) and values.dtype.kind in "iufb":
+            return np.ascontiguousarray(values, np.float64)
+        if self.kind in ("category", "ordered"):
+            positions, dtype = self.positions, np.intp if self.is_category else float
+            unseen = len(self.categories) if self.is_category else np.inf if self.ruled else np.nan
+            return as_coded(values).map(lambda value: positions.get(value, unseen), dtype)
+        if isinstance(values, np.ndarray) and values.dtype.kind == _TIME_KINDS.get(self.kind):
+            since = values - np.datetime64(0, "s") if self.kind == "time" else values
+            return since / _MICROSECOND
+        return as_coded(values).map(self.number, np.float64)
+
+    def number(self, value: Any) -> float:
+        """One value, encoded. Only for kinds that have an order."""
+        if value is None:
+            return np.nan
+        if self.kind == "ordered" and value in self.positions:
+            return self.positions[value]
+        if self.kind == kind_of(value):
+            if self.kind == "number":
+                return float(value)
+            stamp = pd.Timestamp(value) if self.kind == "time" else pd.Timedelta(value)
+            return self.encode(np.array([stamp.to_numpy()]))[0]
+        raise InputError(
+            f"Column {self.name!r} is of the kind {self.kind!r}, but also holds {value!r}. Convert "
+            "it to one type, with missing values for anything else."
+        )
+
+    def show(self, code: float) -> str:
+        """An encoded value, as the user would write it."""
+        if code != code:
+            return "missing"
+        if self.kind in ("category", "ordered"):
+            value = self.categories[int(code)]
+            return "missing" if value is None else str(value)
+        if self.kind == "time":
+            return str(pd.Timestamp(np.datetime64(int(code), "us"))).removesuffix(" 00:00:00")
+        if self.kind == "duration":
+            return str(pd.Timedelta(np.timedelta64(int(code), "us")))
+        return f"{code:.0f}" if float(code).is_integer() and abs(code) < 1e15 else f"{code:.6g}"
+
+    def coordinates(self, encoded: NDArray[Any], anchors: NDArray[Any]) -> Floats:
+        """Where values lie, in a space with the axes that the values in `anchors` need.
+
+        A step of one typical deviation, a change of category and a change to or from missing
+        each have a squared length of about 1.
+        """
+        if self.is_category:
+            used = np.unique(anchors)
+            if len(used) <= 2:
+                axes = np.array([[-0.5], [0.5]])[: len(used)]
+            elif len(used) <= _MOST_AXES:
+                axes = np.eye(len(used)) / np.sqrt(2)
+            else:
+                signs = np.random.RandomState(0).randint(2, size=(len(used), _MOST_AXES)) * 2 - 1
+                axes = signs / np.sqrt(2 * _MOST_AXES)
+            table = np.zeros((len(self.categories) + 1, axes.shape[1]))
+            table[used] = axes
+            return table[encoded]
+        with np.errstate(over="ignore"):
+            steps = np.nan_to_num((encoded - self.center) / self.scale)
+        # Far outliers keep their order, but cannot drown every other distance.
+        steps = np.clip(steps, -100, 100) + np.sign(steps) * np.log1p((abs(steps) - 100).clip(0))
+        if np.isnan(anchors).any():
+            return np.column_stack([steps, np.isnan(encoded)])
+        return steps[:, None]
+
+
+_TIME_KINDS = {"time": "M", "duration": "m"}
+
+
+def kind_of(value: Any) -> str:
+    if isinstance(value, Real | Decimal):
+        return "number"
+    if isinstance(value, dt.date):
+        return "time"
+    return "duration" if isinstance(value, dt.timedelta) else "category"
+
+
+def scaled(column: Column, distinct: Floats, mass: Floats) -> Column:
+    """The column with a robust centre and scale, from its sorted values and their weights."""
+    finite = np.isfinite(distinct)
+    distinct, cumulative = distinct[finite], np.cumsum(mass[finite])
+    if not len(distinct) or not cumulative[-1]:
+        return column
+    levels = np.array([0.5, 0.25, 0.75, 0.05, 0.95, 0.005, 0.995, 0, 1])
+    at = distinct[np.searchsorted(cumulative, levels * cumulative[-1] * (1 - 1e-12))]
+    # The first range of quantiles that ties have not closed, as a normal's standard deviation.
+    spreads = (at[2::2] / 2 - at[1::2] / 2) / (np.array([1.349, 3.29, 5.152, 2.0]) / 2)
+    scale = next((spread for spread in spreads if spread > 0), 1.0)
+    if len(distinct) == 2:
+        scale = distinct[1] - distinct[0]  # a flag changes as a category does
+    return replace(column, center=float(at[0]), scale=float(scale))
+
+
+class Encoded(dict[Name, NDArray[Any]]):
+    """Some rows of a table, by column. A column is encoded when it is first asked for."""
+
+    def __init__(
+        self,
+        table: Table,
+        columns: dict[Name, Column],
+        rows: Rows = ALL,
+        derived: dict[Name, Callable[[Encoded], Floats]] | None = None,
+    ) -> None:
+        self.table, self.columns, self.rows, self.derived = table, columns, rows, derived or {}
+        self.size = len(range(table.n_rows)[rows] if isinstance(rows, slice) else rows)
+
+    def mapped(self, name: Name, function: Callable[[Floats], Codes]) -> Codes:
+        """`function` of an encoded column. Many whole numbers in a short range are looked up in a
+        table of its results."""
+        if self.size > 4096 and name not in self and name not in self.derived:
+            values, column = self.table.read(name, self.rows), self.columns[name]
+            if isinstance(values, np.ndarray) and values.dtype.kind in "iu":
+                low, high = int(values.min()), int(values.max())
+                if high - low < self.size // 16:
+                    table = function(column.encode(np.arange(low, high + 1)))
+                    return table.take(np.subtract(values, low, dtype=np.intp, casting="unsafe"))
+            self[name] = column.encode(values)
+        return function(self[name])
+
+    def __missing__(self, name: Name) -> NDArray[Any]:
+        if name in self.derived:
+            encoded = self.derived[name](self)
+        else:
+            encoded = self.columns[name].encode(self.table.read(name, self.rows))
+        self[name] = encoded
+        return encoded

@@ -1,0 +1,231 @@
+"""From the sensitive columns to groups."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tvrepair.errors import InputError, listing, suggestion
+from tvrepair.histogram import MAX_GROUPS, check_size
+from tvrepair.table.adapter import Name, Table
+from tvrepair.table.columns import Column
+from tvrepair.table.values import Coded, Codes, Values, as_coded, in_order
+
+_GLANCE = 20_000
+_BIN_IT = "Bin it with `groups`, as in groups={{{0!r}: [25, 50]}}"
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """The protected groups. A name is a sensitive value, or a tuple of them for several columns.
+
+    `cuts` holds bin edges for numeric columns; `pools` maps values to the pool that they join.
+    """
+
+    columns: list[Name]
+    cuts: dict[Name, list[float]] = field(default_factory=dict)
+    pools: dict[Name, dict[Any, Any]] = field(default_factory=dict)
+    names: list[Any] = field(default_factory=list)
+
+    @classmethod
+    def declare(cls, columns: list[Name], groups: Mapping[Name, Any]) -> Groups:
+        """Check the `groups` option, whose keys are already column names."""
+        cuts, pools = {}, {}
+        for name, rule in groups.items():
+            if name not in columns:
+                raise InputError(
+                    f"`groups` names {name!r}, which is not sensitive. {suggestion(name, columns)}"
+                )
+            if isinstance(rule, Mapping):
+                pools[name] = _pools(name, rule)
+            elif (
+                np.ndim(rule) == 1
+                and len(rule)
+                and all(isinstance(e, Real) and e == e for e in rule)
+            ):
+                cuts[name] = sorted({float(edge) for edge in rule})
+            else:
+                raise InputError(
+                    f"groups[{name!r}] must be a list of bin edges, such as [25], or a mapping "
+                    "from each pool to its values, such as {'Other': ['A', 'B']}."
+                )
+        return cls(columns, cuts, pools)
+
+    def read(self, table: Table) -> Coded:
+        """Each row's group name, or None where a sensitive value is missing."""
+        joint = self._binned(self.columns[0], table.read(self.columns[0]))
+        if len(self.columns) == 1:
+            return joint
+        joint = Coded(joint.codes, [None if value is None else (value,) for value in joint.levels])
+        for name in self.columns[1:]:
+            part = self._binned(name, table.read(name))
+            size = len(part.levels)
+            pairs = as_coded(
+                joint.codes.astype(np.int64) % len(joint.levels) * size
+                + part.codes.astype(np.int64) % size
+            )
+            levels = [
+                None
+                if pair is None or pair // size >= len(joint.levels)
+                else _joined(joint.levels[pair // size], part.levels[pair % size])
+                for pair in pairs.levels
+            ]
+            joint = Coded(pairs.codes, levels)
+        return joint
+
+    def _binned(self, name: Name, values: Values) -> Coded:
+        if name in self.cuts:
+            column, edges = Column(name, "number"), self.cuts[name]
+            try:
+                numbers = column.encode(values)
+            except InputError:
+                raise InputError(
+                    f"groups[{name!r}] gives bin edges, but the column is not numeric. Pool its "
+                    "values instead, as in {'Other': ['A', 'B']}."
+                ) from None
+            codes = np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers, side="right"))
+            return Coded(codes, [*_bin_names(edges), None])
+        coded = as_coded(values)
+        if name in self.pools:
+            pools = self.pools[name]
+            return Coded(coded.codes, [*(pools.get(v, v) for v in coded.levels[:-1]), None])
+        return coded
+
+    def fitted(self, rows: Mapping[Any, float], codes: Sequence[Name] = ()) -> Groups:
+        """The groups found in a table, from the number of rows of each. `codes` are declared
+        categorical, and so never continuous."""
+        if None in rows:
+            raise self._missing(rows[None])
+        parts = {name: name if len(self.columns) > 1 else (name,) for name in rows}
+        ranks = []
+        for position, column in enumerate(self.columns):
+            sizes: dict[Any, float] = {}
+            for name, count in rows.items():
+                sizes[parts[name][position]] = sizes.get(parts[name][position], 0) + count
+            _check_spelling(column, self.pools.get(column, {}), sizes)
+            if column not in codes:
+                _check_discrete(column, sizes)
+            order = _bin_names(self.cuts[column]) if column in self.cuts else in_order(sizes)
+            ranks.append({value: rank for rank, value in enumerate(order)})
+        check_size(len(rows), 1)
+        if len(rows) < 2:
+            raise InputError(
+                f"There is only one group, {listing(rows)}, in {listing(self.columns)} "
+                f"(n_samples = {sum(rows.values()):.0f}), so there is nothing to compare. Pass "
+                "rows of two groups or more."
+            )
+        names = sorted(rows, key=lambda name: list(map(dict.get, ranks, parts[name])))
+        return Groups(self.columns, self.cuts, self.pools, names)
+
+    def glance(self, table: Table, codes: Sequence[Name]) -> None:
+        """Refuse far too many groups from the first rows, before a long table is read whole."""
+        if table.n_rows > _GLANCE:
+            rows = self.read(table.subset(self.columns, slice(_GLANCE))).totals()
+            if len(rows) > MAX_GROUPS:
+                self.fitted({name: n for name, n in rows.items() if name is not None}, codes)
+
+    def _missing(self, count: float) -> InputError:
+        return InputError(
+            f"{count:,.0f} rows have a missing value in the sensitive {listing(self.columns)}. "
+            "Drop those rows, or fill in a value such as 'unknown' to make them a group."
+        )
+
+    @cached_property
+    def _positions(self) -> dict[Any, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+    def codes(self, named: Coded) -> Codes:
+        """Each row's position in `names`."""
+        positions = self._positions
+        codes = named.map(lambda name: positions.get(name, -1), np.int16)
+        if len(codes) and codes.min() < 0:
+            strange = named[np.flatnonzero(codes < 0)].totals()
+            if None in strange:
+                raise self._missing(strange[None])
+            raise InputError(
+                f"The group {listing(in_order(strange))} was not seen at fit; the known groups are "
+                f"{listing(self.names, 50)}. Refit with its rows, or pool it with `groups`."
+            )
+        return codes
+
+    def position(self, name: Any, option: str) -> int:
+        """Where a group that an option names stands."""
+        name = tuple(name) if isinstance(name, list) else name
+        if name not in self._positions:
+            raise InputError(
+                f"`{option}` names {name!r}, which is not a group. {suggestion(name, self.names)}"
+            )
+        return self._positions[name]
+
+    @property
+    def titles(self) -> list[str]:
+        """The names as text for people."""
+        if len(self.columns) > 1:
+            return [", ".join(map(str, name)) for name in self.names]
+        return [str(name) for name in self.names]
+
+
+def _bin_names(edges: list[float]) -> list[str]:
+    shown = [f"{edge:.15g}" for edge in edges]
+    return [
+        f"<{shown[0]}",
+        *(f"{low} to <{high}" for low, high in pairwise(shown)),
+        f">={shown[-1]}",
+    ]
+
+
+def _joined(first: tuple[Any, ...] | None, value: Any) -> tuple[Any, ...] | None:
+    return None if first is None or value is None else (*first, value)
+
+
+def _pools(column: Name, rule: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Accept both {pool: [values]} and {value: pool}."""
+    pools: dict[Any, Any] = {}
+    for key, entry in rule.items():
+        pairs = (
+            [(value, key) for value in entry]
+            if pd.api.types.is_list_like(entry)
+            else [(key, entry)]
+        )
+        for value, pool in pairs:
+            if pools.setdefault(value, pool) != pool:
+                raise InputError(f"groups[{column!r}] puts {value!r} in two pools. Choose one.")
+    return pools
+
+
+def _check_spelling(column: Name, pools: Mapping[Any, Any], found: Mapping[Any, float]) -> None:
+    """A pool may list values that no row has, but not a misspelling of one that was left out."""
+    listed = {str(value).strip().casefold(): value for value in pools}
+    for value in found:
+        meant = listed.get(str(value).strip().casefold(), value)
+        if meant != value and value not in pools and value not in pools.values():
+            raise InputError(f"groups[{column!r}] names {meant!r}. Did you mean {value!r}?")
+
+
+def _check_discrete(column: Name, sizes: Mapping[Any, float]) -> None:
+    distinct, rows = len(sizes), sum(sizes.values())
+    if all(isinstance(value, Real) for value in sizes):
+        fractional = any(not float(value).is_integer() for value in sizes)
+        if (
+            distinct > 60
+            # Codes count up from 0 or 1, and each has its rows. Ages and amounts do neither.
+            or (distinct > 20 and (min(sizes) > 1 or min(sizes.values()) < 5))
+            or (fractional and distinct > min(10, max(2, rows / 2)))
+        ):
+            raise InputError(
+                f"The sensitive column {column!r} looks continuous: it has {distinct:,} values "
+                f"in {rows:,.0f} rows. {_BIN_IT.format(column)}, or name it in `categorical` "
+                "if each value is a group."
+            )
+    elif distinct > max(20, rows / 2):
+        raise InputError(
+            f"The sensitive column {column!r} has {distinct:,} values in {rows:,.0f} rows, which "
+            "is too many to be groups. Pool them with `groups`, or choose another column."
+        )

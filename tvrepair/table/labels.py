@@ -1,0 +1,89 @@
+"""The target: classes or a real number."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from tvrepair.errors import InputError, listing, rows, suggestion
+from tvrepair.table.columns import Column
+from tvrepair.table.values import Codes, Floats, Values, as_coded, in_order
+
+MOST_NUMERIC_CLASSES = 20
+MAX_CLASSES = 200
+
+
+def distinct_labels(values: Values) -> set[Any]:
+    """The values of `y`, or enough of them to show that it is a real number."""
+    if isinstance(values, np.ndarray):
+        head = set(as_coded(values[:1000]).totals())
+        if values.dtype.kind in "iuf" and len(head) > MOST_NUMERIC_CLASSES:
+            _refuse_missing(np.count_nonzero(~np.isfinite(values)))
+            return head
+    totals = as_coded(values).totals()
+    _refuse_missing(sum(totals.get(value, 0) for value in (None, np.inf, -np.inf)))
+    return set(totals)
+
+
+def _refuse_missing(count: Any) -> None:
+    if count:
+        raise InputError(f"`y` is missing or infinite in {rows(count)}. Drop any such row.")
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """`classes` lists the labels as the user gave them. It is None for a real-valued target."""
+
+    classes: list[Any] | None
+
+    @classmethod
+    def of(cls, distinct: Collection[Any]) -> Labels:
+        if all(isinstance(value, Real | Decimal) for value in distinct):
+            fractional = any(value != int(value) for value in distinct)
+            if len(distinct) > (2 if fractional else MOST_NUMERIC_CLASSES):
+                return cls(None)
+        if len(distinct) > MAX_CLASSES:
+            raise InputError(
+                f"`y` has {len(distinct):,} classes, past the limit of {MAX_CLASSES}. Pool them, "
+                "pass numbers for a real-valued target, or leave `y` out."
+            )
+        return cls(in_order(distinct))
+
+    def encode(self, values: Values) -> Codes | Floats:
+        """Each row's position in `classes`, or its number."""
+        if self.classes is None:
+            numbers = Column("y", "number").encode(values)
+            _refuse_missing(np.count_nonzero(~np.isfinite(numbers)))
+            return numbers
+        coded, positions = as_coded(values), {c: i for i, c in enumerate(self.classes)}
+        codes = coded.map(lambda value: positions.get(value, -1), np.int16)
+        if len(codes) and codes.min() < 0:
+            strange = coded[np.flatnonzero(codes < 0)].totals()
+            _refuse_missing(strange.get(None, 0))
+            raise InputError(
+                f"`y` holds {listing(strange)}, but the labels at fit were "
+                f"{listing(self.classes)}. Pass labels in the same form."
+            )
+        return codes
+
+    def positive(self, pos_label: Any, needed_by: str | None = None) -> int | None:
+        """Where the favourable class stands. With `needed_by`, not knowing is an error."""
+        classes = self.classes or []
+        if pos_label is not None:
+            if pos_label not in classes:
+                hint = suggestion(pos_label, classes) if classes else "`y` is real-valued."
+                raise InputError(f"pos_label={pos_label!r} is not a label. {hint}")
+            return classes.index(pos_label)
+        if 1 in classes and (set(classes) <= {0, 1} or set(classes) <= {-1, 1}):
+            return classes.index(1)
+        if needed_by:
+            raise InputError(
+                f"{needed_by} needs to know the favourable label. Set `pos_label` to one of "
+                f"{listing(classes)}."
+            )
+        return None
