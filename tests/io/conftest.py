@@ -1,7 +1,7 @@
 import pyarrow as pa
 import pytest
 
-from tvrepair.io import parquet, text
+from tvrepair.io import delimited, parquet, text
 from tvrepair.io.read import open_table
 from tvrepair.io.source import ReadOptions
 
@@ -25,5 +25,5 @@ def small_batches(monkeypatch):
     """Make a few hundred rows span many batches, parsed blocks and a spool on disk."""
     for module in (text, parquet):
         monkeypatch.setattr(module, "batch_rows", lambda columns: 64)
-    monkeypatch.setattr(text, "PARSE_BYTES", 500)
+    monkeypatch.setattr(delimited, "PARSE_BYTES", 500)
     monkeypatch.setattr("tvrepair.io.spool.IN_MEMORY", 1000)

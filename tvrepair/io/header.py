@@ -22,7 +22,7 @@ _DECIMAL = re.compile(r"[-+]?(?![1-9]\d{0,2}[.,]\d{3}$)\d+([.,])\d+")
 
 
 @dataclass(frozen=True)
-class Layout:
+class Header:
     """Where the table stands in a text file, and how its fields are marked."""
 
     separator: str
@@ -91,7 +91,7 @@ def _find_separator(lines: list[str], options: ReadOptions) -> str:
     return best if fits[best][0] else ","
 
 
-def _find_header(rows: list[_Row], width: int, wanted: Collection[str]) -> _Row:
+def _header_row(rows: list[_Row], width: int, wanted: Collection[str]) -> _Row:
     """The first row that is filled like a header, and names the wanted columns if any does."""
     in_use = {at for row in rows for at, field in enumerate(row.fields[:width]) if field}
     full = [row for row in rows if row.filled > max(1, len(in_use) / 2)] or rows
@@ -133,7 +133,7 @@ def _fit_width(names: list[str], below: list[_Row]) -> list[str]:
     return names
 
 
-def find_layout(text: IO[str], shown: str, options: ReadOptions, wanted: Collection[str]) -> Layout:
+def find_header(text: IO[str], shown: str, options: ReadOptions, wanted: Collection[str]) -> Header:
     """Read the first lines of `text`. `wanted` are names that its header must hold."""
     lines = list(islice(text, HEAD_LINES + (options.skip or 0)))
     if not lines:
@@ -150,10 +150,10 @@ def find_layout(text: IO[str], shown: str, options: ReadOptions, wanted: Collect
             "fields are separated by an unusual character, name that with --separator."
         )
     if not width:  # a model of one column needs no more
-        return Layout(separator, [rows[0].fields[0].strip()], rows[0].end, False, None)
+        return Header(separator, [rows[0].fields[0].strip()], rows[0].end, False, None)
 
     if options.header and not options.names:
-        first = rows[0] if options.skip is not None else _find_header(rows, width, wanted)
+        first = rows[0] if options.skip is not None else _header_row(rows, width, wanted)
         below = rows[rows.index(first) + 1 :]
         names, skip = _fit_width(_check_header(first, below, wanted, shown), below), first.end
     else:
@@ -177,6 +177,6 @@ def find_layout(text: IO[str], shown: str, options: ReadOptions, wanted: Collect
     padded = any(
         f'{separator} "' in line or line.count(separator + " ") >= width - 1 for line in sample
     )
-    return Layout(
+    return Header(
         separator, names, skip, padded or separator == " ", marks.pop() if len(marks) == 1 else None
     )

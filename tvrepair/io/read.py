@@ -48,10 +48,12 @@ def open_table(
 
         source = ParquetSource(path, progress)
     else:
+        from tvrepair.io.delimited import DelimitedFile
         from tvrepair.io.text import TextSource
 
         gzipped = start.startswith(b"\x1f\x8b")
-        source = TextSource(path, gzipped, options or ReadOptions(), wanted, progress)
+        options = options or ReadOptions()
+        source = TextSource(DelimitedFile(path, gzipped, options, wanted), options, progress)
     try:
         source.require(wanted)
     except InputError:
