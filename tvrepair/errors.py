@@ -1,11 +1,23 @@
-"""The package's exceptions, and the wording that its messages share."""
+"""The package's exceptions, and the wording that its messages share.
+
+A message gives the cause and the remedy, and names parameters in Python's syntax: `pos_label` in
+backticks, or with a literal value, as in groups={'age': [25, 50]} or cost['age']. The command line
+restates each as its option. A remedy that needs other words there is passed apart.
+"""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Any
 
 
-class InputError(ValueError):
+class Message(Exception):
+    """What a user is told. `python` and `shell` are remedies that only those users can follow."""
+
+    def __init__(self, text: str, *, python: str = "", shell: str = "") -> None:
+        super().__init__(f"{text} {python}" if python else text)
+        self.in_shell = f"{text} {shell}" if shell else text
+
+
+class InputError(Message, ValueError):
     """The data or an option is wrong. The message names the cause and the remedy."""
 
 
@@ -21,27 +33,27 @@ class InfeasibleError(InputError):
         self.smallest_rho = smallest_rho
 
 
-class SolverError(RuntimeError):
+class SolverError(Message, RuntimeError):
     """A solver failed, ran out of time or gave an answer that did not pass the check."""
 
 
-class RepairWarning(UserWarning):
+class RepairWarning(Message, UserWarning):
     """The repair is valid, but gives less than the user probably expects."""
 
 
-def listing(values: Iterable[Any], most: int = 12) -> str:
+def listing(values: Iterable[object], most: int = 12) -> str:
     """The values as a short list for a message."""
     shown = [repr(value) for value in values]
     more = f" and {len(shown) - most} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + more
 
 
-def rows(count: Any) -> str:
+def rows(count: float) -> str:
     """A number of rows, in words."""
-    return f"{count:,.0f} row{'s' * bool(count != 1)}"
+    return "1 row" if count == 1 else f"{count:,.0f} rows"
 
 
-def suggestion(value: Any, known: Iterable[Any]) -> str:
+def suggestion(value: object, known: Iterable[object]) -> str:
     """A sentence that offers the closest known value, or else lists them."""
     by_text = {str(option).casefold(): option for option in known}
     close = get_close_matches(str(value).casefold(), by_text, n=1)
@@ -50,7 +62,7 @@ def suggestion(value: Any, known: Iterable[Any]) -> str:
     return f"Choose from {listing(by_text.values())}."
 
 
-def check_choice(option: str, value: Any, choices: Iterable[str]) -> None:
+def check_choice(option: str, value: object, choices: Iterable[str]) -> None:
     """Refuse a value of `option` that is not one of `choices`."""
     choices = list(choices)
     if not isinstance(value, str) or value not in choices:
