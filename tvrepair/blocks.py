@@ -1,4 +1,4 @@
-"""Run array work in cache-sized blocks, on several cores."""
+"""Array work that NumPy does slowly by itself: in blocks on several cores, or row by row."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -49,3 +49,14 @@ def take(table: NDArray[Any], codes: NDArray[Any], axis: int = 0) -> NDArray[Any
 
     map_blocks(work, len(codes))
     return taken
+
+
+def distinct_rows(array: NDArray) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The index of one row of each kind, and each row's kind.
+
+    Rows are compared as bytes, which is many times quicker than `np.unique(axis=0)`.
+    """
+    array = np.ascontiguousarray(array)
+    rows = array.view(np.dtype((np.void, array.shape[1] * array.itemsize))).ravel()
+    _, first, kinds = np.unique(rows, return_index=True, return_inverse=True)
+    return first, kinds

@@ -1,4 +1,4 @@
-"""The optima that need no solver: `rho = 0` for any groups, and two groups for any `rho`."""
+"""The optimum at `rho = 0`, for any number of groups and with no solver."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -6,10 +6,7 @@ from numpy.typing import ArrayLike
 from tvrepair.errors import InputError
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.repair.formulations.layers import Layers
-from tvrepair.repair.problem import ROUNDING, Problem, checked_weights
-
-# Sums of weights this close are tied: they differ by the order in which they were added.
-_TIE = 1e-13
+from tvrepair.repair.problem import ROUNDING, TIE, checked_weights
 
 
 def tv_barycenter(distributions: ArrayLike, weights: ArrayLike | str = "equal") -> Floats:
@@ -28,11 +25,12 @@ def tv_barycenter(distributions: ArrayLike, weights: ArrayLike | str = "equal") 
     histogram = Histogram(distributions)
     if histogram.has_labels:
         raise InputError("`distributions` must have the shape (groups, cells). Sum over labels.")
-    return barycenter(Layers(histogram.distributions), checked_weights(weights, histogram))
+    return barycenter(histogram.distributions, checked_weights(weights, histogram))
 
 
-def barycenter(layers: Layers, weights: Floats) -> Floats:
+def barycenter(distributions: Floats, weights: Floats) -> Floats:
     """Taking a layer saves the weight of its set, so take the heaviest until the mass is one."""
+    layers = Layers(distributions)
     saving = layers.totals(weights)
     present = layers.thickness > 0
     savings = saving[present]
@@ -41,24 +39,9 @@ def barycenter(layers: Layers, weights: Floats) -> Floats:
     last = savings[heaviest[min(int(np.searchsorted(filled, 1.0)), len(filled) - 1)]]
 
     # Levels are read off and not summed, so that a group that need not move is matched exactly.
-    low = layers.top.max(axis=1, where=saving > last + _TIE, initial=0)
-    high = layers.top.max(axis=1, where=saving >= last - _TIE, initial=0)
+    low = layers.top.max(axis=1, where=saving > last + TIE, initial=0)
+    high = layers.top.max(axis=1, where=saving >= last - TIE, initial=0)
     short, over = 1 - low.sum(), high.sum() - 1
     if min(short, over) <= ROUNDING:
         return low if short <= over else high
     return low + short / (short + over) * (high - low)
-
-
-def two_groups(problem: Problem, closed: float) -> Floats:
-    """Two groups, with the share `closed` of the gap between them closed at the least cost.
-
-    The lighter group moves, unless it is the reference. Equal weights split the move evenly.
-    """
-    first, second = problem.distributions
-    if problem.reference is not None:
-        part = float(problem.reference == 1)
-    else:
-        lighter_by = problem.weights[1] - problem.weights[0]
-        part = 0.5 if abs(lighter_by) <= _TIE else float(lighter_by > 0)
-    one, other = closed * part, closed * (1 - part)
-    return np.array([(1 - one) * first + one * second, other * first + (1 - other) * second])

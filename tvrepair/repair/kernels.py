@@ -4,68 +4,81 @@ Only cells that lose mass send, and only cells that gain receive. So the share o
 the total variation between the two distributions, which is the least possible, with labels or not.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
 
-from tvrepair.histogram import Floats
+from tvrepair.blocks import BLOCK, map_threads
+from tvrepair.histogram import Floats, Histogram
 from tvrepair.lp import Solver
 from tvrepair.repair.problem import ROUNDING
-from tvrepair.repair.transport.coupling import Coupling, Indices, Units, in_units, staircase
+from tvrepair.repair.transport.coupling import Indices, Units, in_units, staircase
+from tvrepair.repair.transport.solve import transport
+
+_SHORT_TRANSPORT = range(250, 10_000)  # cells
+
+# The cells that send, those that receive, and the units of each.
+Route = tuple[Indices, Indices, Units, Units]
 
 
-class _Route(NamedTuple):
-    senders: Indices
-    receivers: Indices
-    supply: Units
-    demand: Units
+def frontier_kernels(
+    histogram: Histogram, optima: list[Floats], solver: Solver
+) -> list[tuple[sparse.csr_array, ...]]:
+    """For each of `optima` (groups, cells), the kernels that take the histogram there."""
 
-    def is_like(self, other: "_Route") -> bool:
-        """Whether the same cells send and receive, in the same proportions but for rounding."""
-        return (
-            np.array_equal(self.senders, other.senders)
-            and np.array_equal(self.receivers, other.receivers)
-            and np.allclose(self.supply, other.supply, rtol=1e-10, atol=16)
-            and np.allclose(self.demand, other.demand, rtol=1e-10, atol=16)
-        )
+    def of_group(group: int) -> list[sparse.csr_array]:
+        afters = [repaired[group] for repaired in optima]
+        return list(_kernels(histogram.distributions[group], afters, histogram.points, solver))
+
+    groups = range(histogram.n_groups)
+    if histogram.points is None:
+        threaded = histogram.n_cells >= BLOCK
+    else:  # Ctrl-C must reach a long transport, and a user's back end may not expect threads
+        threaded = solver.is_auto and len(groups) > 2 and histogram.n_cells in _SHORT_TRANSPORT
+    by_group = map_threads(of_group, groups) if threaded else map(of_group, groups)
+    return list(zip(*by_group, strict=True))
 
 
-class Mover:
-    """Builds one group's kernels.
-
-    Along a frontier a group often moves the same way, only less far. Then its transport is reused.
-    """
-
-    def __init__(self, before: Floats, points: Floats | None, solver: Solver) -> None:
-        self._before, self._points, self._solver = before, points, solver
-        self._last: tuple[_Route, Coupling] | None = None
-
-    def kernel(self, after: Floats) -> sparse.csr_array:
-        before, cells = self._before, len(after)
-        loss, dust = before - after, ROUNDING * before
+def _kernels(
+    before: Floats, afters: list[Floats], points: Floats | None, solver: Solver
+) -> Iterator[sparse.csr_array]:
+    """One group's kernels. If it moves as it last did, only less far, its transport is reused."""
+    cells, dust = len(before), ROUNDING * before
+    solved: Route | None = None
+    for after in afters:
+        loss = before - after
         senders, receivers = np.flatnonzero(loss > dust), np.flatnonzero(loss < -dust)
         if not (len(senders) and len(receivers)):
-            return sparse.eye_array(cells, format="csr")
+            yield sparse.eye_array(cells, format="csr")
+            continue
         sent, held = loss[senders], before[senders]
-        route, arcs = self._couple(
-            _Route(senders, receivers, in_units(sent), in_units(-loss[receivers]))
-        )
-        chances = arcs.units * (sent / held / route.supply)[arcs.senders]
+        supply, demand = in_units(sent), in_units(-loss[receivers])
+        route = senders, receivers, supply, demand
+        if points is None:
+            starts, ends, units = staircase(supply, demand)
+        elif solved is not None and _are_alike(route, solved):
+            supply = solved[2]
+        else:
+            starts, ends, units = transport(
+                supply, demand, points[senders], points[receivers], solver
+            )
+            solved = route
+        chances = units * (sent / held / supply)[starts]
         staying = np.ones(cells)
         staying[senders] = after[senders] / held
         stays = np.flatnonzero(staying)
-        sources = np.concatenate([stays, senders[arcs.senders]], dtype=np.int32)
-        targets = np.concatenate([stays, receivers[arcs.receivers]], dtype=np.int32)
+        sources = np.concatenate([stays, senders[starts]], dtype=np.int32)
+        targets = np.concatenate([stays, receivers[ends]], dtype=np.int32)
         entries = np.concatenate([staying[stays], chances]), (sources, targets)
-        return sparse.csr_array(entries, shape=(cells, cells))
+        yield sparse.csr_array(entries, shape=(cells, cells))
 
-    def _couple(self, route: _Route) -> tuple[_Route, Coupling]:
-        if self._points is None:
-            return route, staircase(route.supply, route.demand)
-        from tvrepair.repair.transport.solve import transport
 
-        if self._last is None or not route.is_like(self._last[0]):
-            ends = self._points[route.senders], self._points[route.receivers]
-            self._last = route, transport(route.supply, route.demand, *ends, self._solver)
-        return self._last
+def _are_alike(one: Route, other: Route) -> bool:
+    """Whether the same cells send and receive, in the same proportions but for rounding."""
+    return (
+        np.array_equal(one[0], other[0])
+        and np.array_equal(one[1], other[1])
+        and np.allclose(one[2], other[2], rtol=1e-10, atol=16)
+        and np.allclose(one[3], other[3], rtol=1e-10, atol=16)
+    )

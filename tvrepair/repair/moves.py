@@ -18,7 +18,7 @@ OBJECTIVES = ("tv", "accuracy")
 # two random rows' outcomes. Without it nearly every row would take a small step, for no gain.
 MOVE_CHARGE = 0.01
 
-Rule = Callable[[Indices, Indices], ArrayLike]
+MoveRule = Callable[[Indices, Indices], ArrayLike]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +42,8 @@ class Moves:
     objective: str = "tv"
     blind: bool = False
     outcomes: Floats | None = None
-    allowed: Rule | None = None
-    price: Rule | None = None
+    allowed: MoveRule | None = None
+    price: MoveRule | None = None
 
     def __post_init__(self) -> None:
         check_choice("objective", self.objective, OBJECTIVES)
@@ -101,7 +101,7 @@ class Moves:
         return prices
 
 
-def _ask(name: str, rule: Rule, source: Indices, target: Indices) -> NDArray:
+def _ask(name: str, rule: MoveRule, source: Indices, target: Indices) -> NDArray:
     shape = np.broadcast_shapes(source.shape, target.shape)
     answer = np.asarray(rule(source, target))
     try:

@@ -1,12 +1,9 @@
-"""The repair problem, with its options checked."""
+"""The repair problem: its options checked, its measures, and its closed form for two groups."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tvrepair.errors import InputError, check_choice
 from tvrepair.histogram import Floats, Histogram, pairwise_tv
@@ -15,9 +12,28 @@ from tvrepair.histogram import Floats, Histogram, pairwise_tv
 MASS = 1e6
 # Total variations this close are equal but for rounding.
 ROUNDING = 1e-14
+# Sums of weights this close are tied: they differ by the order in which they were added.
+TIE = 1e-13
 
 
-def checked_rho(rho: Any) -> float:
+def check_problem(histogram: object, reference: object) -> None:
+    if not isinstance(histogram, Histogram):
+        raise InputError(
+            f"Expected a Histogram, not {type(histogram).__name__}. Pass `Histogram(counts)`."
+        )
+    groups = histogram.n_groups
+    if groups < 2:
+        raise InputError("The histogram has only one group, and a repair needs two or more.")
+    if not np.isfinite(histogram.sizes.sum()):
+        raise InputError("The sum of `counts` overflows. Divide them all by a constant.")
+    is_index = isinstance(reference, Integral) and not isinstance(reference, bool)
+    if reference is not None and not (is_index and reference in range(groups)):
+        raise InputError(
+            f"reference={reference!r} must be a group's index, from 0 to {groups - 1}."
+        )
+
+
+def checked_rho(rho: object) -> float:
     if isinstance(rho, bool) or not isinstance(rho, Real) or not 0 <= float(rho) <= 1:
         raise InputError(
             f"rho={rho!r} must be a number from 0 to 1: the largest total variation allowed "
@@ -26,7 +42,7 @@ def checked_rho(rho: Any) -> float:
     return float(rho)
 
 
-def checked_weights(weights: Any, histogram: Histogram) -> Floats:
+def checked_weights(weights: str | ArrayLike, histogram: Histogram) -> Floats:
     """One positive weight for each group, summing to one."""
     groups = histogram.n_groups
     if isinstance(weights, str):
@@ -45,7 +61,7 @@ def checked_weights(weights: Any, histogram: Histogram) -> Floats:
     return array / array.sum()
 
 
-def tv_from_first(distributions: Floats) -> float:
+def _tv_from_first(distributions: Floats) -> float:
     """The largest total variation from the first row: a lower bound on `worst_tv`, in one pass."""
     from scipy.spatial.distance import cdist
 
@@ -54,44 +70,35 @@ def tv_from_first(distributions: Floats) -> float:
 
 def worst_tv(distributions: Floats) -> float:
     """The largest total variation between two rows, in linear time if the rows agree."""
-    from_first = tv_from_first(distributions)
+    from_first = _tv_from_first(distributions)
     if len(distributions) == 2 or from_first <= ROUNDING:
         return from_first
     return float(pairwise_tv(distributions).max())
 
 
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """All of a repair problem but `rho`, which a frontier varies."""
+def is_within(distributions: Floats, rho: float) -> bool:
+    """Whether every two rows are within `rho`. One pass usually shows that they are not."""
+    most = rho + ROUNDING
+    return _tv_from_first(distributions) <= most and worst_tv(distributions) <= most
 
-    histogram: Histogram
-    distributions: Floats
-    weights: Floats
-    reference: int | None
 
-    @classmethod
-    def checked(cls, histogram: Any, weights: Any, reference: Any) -> Problem:
-        if not isinstance(histogram, Histogram):
-            raise InputError(
-                f"Expected a Histogram, not {type(histogram).__name__}. Pass `Histogram(counts)`."
-            )
-        groups = histogram.n_groups
-        if groups < 2:
-            raise InputError("The histogram has only one group, and a repair needs two or more.")
-        if not np.isfinite(histogram.sizes.sum()):
-            raise InputError("The sum of `counts` overflows. Divide them all by a constant.")
-        if reference is not None:
-            is_index = isinstance(reference, Integral) and not isinstance(reference, bool)
-            if not (is_index and 0 <= reference < groups):
-                raise InputError(
-                    f"reference={reference!r} must be a group's index, from 0 to {groups - 1}."
-                )
-            reference = int(reference)
-        distributions = histogram.distributions
-        return cls(histogram, distributions, checked_weights(weights, histogram), reference)
+def moved_shares(before: Floats, after: Floats) -> Floats:
+    """The share of each group's rows that must move to turn `before` into `after`."""
+    loss = before - after
+    moved = np.maximum(loss, 0, out=loss).sum(axis=1)
+    return np.where(moved > ROUNDING, moved, 0)
 
-    def moved(self, repaired: Floats) -> Floats:
-        """The share of each group's rows that must move to give `repaired`."""
-        loss = self.distributions - repaired
-        moved = np.maximum(loss, 0, out=loss).sum(axis=1)
-        return np.where(moved > ROUNDING, moved, 0)
+
+def two_groups(before: Floats, weights: Floats, reference: int | None, closed: float) -> Floats:
+    """Two groups, with the share `closed` of the gap between them closed at the least cost.
+
+    The lighter group moves, unless it is the reference. Equal weights split the move evenly.
+    """
+    first, second = before
+    if reference is not None:
+        part = float(reference == 1)
+    else:
+        lighter_by = weights[1] - weights[0]
+        part = 0.5 if abs(lighter_by) <= TIE else float(lighter_by > 0)
+    one, other = closed * part, closed * (1 - part)
+    return np.array([(1 - one) * first + one * second, other * first + (1 - other) * second])

@@ -4,21 +4,28 @@ from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
-from tvrepair.blocks import BLOCK, map_threads
 from tvrepair.errors import InputError, check_choice
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.lp import Program, Solver, SolverLike
-from tvrepair.repair.formulations.optimum import FORMULATIONS, Optimizer
-from tvrepair.repair.kernels import Mover
+from tvrepair.repair.barycenter import barycenter
+from tvrepair.repair.formulations.layers import MASK_GROUPS
+from tvrepair.repair.formulations.optimum import FORMULATIONS, optimum
+from tvrepair.repair.kernels import frontier_kernels
 from tvrepair.repair.moves import Moves
 from tvrepair.repair.parity import Parity
 from tvrepair.repair.plan import RepairPlan
-from tvrepair.repair.problem import Problem, checked_rho, worst_tv
+from tvrepair.repair.problem import (
+    check_problem,
+    checked_rho,
+    checked_weights,
+    is_within,
+    moved_shares,
+    two_groups,
+    worst_tv,
+)
 
 _WHOLE_GROUPS, _ANY_MOVE = Parity(), Moves()
-_SHORT_TRANSPORT = range(250, 10_000)  # cells
 
 
 def solve_repair(
@@ -90,7 +97,8 @@ def solve_frontier(
     The layers, the program, its columns and its basis are shared, and so is the transport of a
     group whose move only changes in length.
     """
-    problem = Problem.checked(histogram, weights, reference)
+    check_problem(histogram, reference)
+    weights = checked_weights(weights, histogram)
     if isinstance(rhos, str) or not np.iterable(rhos):
         raise InputError(f"`rhos` must be a sequence of numbers; got {rhos!r}.")
     rhos = [checked_rho(rho) for rho in rhos]
@@ -101,31 +109,30 @@ def solve_frontier(
         return solve_flow(
             histogram,
             rhos,
-            weights=problem.weights,
-            reference=problem.reference,
+            weights=weights,
+            reference=reference,
             solver=solver,
             parity=parity,
             moves=moves,
         )
 
-    optimizer = Optimizer(problem, formulation, solver)
-    movers = [Mover(before, histogram.points, solver) for before in problem.distributions]
+    distinct = sorted(set(rhos))  # each solve starts from its neighbour's
+    optima = _optima(histogram, distinct, weights, reference, formulation, solver)
+    kernels = frontier_kernels(histogram, optima, solver)
+    solver.seconds_left()
     plans = {}
-    for rho in sorted(set(rhos)):  # each solve starts from its neighbour's
-        repaired = optimizer.repaired(rho)
-        kernels = _kernels(movers, repaired, histogram, solver)
-        moved = problem.moved(repaired)
-        change = float(problem.weights @ moved)
-        solver.seconds_left()
+    for rho, repaired, own in zip(distinct, optima, kernels, strict=True):
+        moved = moved_shares(histogram.distributions, repaired)
+        change = float(weights @ moved)
         plans[rho] = RepairPlan(
-            kernels=kernels,
+            kernels=own,
             repaired=repaired,
             change=change,
             moved=moved,
             disparity=worst_tv(repaired),
             rho=rho,
-            weights=problem.weights,
-            formulation=optimizer.method(rho),
+            weights=weights,
+            formulation=_method(formulation, histogram.n_groups, rho, solver),
             objective=change,
         )
     return [plans[rho] for rho in rhos]
@@ -149,14 +156,15 @@ def repair_program(
     So does the flow program, whose costs have a scale of their own.
     """
     check_choice("formulation", formulation, [*FORMULATIONS, "flow"])
-    problem = Problem.checked(histogram, weights, reference)
+    check_problem(histogram, reference)
+    weights = checked_weights(weights, histogram)
     if _needs_flow(formulation, parity, moves):
         from tvrepair.repair.flow.search import final_program
 
-        return final_program(
-            histogram, checked_rho(rho), problem.weights, problem.reference, parity, moves
-        )
-    return Optimizer(problem, formulation, Solver()).lp.program(checked_rho(rho))
+        return final_program(histogram, checked_rho(rho), weights, reference, parity, moves)
+    return FORMULATIONS[formulation](histogram, weights, reference, Solver()).program(
+        checked_rho(rho)
+    )
 
 
 def _needs_flow(formulation: str, parity: Parity, moves: Moves) -> bool:
@@ -173,15 +181,39 @@ def _needs_flow(formulation: str, parity: Parity, moves: Moves) -> bool:
     return True
 
 
-def _kernels(
-    movers: list[Mover], repaired: Floats, histogram: Histogram, solver: Solver
-) -> tuple[sparse.csr_array, ...]:
-    def kernel(group: int) -> sparse.csr_array:
-        return movers[group].kernel(repaired[group])
+def _method(formulation: str, groups: int, rho: float, solver: Solver) -> str:
+    """The fastest method. A named solver is given a program unless that would be huge."""
+    if formulation != "auto":
+        return formulation
+    if rho == 0 and (solver.is_auto or groups > MASK_GROUPS):
+        return "barycenter"
+    if groups == 2 and solver.is_auto:
+        return "two-group"
+    return "layer" if groups <= MASK_GROUPS else "marginal"
 
-    groups = range(len(movers))
-    if histogram.points is None:
-        threaded = histogram.n_cells >= BLOCK
-    else:  # Ctrl-C must reach a long transport, and a user's back end may not expect threads
-        threaded = solver.is_auto and len(movers) > 2 and histogram.n_cells in _SHORT_TRANSPORT
-    return tuple(map_threads(kernel, groups) if threaded else map(kernel, groups))
+
+def _optima(
+    histogram: Histogram,
+    rhos: list[float],
+    weights: Floats,
+    reference: int | None,
+    formulation: str,
+    solver: Solver,
+) -> list[Floats]:
+    """The repaired distributions at each of `rhos`. Those that need a program share one."""
+    before, groups = histogram.distributions, histogram.n_groups
+    optima, lp = [], None
+    for rho in rhos:
+        method = _method(formulation, groups, rho, solver)
+        if is_within(before, rho):
+            repaired = before.copy()
+        elif method in FORMULATIONS:
+            lp = lp or FORMULATIONS[method](histogram, weights, reference, solver)
+            repaired = optimum(lp, before, weights, reference, rho)
+        elif groups == 2:
+            repaired = two_groups(before, weights, reference, 1 - rho / worst_tv(before))
+        else:
+            common = barycenter(before, weights) if reference is None else before[reference]
+            repaired = np.tile(common, (groups, 1))
+        optima.append(repaired)
+    return optima

@@ -11,6 +11,7 @@ from tvrepair import Histogram, solve_repair
 from tvrepair.errors import LimitError
 from tvrepair.lp import Solver
 from tvrepair.repair.solve import solve_frontier
+from tvrepair.repair.transport import generate
 from tvrepair.repair.transport import solve as module
 from tvrepair.repair.transport.coupling import TOTAL, in_units, staircase
 
@@ -46,20 +47,22 @@ def assert_cheapest(histogram, solver="auto"):
 @pytest.fixture
 def arc_counts(monkeypatch):
     """The number of arcs in each transportation problem that is solved."""
-    counts, solve_arcs = [], module.solve_arcs
+    counts, solve_arcs = [], generate.solve_arcs
 
     def counting(supply, demand, arcs, *rest):
         counts.append(len(arcs.costs))
         return solve_arcs(supply, demand, arcs, *rest)
 
-    monkeypatch.setattr(module, "solve_arcs", counting)
+    monkeypatch.setattr(generate, "solve_arcs", counting)
+    monkeypatch.setattr(module, "ALL_ARCS", 0)
     return counts
 
 
 @pytest.mark.parametrize("masses", MASSES)
 @pytest.mark.parametrize("points", POINTS)
 def test_generated_arcs_reach_the_optimum(points, masses, monkeypatch):
-    monkeypatch.setattr(module, "_ALL_ARCS", 1000)
+    monkeypatch.setattr(module, "ALL_ARCS", 0)
+    monkeypatch.setattr(generate, "ALL_ARCS", 1000)
     rng = np.random.default_rng(0)
     assert_cheapest(Histogram(MASSES[masses](rng, 600), POINTS[points](rng, 600)))
 

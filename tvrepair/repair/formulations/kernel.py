@@ -14,18 +14,18 @@ import numpy as np
 from scipy import sparse
 
 from tvrepair.errors import LimitError
-from tvrepair.histogram import Floats
+from tvrepair.histogram import Floats, Histogram
 from tvrepair.lp import Program, Session, Solver
 from tvrepair.repair.formulations.layers import Layers
 from tvrepair.repair.formulations.marginal import all_pairs, check_terms, row_sums, with_parity
-from tvrepair.repair.problem import MASS, Problem
+from tvrepair.repair.problem import MASS
 
 MAX_COEFFICIENTS = 20_000_000
 
 
-def _program(problem: Problem) -> Program:
-    groups, cells = problem.distributions.shape
-    counts = problem.histogram.counts.reshape(groups, cells, -1)
+def _program(histogram: Histogram, weights: Floats, reference: int | None) -> Program:
+    groups, cells = histogram.distributions.shape
+    counts = histogram.counts.reshape(groups, cells, -1)
     labels = counts.shape[2]
     if groups * cells**2 * (labels + 2) > MAX_COEFFICIENTS:
         raise LimitError(
@@ -34,7 +34,7 @@ def _program(problem: Problem) -> Program:
         )
     pairs = all_pairs(groups)
     check_terms(groups, len(pairs), cells)
-    masses = MASS * problem.distributions
+    masses = MASS * histogram.distributions
     in_cell = counts.sum(axis=2, keepdims=True)
     label_shares = np.divide(counts, in_cell, out=np.zeros_like(counts), where=in_cell > 0)
     joint = (masses[:, :, None] * label_shares).transpose(0, 2, 1).ravel()
@@ -50,12 +50,12 @@ def _program(problem: Problem) -> Program:
         [None, arrivals(label_shares), sparse.eye_array(joint.size)],
     ]
     most_flow = np.full((groups, cells, cells), np.inf)
-    if problem.reference is not None:
-        most_flow[problem.reference, ~np.eye(cells, dtype=bool)] = 0
+    if reference is not None:
+        most_flow[reference, ~np.eye(cells, dtype=bool)] = 0
     fixed = np.concatenate([masses.ravel(), np.zeros(masses.size)])
     free = np.zeros(masses.size + most_flow.size)
     base = Program(
-        np.concatenate([free, np.repeat(problem.weights, labels * cells)]),
+        np.concatenate([free, np.repeat(weights, labels * cells)]),
         sparse.block_array(blocks),
         np.concatenate([fixed, joint]),
         np.concatenate([fixed, np.full(joint.size, np.inf)]),
@@ -69,9 +69,11 @@ def _program(problem: Problem) -> Program:
 class KernelLP:
     """Only `q` is kept from a solve: the program's own kernels move rows anywhere at all."""
 
-    def __init__(self, problem: Problem, solver: Solver) -> None:
-        self._distributions = problem.distributions
-        self._session = Session(_program(problem), solver)
+    def __init__(
+        self, histogram: Histogram, weights: Floats, reference: int | None, solver: Solver
+    ) -> None:
+        self._distributions = histogram.distributions
+        self._session = Session(_program(histogram, weights, reference), solver)
 
     def program(self, rho: float) -> Program:
         groups = len(self._distributions)

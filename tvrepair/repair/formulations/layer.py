@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from tvrepair.errors import LimitError
-from tvrepair.histogram import Floats
+from tvrepair.histogram import Floats, Histogram
 from tvrepair.lp import Program, Session, Solver
 from tvrepair.repair.formulations.layers import MASK_GROUPS, Layers
-from tvrepair.repair.problem import MASS, Problem
+from tvrepair.repair.problem import MASS
 
 Masks = NDArray[np.int64]
 
@@ -34,15 +34,17 @@ _GAP = 1e-11
 class LayerLP:
     """One program for all values of `rho`: its columns and its basis carry over."""
 
-    def __init__(self, problem: Problem, solver: Solver) -> None:
-        groups = self._groups = len(problem.weights)
+    def __init__(
+        self, histogram: Histogram, weights: Floats, reference: int | None, solver: Solver
+    ) -> None:
+        groups = self._groups = len(weights)
         if groups > MASK_GROUPS:
             raise LimitError(
                 f"formulation='layer' takes at most {MASK_GROUPS} groups, not {groups:,}. Use "
                 "formulation='auto' or 'marginal'."
             )
-        self._problem = problem
-        self._layers = Layers(problem.distributions)
+        self._weights, self._reference = weights, reference
+        self._layers = Layers(histogram.distributions)
         self._sets = np.flatnonzero(self._layers.masses)
         self._masses = self._layers.masses[self._sets]
         self._members = (np.arange(1 << groups)[:, None] >> np.arange(groups) & 1).astype(bool)
@@ -62,18 +64,18 @@ class LayerLP:
         There, heavy sets go to every group and light ones vanish, which meets any `rho`. Most sets
         never do anything else, and a row with one column costs the solver nothing.
         """
-        weights = self._members[self._sets] @ self._problem.weights
+        weights = self._members[self._sets] @ self._weights
         heaviest = np.argsort(-weights, kind="stable")
         filled = np.cumsum(self._masses[heaviest])
         last = min(int(np.searchsorted(filled, 1.0)), len(filled) - 1)
-        if self._problem.reference is None:
+        if self._reference is None:
             shared = np.argsort(heaviest) <= last
         else:
-            shared = self._members[self._sets, self._problem.reference]
+            shared = self._members[self._sets, self._reference]
         sureness = (weights - weights[heaviest[last]]) * np.where(shared, 1, -1)
         rows = np.arange(len(self._sets))
         keys = self._key(rows, shared * self._everyone)
-        if self._problem.reference is None:
+        if self._reference is None:
             keys = np.append(keys, self._key(heaviest[last], 0))  # this set is needed only in part
         return keys, np.argsort(sureness, kind="stable")
 
@@ -91,8 +93,8 @@ class LayerLP:
             targets = np.concatenate([self._sets[rows], 0 * rows, 0 * rows + self._everyone])
             rows = np.tile(rows, 3)
         keys = self._key(rows, targets)
-        if self._problem.reference is not None:
-            keys = keys[(self._sets[rows] ^ targets) >> self._problem.reference & 1 == 0]
+        if self._reference is not None:
+            keys = keys[(self._sets[rows] ^ targets) >> self._reference & 1 == 0]
         return keys
 
     def _add(self, keys: Masks) -> None:
@@ -103,7 +105,7 @@ class LayerLP:
     def _columns(self, keys: Masks) -> tuple[Floats, sparse.csc_array]:
         """The costs and the coefficients of these columns."""
         rows, targets = np.divmod(keys, len(self._members))
-        cost = self._members[self._sets[rows] & ~targets] @ self._problem.weights
+        cost = self._members[self._sets[rows] & ~targets] @ self._weights
         inside, (first, second) = self._members[targets], self._pairs
         own_row = np.ones((len(rows), 1), bool)
         pattern = np.hstack([own_row, inside, inside[:, first] & ~inside[:, second]])
@@ -121,8 +123,8 @@ class LayerLP:
         # `value[A]` is the least cost of a target that differs from A only in the groups swept.
         value = -(members * (duals[count : count + self._groups] + ~members @ split.T)).sum(axis=1)
         target = np.arange(len(members))
-        for group, weight in enumerate(self._problem.weights):
-            if group == self._problem.reference:
+        for group, weight in enumerate(self._weights):
+            if group == self._reference:
                 continue
             values, targets = value.reshape(-1, 2, 1 << group), target.reshape(-1, 2, 1 << group)
             switched = values[:, ::-1] + np.array([[0], [weight]])

@@ -5,18 +5,21 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from tvrepair.errors import SolverError
 from tvrepair.histogram import Floats
 from tvrepair.lp import Program, Solver, solve
 from tvrepair.lp.interrupt import interruptible
 from tvrepair.repair.problem import MASS
-from tvrepair.repair.transport.coupling import TOTAL, Coupling, Indices, Units, in_units
+from tvrepair.repair.transport.coupling import (
+    TOTAL,
+    Coupling,
+    Indices,
+    Units,
+    in_units,
+    network_simplex,
+)
 
-_OPTIMAL = 1  # POT's code
-_NO_LIMIT = 1 << 62
 
-
-class Arcs(NamedTuple):
+class CostedArcs(NamedTuple):
     senders: Indices
     receivers: Indices
     costs: Floats
@@ -33,37 +36,29 @@ class Solution(NamedTuple):
     receiver_potentials: Floats
     noise: float
 
-    def count_cheaper(self, arcs: Arcs) -> int:
+    def count_cheaper(self, arcs: CostedArcs) -> int:
         """How many of `arcs` have a negative reduced cost."""
         paid = self.sender_potentials[arcs.senders] + self.receiver_potentials[arcs.receivers]
         return int(np.count_nonzero(arcs.costs - paid < -self.noise))
 
 
 def solve_arcs(
-    supply: Units, demand: Units, arcs: Arcs, solver: Solver, start: tuple[Floats, ...] = ()
+    supply: Units, demand: Units, arcs: CostedArcs, solver: Solver, start: tuple[Floats, ...] = ()
 ) -> Solution:
     """The least-cost coupling on `arcs`. `start` may hold potentials near the optimal ones."""
     if not solver.is_auto:
         return _by_program(supply, demand, arcs, solver)
-    # `ot.emd` drops the starting potentials of a sparse problem, and reports failure by a warning.
-    from ot.lp.emd_wrap import emd_c_sparse
-
     solver.seconds_left()
-    ends = arcs.senders.astype(np.uint64), arcs.receivers.astype(np.uint64)
-    senders, receivers, flows, _, u, v, code = interruptible(
-        lambda: emd_c_sparse(supply / TOTAL, demand / TOTAL, *ends, arcs.costs, _NO_LIMIT, *start),
-        len(arcs.costs),
+    coupling, u, v = interruptible(
+        lambda: network_simplex(supply, demand, *arcs, *start), len(arcs.costs)
     )
-    if code != _OPTIMAL:
-        raise SolverError(f"POT's network simplex failed with code {code}. Try solver='highs'.")
-    coupling = Coupling(senders.astype(np.intp), receivers.astype(np.intp), in_units(flows))
     # POT's potentials can carry a large offset, which has cost them their last digits.
     noise = 64 * np.spacing(max(np.abs(u).max(), np.abs(v).max(), arcs.costs.max()))
     offset = np.median(v)
     return Solution(coupling, u + offset, v - offset, noise)
 
 
-def _by_program(supply: Units, demand: Units, arcs: Arcs, solver: Solver) -> Solution:
+def _by_program(supply: Units, demand: Units, arcs: CostedArcs, solver: Solver) -> Solution:
     count, masses = len(arcs.costs), np.concatenate([supply, demand]) * (MASS / TOTAL)
     ends = np.column_stack([arcs.senders, len(supply) + arcs.receivers])
     matrix = sparse.csc_array(
@@ -74,7 +69,7 @@ def _by_program(supply: Units, demand: Units, arcs: Arcs, solver: Solver) -> Sol
     result = solve(Program(arcs.costs, matrix, masses - slack, masses + slack), solver)
     # An interior-point method leaves a trace on every arc.
     used = result.primal > 1e-8 * masses[ends].min(axis=1)
-    coupling = Coupling(arcs.senders[used], arcs.receivers[used], in_units(result.primal[used]))
+    coupling = arcs.senders[used], arcs.receivers[used], in_units(result.primal[used])
     u, v = np.split(result.duals, [len(supply)])
     offset = np.median(v)
     return Solution(coupling, u + offset, v - offset, 1e-9)

@@ -1,10 +1,9 @@
 """Couplings of senders to receivers, in whole units so that no mass is lost to rounding."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
+from tvrepair.errors import SolverError
 from tvrepair.histogram import Floats
 
 Units = NDArray[np.int64]
@@ -12,14 +11,11 @@ Indices = NDArray[np.intp]
 
 # Every sum of these units is exact in a float too.
 TOTAL = 1 << 52
+_OPTIMAL = 1  # POT's code
+_NO_LIMIT = 1 << 62
 
-
-class Coupling(NamedTuple):
-    """Arcs from senders to receivers, and the units that each carries."""
-
-    senders: Indices
-    receivers: Indices
-    units: Units
+# Each arc's sender and receiver, and the units that it carries.
+Coupling = tuple[Indices, Indices, Units]
 
 
 def in_units(masses: Floats) -> Units:
@@ -39,14 +35,14 @@ def staircase(supply: Units, demand: Units) -> Coupling:
     # A step ends at the end of one party. The other is the next of its own side to end.
     party, is_sender = order[steps], order[steps] < len(supply)
     senders = np.where(is_sender, party, steps - (party - len(supply)))
-    return Coupling(senders, steps - senders, units[steps])
+    return senders, steps - senders, units[steps]
 
 
 def staircase_by(supply: Units, demand: Units, source: NDArray, target: NDArray) -> Coupling:
     """The staircase with senders sorted by the keys `source`, and receivers by `target`."""
     senders, receivers = np.argsort(source, kind="stable"), np.argsort(target, kind="stable")
-    steps = staircase(supply[senders], demand[receivers])
-    return Coupling(senders[steps.senders], receivers[steps.receivers], steps.units)
+    starts, ends, units = staircase(supply[senders], demand[receivers])
+    return senders[starts], receivers[ends], units
 
 
 def share_out(
@@ -56,6 +52,31 @@ def share_out(
 
     Each member's total is met exactly, even where the pools' totals are slightly off.
     """
-    sent = staircase_by(supply, coupling.units, source, coupling.senders)
-    got = staircase_by(sent.units, demand, coupling.receivers[sent.receivers], target)
-    return Coupling(sent.senders[got.senders], got.receivers, got.units)
+    starts, ends, units = coupling
+    senders, arcs, sent = staircase_by(supply, units, source, starts)
+    pieces, receivers, got = staircase_by(sent, demand, ends[arcs], target)
+    return senders[pieces], receivers, got
+
+
+def network_simplex(
+    supply: Units,
+    demand: Units,
+    senders: Indices,
+    receivers: Indices,
+    costs: Floats,
+    *start: Floats,
+) -> tuple[Coupling, Floats, Floats]:
+    """The least-cost coupling on the given arcs, and the potentials of senders and receivers.
+
+    `start` may hold potentials near the optimal ones.
+    """
+    # `ot.emd` drops the starting potentials of a sparse problem, and reports failure by a warning.
+    from ot.lp.emd_wrap import emd_c_sparse
+
+    arcs = senders.astype(np.uint64), receivers.astype(np.uint64), costs
+    starts, ends, flows, _, u, v, code = emd_c_sparse(
+        supply / TOTAL, demand / TOTAL, *arcs, _NO_LIMIT, *start
+    )
+    if code != _OPTIMAL:
+        raise SolverError(f"POT's network simplex failed with code {code}. Try solver='highs'.")
+    return (starts.astype(np.intp), ends.astype(np.intp), in_units(flows)), u, v
