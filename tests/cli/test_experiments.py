@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.public_files import write_excerpts, write_fico
-from tvrepair.cli.experiments import app
+from tvrepair.cli.commands.experiment import app
 
 COMMANDS = {
     "strategic": lambda folder: ["--reach", "0.4", "0.1"],

@@ -10,7 +10,7 @@ import pytest
 
 from tvrepair.errors import InputError
 from tvrepair.io.read import open_table
-from tvrepair.io.views import Part
+from tvrepair.io.views import SomeRows
 from tvrepair.io.write import write_repaired
 
 SOURCE = (
@@ -117,7 +117,9 @@ def test_many_batches_stay_in_step(tmp_path, small_batches, suffix):
     with open_table(path) as source:
         drawn = (batch["x"].to_numpy() for batch in source.batches(["x"]))
         write_repaired(tmp_path / "out.csv", source, pa.table({"x": range(7)}), drawn, ["id"])
-        parts = [Part(source, 0.2, 0, held_out, np.arange(3)) for held_out in (False, True, True)]
+        parts = [
+            SomeRows(source, 0.2, 0, held_out, np.arange(3)) for held_out in (False, True, True)
+        ]
         fit, held, again = (pa.concat_tables(p.batches(["id"]))["id"].to_pylist() for p in parts)
     assert (tmp_path / "out.csv").read_text() == frame.to_csv(index=False)
     assert held == again

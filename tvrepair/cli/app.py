@@ -5,8 +5,19 @@ from typing import Annotated
 import typer
 
 import tvrepair
-from tvrepair.cli import adult, experiments, measure, private, repair
-from tvrepair.cli.command import Sectioned, with_option_sets
+from tvrepair.cli.commands import (
+    adult,
+    apply,
+    audit,
+    certify,
+    check_transfer,
+    experiment,
+    fit,
+    frontier,
+    private,
+    repair,
+)
+from tvrepair.cli.option_sets import Sectioned, with_option_sets
 
 app = typer.Typer(
     help="""Repair a table so that no model trained on it can treat groups differently by more
@@ -42,15 +53,15 @@ def _options(
 
 
 for _command in (
-    measure.audit,
+    audit.audit,
     repair.repair,
-    repair.fit,
-    repair.apply,
-    measure.certify,
-    measure.frontier,
-    measure.check_transfer,
+    fit.fit,
+    apply.apply,
+    certify.certify,
+    frontier.frontier,
+    check_transfer.check_transfer,
     private.private,
     adult.adult,
 ):
     app.command(cls=Sectioned)(with_option_sets(_command))
-app.add_typer(experiments.app, name="experiment")
+app.add_typer(experiment.app, name="experiment")

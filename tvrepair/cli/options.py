@@ -1,5 +1,7 @@
 """The options that several commands share. Nothing heavy may be imported here."""
 
+import csv
+import unicodedata
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,8 +11,24 @@ import typer
 
 from tvrepair.errors import InputError
 
-Text = str | None
-Texts = list[str] | None
+Word = str | None
+Words = list[str] | None
+
+
+def tidy(word: str) -> str:
+    """A name or value in the form in which files are read."""
+    return unicodedata.normalize("NFC", word.strip())
+
+
+def listed(words: Words) -> list[str]:
+    """The items of a repeated option. Commas separate them, unless in double quotes."""
+    rows = csv.reader((word.replace("\n", " ") for word in words or ()), skipinitialspace=True)
+    return [tidy(item) for row in rows for item in row if item.strip()]
+
+
+def character(word: Word) -> Word:
+    """A character that may be typed by its name."""
+    return word and {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}.get(word, word)
 
 
 def option(section: str | None, metavar: str | None, text: str, *names: str, **more: Any) -> Any:
@@ -53,14 +71,14 @@ Output = Annotated[
     ),
 ]
 OutputSeparator = Annotated[
-    Text, general("CHAR", "Separate the output's fields with this.", "--output-separator")
+    Word, general("CHAR", "Separate the output's fields with this.", "--output-separator")
 ]
 Label = Annotated[
-    Text, column("COLUMN", "The outcome. It guides the cells and is never changed.", "--label")
+    Word, column("COLUMN", "The outcome. It guides the cells and is never changed.", "--label")
 ]
-Weight = Annotated[Text, column("COLUMN", "Each row's survey or frequency weight.", "--weight")]
+Weight = Annotated[Word, column("COLUMN", "Each row's survey or frequency weight.", "--weight")]
 Id = Annotated[
-    Text,
+    Word,
     column(
         "COLUMN",
         "Each row's id. Its outcome then depends on no other row. To write it, --keep it too.",
@@ -68,7 +86,13 @@ Id = Annotated[
     ),
 ]
 Keep = Annotated[
-    Texts, column("COLUMNS", "Columns to carry along unchanged, outside the promise.", "--keep")
+    Words, column("COLUMNS", "Columns to carry along unchanged, outside the promise.", "--keep")
+]
+FittedLabel = Annotated[
+    Word, column("COLUMN", "By default the fitted label; '' for none.", "--label")
+]
+FittedWeight = Annotated[
+    Word, column("COLUMN", "By default the fitted weight; '' for none.", "--weight")
 ]
 Holdout = Annotated[
     float | None,
@@ -85,18 +109,18 @@ def limit_on(figure: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadingOptions:
     encoding: Annotated[str, reading("CODEC", "Any Python codec, such as cp1252.")] = "utf-8"
     separator: Annotated[
-        Text, reading("CHAR", "Between fields: a character, 'tab' or 'space'.")
+        Word, reading("CHAR", "Between fields: a character, 'tab' or 'space'.")
     ] = None
-    quote: Annotated[Text, reading("CHAR", "Around fields: a character or 'none'.")] = None
-    decimal: Annotated[Text, reading("MARK", "The decimal mark: '.' or ','.")] = None
-    date_format: Annotated[Text, reading("FORMAT", "Such as '%d/%m/%Y'.")] = None
+    quote: Annotated[Word, reading("CHAR", "Around fields: a character or 'none'.")] = None
+    decimal: Annotated[Word, reading("MARK", "The decimal mark: '.' or ','.")] = None
+    date_format: Annotated[Word, reading("FORMAT", "Such as '%d/%m/%Y'.")] = None
     missing: Annotated[
-        Texts, reading("TEXT", "A value that means missing, in any column. Repeat for more.")
+        Words, reading("TEXT", "A value that means missing, in any column. Repeat for more.")
     ] = None
-    names: Annotated[Texts, reading("COLUMNS", "Column names, for a file with no header.")] = None
+    names: Annotated[Words, reading("COLUMNS", "Column names, for a file with no header.")] = None
     no_header: Annotated[
         bool, reading(None, "Call the columns column_1, column_2 and so on.", "--no-header")
     ] = False
@@ -105,7 +129,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Question:
+class TableOptions:
     """Which groups are compared, on which columns and cells."""
 
     sensitive: Annotated[
@@ -113,11 +137,11 @@ class Question:
     ]
     label: Label = None
     columns: Annotated[
-        Texts,
+        Words,
         column("COLUMNS", "The columns to use. By default, all with no other role.", "--columns"),
     ] = None
-    drop: Annotated[Texts, column("COLUMNS", "Columns to leave out.")] = None
-    categorical: Annotated[Texts, column("COLUMNS", "Columns whose numbers are really codes.")] = (
+    drop: Annotated[Words, column("COLUMNS", "Columns to leave out.")] = None
+    categorical: Annotated[Words, column("COLUMNS", "Columns whose numbers are really codes.")] = (
         None
     )
     weight: Weight = None
@@ -125,7 +149,7 @@ class Question:
         "survey"
     )
     groups: Annotated[
-        Texts,
+        Words,
         promise(
             "RULE",
             "Bin a sensitive column (age=25,50) or pool its values (race=Other:Asian,Black).",
@@ -134,44 +158,44 @@ class Question:
     constraint: Annotated[
         str, promise("NAME", "demographic_parity, equal_opportunity or equalized_odds.")
     ] = "demographic_parity"
-    pos_label: Annotated[Text, promise("VALUE", "The favourable value of the label.")] = None
+    pos_label: Annotated[Word, promise("VALUE", "The favourable value of the label.")] = None
     given: Annotated[
-        Texts, promise("COLUMNS", "Columns that never change. Groups are compared within them.")
+        Words, promise("COLUMNS", "Columns that never change. Groups are compared within them.")
     ] = None
     discretizer: Annotated[str, cells("NAME", "auto, exact, grid, tree or score.")] = "auto"
     size: Annotated[
         int | None, cells("N", "The most bins a column (grid), leaves (tree) or bands (score).")
     ] = None
     bins: Annotated[
-        Texts, cells("RULE", "One column's bins in a grid: a number (age=4) or edges (age=25,50).")
+        Words, cells("RULE", "One column's bins in a grid: a number (age=4) or edges (age=25,50).")
     ] = None
 
 
 @dataclass(frozen=True)
-class Method:
+class MoveOptions:
     """How the repair may move rows."""
 
     objective: Annotated[
         str, moves("NAME", "tv moves the fewest rows; accuracy keeps the most about the label.")
     ] = "tv"
     weights: Annotated[
-        Texts,
+        Words,
         moves("RULE", "How much each group's change counts: size (the default), equal or GROUP=W."),
     ] = None
-    reference: Annotated[Text, moves("GROUP", "A group that is never moved.")] = None
+    reference: Annotated[Word, moves("GROUP", "A group that is never moved.")] = None
     blind: Annotated[
         bool,
         moves(None, "Treat all groups alike, so `apply` needs no sensitive column.", "--blind"),
     ] = False
     allowed: Annotated[
-        Texts,
+        Words,
         moves(
             "RULE",
             "How a column may change: age=fixed, pay=up, pay=down, hours=5, hours=-5..10, or "
             "the moves from one value, as in grade=B:A,C.",
         ),
     ] = None
-    cost: Annotated[Texts, moves("RULE", "The price of changing a column, as in age=10.")] = None
+    cost: Annotated[Words, moves("RULE", "The price of changing a column, as in age=10.")] = None
     label_shift: Annotated[
         float | None, promise("SHIFT", "Hold even if each group's base rate shifts by this much.")
     ] = None
@@ -180,9 +204,11 @@ class Method:
 
 
 @dataclass(frozen=True)
-class Target:
-    """How close the groups must come, and how that is shown."""
+class FitOptions:
+    """How close the groups must come, how that is shown, and which columns stand aside."""
 
+    keep: Keep = None
+    row_id: Id = None
     rho: Rho = None
     bound: Bound = None
     holdout: Holdout = None

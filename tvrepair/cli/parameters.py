@@ -3,30 +3,18 @@
 import csv
 import json
 import re
-import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 
-from tvrepair.cli.options import Method, Question, Texts
+from tvrepair.cli.options import MoveOptions, TableOptions, Words, listed, tidy
 from tvrepair.discretize import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer
 from tvrepair.errors import InputError, check_choice, suggestion
 from tvrepair.io.source import FileSource
 
 _SIZED = {"grid": GridDiscretizer, "tree": TreeDiscretizer, "score": ScoreDiscretizer}
-
-
-def tidy(word: str) -> str:
-    """A name or value in the form in which files are read."""
-    return unicodedata.normalize("NFC", word.strip())
-
-
-def listed(words: Texts) -> list[str]:
-    """The items of a repeated option. Commas separate them, unless in double quotes."""
-    rows = csv.reader((word.replace("\n", " ") for word in words or ()), skipinitialspace=True)
-    return [tidy(item) for row in rows for item in row if item.strip()]
 
 
 def number(word: str, option: str) -> float:
@@ -36,7 +24,7 @@ def number(word: str, option: str) -> float:
         raise InputError(f"{option} needs a number where it has {word!r}.") from None
 
 
-def rules(words: Texts, option: str, example: str) -> Iterator[tuple[str, str]]:
+def rules(words: Words, option: str, example: str) -> Iterator[tuple[str, str]]:
     """Each COLUMN=RULE of a repeated option."""
     for word in words or ():
         name, equals, rule = word.partition("=")
@@ -45,9 +33,9 @@ def rules(words: Texts, option: str, example: str) -> Iterator[tuple[str, str]]:
         yield tidy(name), tidy(rule)
 
 
-def value_in(source: FileSource, column: str, word: str) -> Any:
+def _typed(schema: pa.Schema, column: str, word: str) -> object:
     """`word` in the column's type. One that does not fit stays text, for the library to refuse."""
-    kind = source.head([column]).schema.field(0).type
+    kind = schema.field(column).type
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     text = pa.array([tidy(word)])
     with suppress(pa.ArrowException):
@@ -57,15 +45,21 @@ def value_in(source: FileSource, column: str, word: str) -> Any:
     return tidy(word)
 
 
-def group_rules(source: FileSource, words: Texts) -> dict[str, Any]:
+def _value(source: FileSource, column: str, word: str) -> object:
+    return _typed(source.head([column]).schema, column, word)
+
+
+def group_rules(schema: pa.Schema, words: Words) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for column, rule in rules(words, "--groups", "age=25,50 or race=Other:Asian,Black"):
-        source.require([column])
+        if column not in schema.names:
+            hint = suggestion(column, schema.names)
+            raise InputError(f"--groups names {column!r}, which is not a sensitive column. {hint}")
         pool, colon, members = rule.partition(":")
         if column in found and not (colon and isinstance(found[column], dict)):
             raise InputError(f"--groups gives {column!r} two rules. Bin it once, or pool it.")
         if colon:
-            values = [value_in(source, column, word) for word in listed([members])]
+            values = [_typed(schema, column, word) for word in listed([members])]
             found.setdefault(column, {}).setdefault(pool, []).extend(values)
         else:
             found[column] = [number(edge, "--groups") for edge in listed([rule])]
@@ -82,11 +76,11 @@ def _group(source: FileSource, word: str, parameters: dict[str, Any]) -> Any:
     for column, part in zip(columns, parts, strict=True):
         rule = (parameters["groups"] or {}).get(column, {})
         is_label = isinstance(rule, list) or part in rule
-        values.append(part if is_label else value_in(source, column, part))
+        values.append(part if is_label else _value(source, column, part))
     return tuple(values) if len(values) > 1 else values[0]
 
 
-def budgets(words: Texts, groups: Any) -> Any:
+def budgets(words: Words, groups: Any) -> Any:
     """One amount for all of a fitted repair's groups, or one for each."""
     if not words or (len(words) == 1 and "=" not in words[0]):
         return number(words[0], "--budget") if words else None
@@ -100,7 +94,7 @@ def budgets(words: Texts, groups: Any) -> Any:
     return found
 
 
-def domains(words: Texts) -> dict[str, Any]:
+def domains(words: Words) -> dict[str, Any]:
     """Each column's declared values. They are numbers only if every one is written as one."""
     found: dict[str, Any] = {}
     for column, rule in rules(words, "--domain", "years=1..16 or grade=A,B,C"):
@@ -124,28 +118,28 @@ def sized_discretizer(name: str, size: int | None) -> Any:
     return _SIZED[name](size)
 
 
-def _discretizer(source: FileSource, question: Question) -> Any:
-    if not question.bins:
-        return sized_discretizer(question.discretizer, question.size)
-    if question.discretizer not in ("auto", "grid") or question.size is not None:
+def _discretizer(source: FileSource, data: TableOptions) -> Any:
+    if not data.bins:
+        return sized_discretizer(data.discretizer, data.size)
+    if data.discretizer not in ("auto", "grid") or data.size is not None:
         raise InputError("--bins sizes a grid by column. Leave out --size and --discretizer.")
     bins: dict[str, Any] = {}
-    for column, rule in rules(question.bins, "--bins", "age=4 or age=25,50"):
-        edges = [value_in(source, column, edge) for edge in listed([rule])]
+    for column, rule in rules(data.bins, "--bins", "age=4 or age=25,50"):
+        edges = [_value(source, column, edge) for edge in listed([rule])]
         bins[column] = int(rule) if rule.isdecimal() else edges
     return GridDiscretizer(bins)
 
 
-def _allowed(source: FileSource, words: Texts) -> dict[str, Any]:
+def _allowed(source: FileSource, words: Words) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for column, rule in rules(words, "--allowed", "age=fixed, hours=-5..10 or grade=B:A,C"):
         old, colon, new = rule.partition(":")
         if column in found and not (colon and isinstance(found[column], dict)):
             raise InputError(f"--allowed gives {column!r} two rules. Choose one.")
         if colon:
-            targets = [value_in(source, column, word) for word in listed([new])]
+            targets = [_value(source, column, word) for word in listed([new])]
             moves = found.setdefault(column, {})
-            moves.setdefault(value_in(source, column, old), []).extend(targets)
+            moves.setdefault(_value(source, column, old), []).extend(targets)
         elif ".." in rule:
             ends = rule.split("..", 1)
             found[column] = tuple(number(end, "--allowed") if end else None for end in ends)
@@ -154,47 +148,50 @@ def _allowed(source: FileSource, words: Texts) -> dict[str, Any]:
     return found
 
 
-def question_parameters(
-    question: Question, source: FileSource, groups_source: FileSource | None = None
+def table_parameters(
+    data: TableOptions, source: FileSource, groups_source: FileSource | None = None
 ) -> dict[str, Any]:
     """The parameters that `audit` and `TVRepair` share. `source` has only the columns in use."""
-    label, favourable = question.label, question.pos_label
-    if favourable is not None and label is not None:
-        favourable = value_in(source, label, favourable)
-    sensitive = listed(question.sensitive)
-    categorical = listed(question.categorical)
+    favourable: object = data.pos_label
+    if data.pos_label is not None and data.label is not None:
+        favourable = _value(source, data.label, data.pos_label)
+    sensitive = listed(data.sensitive)
+    categorical = listed(data.categorical)
     return {
         "sensitive": sensitive,
-        "columns": listed(question.columns) or None,
+        "columns": listed(data.columns) or None,
         "categorical": [n for n in categorical if n in source.columns or n in sensitive] or None,
-        "weight_kind": question.weight_kind,
-        "groups": group_rules(groups_source or source, question.groups) or None,
-        "constraint": question.constraint.replace("-", "_"),
+        "weight_kind": data.weight_kind,
+        "groups": group_rules(
+            (groups_source or source).head(list(dict.fromkeys(sensitive))).schema, data.groups
+        )
+        or None,
+        "constraint": data.constraint.replace("-", "_"),
         "pos_label": favourable,
-        "given": listed(question.given) or None,
-        "discretizer": _discretizer(source, question),
+        "given": listed(data.given) or None,
+        "discretizer": _discretizer(source, data),
     }
 
 
-def repair_parameters(question: Question, method: Method, source: FileSource) -> dict[str, Any]:
+def repair_parameters(data: TableOptions, moves: MoveOptions, source: FileSource) -> dict[str, Any]:
     """The parameters of `TVRepair` but for `rho`, `keep` and `random_state`."""
-    found = question_parameters(question, source)
-    weights: Any = (method.weights or ["size"])[0]
-    if len(method.weights or ()) > 1 or "=" in weights:
+    found = table_parameters(data, source)
+    weights: Any = (moves.weights or ["size"])[0]
+    if len(moves.weights or ()) > 1 or "=" in weights:
         # A binned group's own name can hold the sign, as in >=25.
-        pairs = (word.rpartition("=") for word in method.weights or ())
+        pairs = (word.rpartition("=") for word in moves.weights or ())
         weights = {_group(source, name, found): number(w, "--weights") for name, _, w in pairs}
     elif weights in source.columns:
         raise InputError(f"--weights is about groups. For a column, pass --weight {weights!r}.")
-    prices = rules(method.cost, "--cost", "age=10")
+    prices = rules(moves.cost, "--cost", "age=10")
     return found | {
-        "objective": method.objective,
+        "objective": moves.objective,
         "weights": weights,
-        "reference": method.reference and _group(source, method.reference, found),
-        "blind": method.blind,
-        "allowed": _allowed(source, method.allowed) or None,
+        "reference": moves.reference and _group(source, moves.reference, found),
+        "blind": moves.blind,
+        "allowed": _allowed(source, moves.allowed) or None,
         "cost": {column: number(price, "--cost") for column, price in prices} or None,
-        "label_shift": method.label_shift,
-        "solver": method.solver,
-        "formulation": method.formulation,
+        "label_shift": moves.label_shift,
+        "solver": moves.solver,
+        "formulation": moves.formulation,
     }

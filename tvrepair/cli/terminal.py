@@ -30,7 +30,7 @@ def printable(text: str, stream: TextIO) -> str:
     return shown.encode(encoding, "backslashreplace").decode(encoding)
 
 
-class Status:
+class ProgressLine:
     """One line of progress on standard error, drawn only if that is a terminal."""
 
     def __init__(self) -> None:
@@ -60,41 +60,24 @@ class Status:
             self._drawn = 0
 
 
-status = Status()
+progress = ProgressLine()
 _warned: list[str] = []
 
 
 def complain(kind: str, message: str) -> None:
-    status.clear()
+    progress.clear()
     print(printable(f"{kind}: {for_shell(message)}", sys.stderr), file=sys.stderr)
 
 
-def finish(paragraphs: list[str], facts: dict[str, Any], as_json: bool) -> None:
-    """Print a result, as words or as JSON."""
-    from tvrepair.display import jsonable
-
-    status.clear()
-    if as_json:
-        facts = facts | {"warnings": [for_shell(message) for message in _warned]}
-        print(json.dumps(jsonable(facts), indent=2), flush=True)
-    else:
-        text = re.sub(
-            "(?m)^(Note: |The draws are seeded).*",
-            lambda note: for_shell(note[0]),
-            "\n\n".join(paragraphs),
-        )
-        print(printable(text, sys.stdout), flush=True)
-
-
 @dataclass
-class Result:
+class Printout:
     """What a command has to say, gathered as it works."""
 
     paragraphs: list[str] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)
 
-    def add(self, words: str, **facts: Any) -> None:
-        self.paragraphs.append(words)
+    def add(self, *paragraphs: str, **facts: object) -> None:
+        self.paragraphs += paragraphs
         self.facts |= facts
 
     def check(self, name: str, figure: float, limit: float | None) -> None:
@@ -104,13 +87,23 @@ class Result:
             self.facts["check"] = {"name": name, "value": figure, "limit": limit, "passed": passed}
 
     def show(self, as_json: bool) -> None:
-        finish(self.paragraphs, self.facts, as_json)
+        """Print the result, as words or as JSON, and exit if the check failed."""
+        from tvrepair.display import jsonable
+
+        progress.clear()
+        if as_json:
+            facts = self.facts | {"warnings": [for_shell(message) for message in _warned]}
+            print(json.dumps(jsonable(facts), indent=2), flush=True)
+        else:
+            text = "\n\n".join(self.paragraphs)
+            text = re.sub("(?m)^(Note: |The draws are seeded).*", lambda n: for_shell(n[0]), text)
+            print(printable(text, sys.stdout), flush=True)
         if (check := self.facts.get("check")) and not check["passed"]:
             complain("failed", "The {name}, {value:.4f}, is above {limit:g}.".format(**check))
             raise typer.Exit(EXCEEDED)
 
 
-def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
+def _show_warning(message: Warning | str, *details: object, **more: object) -> None:
     if str(message) not in _warned:
         _warned.append(str(message))
         complain("warning", str(message))
@@ -119,7 +112,7 @@ def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
 @contextmanager
 def reporting() -> Iterator[None]:
     """Turn warnings into plain lines, and the errors that users can cause into one message."""
-    status.start()
+    progress.start()
     _warned.clear()
     # Left alone, a polite kill would skip the removal of a half-written temporary file.
     is_main = threading.current_thread() is threading.main_thread()
@@ -136,6 +129,6 @@ def reporting() -> Iterator[None]:
         complain("error", "Out of memory. Use fewer cells (--size), columns or groups.")
         sys.exit(FAILED)
     finally:
-        status.clear()
+        progress.clear()
         if before is not None:
             signal.signal(signal.SIGTERM, before)

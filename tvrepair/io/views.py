@@ -29,7 +29,7 @@ def first_rows(source: FileSource, columns: Sequence[str]) -> NDArray[np.intp]:
 
 
 @dataclass(frozen=True)
-class Part:
+class SomeRows:
     """The rows of a source that a seeded coin holds out, or else all the others.
 
     The rows numbered in `fitted` are never held out.
@@ -63,7 +63,7 @@ class Part:
             )
 
 
-class Only:
+class SomeColumns:
     """Some of a source's columns."""
 
     def __init__(self, source: FileSource, names: Collection[str | None]) -> None:

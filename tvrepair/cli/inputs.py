@@ -1,48 +1,18 @@
-"""Open the files that a command names, and guard those that it will write."""
+"""Open the files that a command names."""
 
-import os
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-from tvrepair.cli.options import Question, Reading, Text
-from tvrepair.cli.parameters import listed
-from tvrepair.cli.terminal import status
+from tvrepair.cli.options import ReadingOptions, TableOptions, Word, character, listed
+from tvrepair.cli.terminal import progress
 from tvrepair.errors import InputError
-from tvrepair.estimators.saving import load
-from tvrepair.io.atomic import check_writable
 from tvrepair.io.read import open_table
 from tvrepair.io.source import FileSource, Kind, ReadOptions, note
 
-_SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}
 
-
-def character(word: Text) -> Text:
-    """A character that may be typed by its name."""
-    return word and _SPELLED.get(word, word)
-
-
-def same_file(first: Path, second: Path) -> bool:
-    try:
-        return first.samefile(second)
-    except OSError:
-        return os.path.realpath(first) == os.path.realpath(second)
-
-
-def check_outputs(inputs: Iterable[Path], outputs: Iterable[Path | None]) -> None:
-    """Refuse, before any work, an output that is an input, is named twice or cannot be written."""
-    taken = [(path, "an input, which is never overwritten") for path in inputs]
-    for output in filter(None, outputs):
-        for path, role in taken:
-            if same_file(output, path):
-                raise InputError(f"{str(output)!r} is also {role}. Choose another path.")
-        check_writable(output)
-        taken.append((output, "another output"))
-
-
-def open_file(path: Path, reading: Reading, wanted: Iterable[Text]) -> FileSource:
+def open_file(path: Path, reading: ReadingOptions, wanted: Iterable[Word]) -> FileSource:
     options = ReadOptions(
         encoding=reading.encoding,
         separator=character(reading.separator) or None,
@@ -56,21 +26,23 @@ def open_file(path: Path, reading: Reading, wanted: Iterable[Text]) -> FileSourc
         skip_last=reading.skip_last,
     )
     names = list(dict.fromkeys(name for name in wanted if name is not None))
-    return open_table(path, options, wanted=names, progress=status.rows)
+    return open_table(path, options, wanted=names, progress=progress.rows)
 
 
-def open_for_question(
+def open_for_fit(
     path: Path,
-    reading: Reading,
-    question: Question,
-    others: Collection[Text] = (),
+    reading: ReadingOptions,
+    data: TableOptions,
+    others: Collection[Word] = (),
     has_groups: bool = True,
 ) -> FileSource:
     """The table without the columns that are left out. `others` have roles of their own."""
-    sensitive = listed(question.sensitive)
-    roles = [*sensitive * has_groups, question.label, question.weight, *others]
-    given, chosen, dropped = map(listed, (question.given, question.columns, question.drop))
-    codes = listed(question.categorical)
+    sensitive = listed(data.sensitive)
+    roles = [data.label, data.weight, *others]
+    if has_groups:
+        roles = sensitive + roles
+    given, chosen, dropped = map(listed, (data.given, data.columns, data.drop))
+    codes = listed(data.categorical)
     for name in dropped:
         if name in (*roles, *given):
             raise InputError(f"--drop names {name!r}, which another option needs. Remove one.")
@@ -103,43 +75,38 @@ def fitted_kinds(repair: Any) -> dict[str, Kind]:
     return kinds
 
 
-@dataclass(frozen=True)
-class Fitted:
-    """A saved repair with a table for it, and the table's label and weight columns."""
-
-    repair: Any
-    source: FileSource
-    label: Text
-    weight: Text
-
-
 def is_private(repair: Any) -> bool:
     return hasattr(repair, "kernel_")
 
 
-def require_optimal(repair: Any, work: str) -> None:
+def refuse_private(repair: Any, work: str) -> None:
     if is_private(repair):
         raise InputError(f"{work} needs a model from `tvrepair fit`. This one is a private repair.")
 
 
 def open_for_model(
-    model: Path,
+    repair: Any,
     path: Path,
-    reading: Reading,
-    label: Text = None,
-    weight: Text = None,
-    others: Collection[Text] = (),
-) -> Fitted:
-    """Columns that the model does not know are left out. The label and the weight are by
-    default those that it was fitted with, if the table has them; "" means none."""
-    repair = load(model)
+    reading: ReadingOptions,
+    label: Word = None,
+    weight: Word = None,
+    keep: Collection[str] = (),
+    row_id: Word = None,
+) -> tuple[FileSource, Word, Word]:
+    """The table for a saved repair, and its label and weight columns.
+
+    Columns that the model does not know are left out. The label and the weight are by
+    default those that it was fitted with, if the table has them; "" means none.
+    """
     layout = repair.layout_
     if not all(isinstance(name, str) for name in layout.names):
         raise InputError(
-            f"{str(model)!r} was fitted on columns without names, so it cannot be matched to a "
+            "The model was fitted on columns without names, so it cannot be matched to a "
             "file. Fit it on a table with a header."
         )
-    needed = [*layout.sensitive * (not layout.blind), *layout.features, *layout.keep, *others]
+    needed = [*layout.features, *layout.keep, *keep, row_id]
+    if not layout.blind:
+        needed += layout.sensitive
     source = open_file(path, reading, [*needed, label or None, weight or None])
     labels = getattr(repair, "labels_", None)
     roles = iter(layout.roles)
@@ -158,4 +125,6 @@ def open_for_model(
     if label and labels:
         source.kinds[label] = _kind_of(labels.classes or [0.0])
     source.narrow({*filter(None, [*needed, *layout.sensitive, label, weight])})
-    return Fitted(repair, source, label or None, weight or None)
+    if row_id:
+        source.kinds.setdefault(row_id, "ids")
+    return source, label or None, weight or None

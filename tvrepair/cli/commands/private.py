@@ -1,10 +1,10 @@
-"""`tvrepair private`: the differential-privacy baseline. Nothing heavy may be imported here."""
+"""`tvrepair private`: the differential-privacy baseline."""
 
 from pathlib import Path
 from typing import Annotated
 
 from tvrepair.cli import options as o
-from tvrepair.cli.terminal import Result
+from tvrepair.cli.terminal import Printout
 from tvrepair.errors import InputError
 
 
@@ -15,9 +15,9 @@ def private(
         float, o.promise("E", "No output is over e^E times likelier for one row than for another.")
     ],
     output: o.Output,
-    reading: o.Reading,
+    reading: o.ReadingOptions,
     domain: Annotated[
-        o.Texts,
+        o.Words,
         o.cells(
             "RULE",
             "A column to repair and every value that it can take: years=1..16 or grade=A,B,C. An "
@@ -32,17 +32,17 @@ def private(
     mechanism: Annotated[
         str, o.promise("NAME", "randomized_response, or fewest_moves (the default with --public).")
     ] = "auto",
-    label: Annotated[o.Text, o.column("COLUMN", "The outcome. It is not made private.")] = None,
+    label: Annotated[o.Word, o.column("COLUMN", "The outcome. It is not made private.")] = None,
     columns: Annotated[
-        o.Texts, o.column("COLUMNS", "With --public, the columns to repair.", "--columns")
+        o.Words, o.column("COLUMNS", "With --public, the columns to repair.", "--columns")
     ] = None,
-    categorical: Annotated[o.Texts, o.column("COLUMNS", "Numbers that are really codes.")] = None,
+    categorical: Annotated[o.Words, o.column("COLUMNS", "Numbers that are really codes.")] = None,
     keep: o.Keep = None,
     seed: Annotated[
         int | None, o.general("N", "For experiments only: seeded draws are not private.", min=0)
     ] = None,
     save: Annotated[Path | None, o.general("FILE", "Save the model too, for `apply`.")] = None,
-    separator_out: o.OutputSeparator = None,
+    output_separator: o.OutputSeparator = None,
     as_json: o.Json = False,
 ) -> None:
     """Write a locally private copy of a table, which also bounds every model's gap.
@@ -54,8 +54,8 @@ def private(
     """
     import pyarrow as pa
 
-    from tvrepair.cli import files, repairing
-    from tvrepair.cli.parameters import domains, listed, sized_discretizer
+    from tvrepair.cli import inputs, outputs
+    from tvrepair.cli.parameters import domains, sized_discretizer
     from tvrepair.estimators.private import PrivateRepair
 
     if not (domain or public):
@@ -63,14 +63,14 @@ def private(
             "Cells learned from the private rows would give them away. Declare a --domain for each "
             "column to repair, or pass other rows as --public."
         )
-    if public and files.same_file(public, table):
+    if public and outputs.same_file(public, table):
         raise InputError("--public names the private table itself. Pass other rows, or a --domain.")
-    files.check_outputs(filter(None, [table, public]), [output, save])
-    destination = repairing.Destination(output, files.character(separator_out))
-    protected, kept, declared = listed(sensitive), listed(keep), domains(domain)
+    outputs.check_paths([table, public], [output, save])
+    table_file, printout = outputs.TableFile(output, output_separator), Printout()
+    protected, kept, declared = o.listed(sensitive), o.listed(keep), domains(domain)
     roles = [*protected, *kept, label]
-    chosen = listed(columns) or list(declared)
-    with files.open_file(table, reading, [*roles, *chosen]) as source:
+    chosen = o.listed(columns) or list(declared)
+    with inputs.open_file(table, reading, [*roles, *chosen]) as source:
         chosen = chosen or [name for name in source.columns if name not in roles]
         repair = PrivateRepair(
             protected,
@@ -80,25 +80,23 @@ def private(
             discretizer=sized_discretizer(discretizer, size),
             columns=chosen,
             keep=kept or None,
-            categorical=listed(categorical) or None,
+            categorical=o.listed(categorical) or None,
             random_state=seed,
         )
         if public:
-            with files.open_file(public, reading, chosen) as known:
-                known.kinds.update(dict.fromkeys(listed(categorical), "codes"))
+            with inputs.open_file(public, reading, chosen) as known:
+                known.kinds.update(dict.fromkeys(o.listed(categorical), "codes"))
                 guide = [label] if label and label in known.columns else []
                 rows = pa.concat_tables(known.batches([*chosen, *guide]))
             repair.set_params(public=rows.select(chosen), public_y=rows[label] if guide else None)
         source.narrow({*chosen, *filter(None, roles)})
         repair.fit(source, label)
-        source.kinds.update(files.fitted_kinds(repair), **dict.fromkeys(protected, "text"))
+        source.kinds.update(inputs.fitted_kinds(repair), **dict.fromkeys(protected, "text"))
         if label:
             source.kinds[label] = "codes"
-        written = destination.write(files.Fitted(repair, source, label, None), None)
-    summary = repair.summary()
-    result = Result([str(summary), *written.paragraphs], written.facts)
-    result.facts["summary"] = summary.to_dict()
+        summary = repair.summary()
+        printout.add(str(summary), summary=summary.to_dict())
+        table_file.write(printout, repair, source, label)
     if save:
-        repair.save(save)
-        result.add(f"Saved the model to {str(save)!r}.", model=str(save))
-    result.show(as_json)
+        outputs.save_model(printout, save, repair)
+    printout.show(as_json)

@@ -1,4 +1,4 @@
-"""`tvrepair experiment`: does fairness survive a shift? Nothing heavy may be imported here."""
+"""`tvrepair experiment`: does fairness survive a shift?"""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tvrepair.cli.options import Json, general
-from tvrepair.cli.terminal import finish
+from tvrepair.cli.terminal import Printout
 
 if TYPE_CHECKING:
     from tvrepair.report.experiments.result import Experiment
@@ -31,12 +31,10 @@ HERE = Path()
 
 def _finish(experiment: Experiment, folder: Path, as_json: bool) -> None:
     table, figure = experiment.write(folder)
-    facts = {
-        "summary": experiment.summary.to_dict("records"),
-        "table": str(table),
-        "figure": str(figure),
-    }
-    finish([str(experiment), f"Wrote {table} and {figure}."], facts, as_json)
+    printout = Printout()
+    printout.add(str(experiment), summary=experiment.summary.to_dict("records"))
+    printout.add(f"Wrote {table} and {figure}.", table=str(table), figure=str(figure))
+    printout.show(as_json)
 
 
 @app.command()

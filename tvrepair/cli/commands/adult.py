@@ -1,41 +1,22 @@
-"""`tvrepair adult`: the paper's experiment. Nothing heavy may be imported here."""
+"""`tvrepair adult`: the paper's experiment."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from tvrepair.cli import options as o
-from tvrepair.cli.terminal import Result, status
-
-
-class _Shipped:
-    """Adult in the place of a file, for the options that look up a column's values."""
-
-    def __init__(self) -> None:
-        from tvrepair.datasets import load_adult
-
-        self.table = load_adult("all")
-
-    def require(self, columns: list[str]) -> None:
-        from tvrepair.table.roles import resolve
-
-        resolve("groups", columns, list(self.table))
-
-    def head(self, columns: list[str]) -> Any:
-        import pyarrow as pa
-
-        return pa.Table.from_pandas(self.table[columns].head())
+from tvrepair.cli.terminal import Printout, progress
 
 
 def adult(
     sensitive: Annotated[
-        o.Texts, o.column("COLUMNS", "The protected attribute, or several. Default: sex.")
+        o.Words, o.column("COLUMNS", "The protected attribute, or several. Default: sex.")
     ] = None,
     columns: Annotated[
-        o.Texts,
+        o.Words,
         o.column("COLUMNS", "What to repair. Default: hours_per_week,education_num.", "--columns"),
     ] = None,
     groups: Annotated[
-        o.Texts,
+        o.Words,
         o.promise("RULE", "Bin a sensitive column (age=25,50) or pool it (race=Rest:Black,Other)."),
     ] = None,
     rho: Annotated[
@@ -53,25 +34,28 @@ def adult(
     Repairs all 48,842 rows and compares the cost with that of local differential privacy. Writes
     the repaired table and three figures.
     """
-    from tvrepair.cli.parameters import group_rules, listed
+    import pyarrow as pa
+
+    from tvrepair.cli.parameters import group_rules
+    from tvrepair.datasets import load_adult
     from tvrepair.report.experiments.adult import COLUMNS, adult_experiment
 
-    status.stage("Repairing Adult")
-    protected, repaired = listed(sensitive) or ["sex"], listed(columns) or list(COLUMNS)
-    shipped: Any = _Shipped() if groups else None
+    progress.stage("Repairing Adult")
+    protected, repaired = o.listed(sensitive) or ["sex"], o.listed(columns) or list(COLUMNS)
+    shipped = pa.Table.from_pandas(load_adult("test")) if groups else pa.table({})
     experiment = adult_experiment(
         protected,
         repaired,
         rho,
-        groups=group_rules(shipped, groups),
+        groups=group_rules(shipped.schema, groups),
         discretizer=discretizer,
         random_state=seed,
     )
-    status.stage("Drawing the figures")
+    progress.stage("Drawing the figures")
     files = [str(path) for path in experiment.write(output)]
-    result = Result()
-    result.add(f"Adult: {', '.join(repaired)}, by {' and '.join(protected)}.")
-    result.add(str(experiment), **experiment.to_dict())
+    printout = Printout()
+    printout.add(f"Adult: {', '.join(repaired)}, by {' and '.join(protected)}.")
+    printout.add(str(experiment), **experiment.to_dict())
     wrote = "Wrote these files. The table's label, income, is unchanged and outside the promise."
-    result.add("\n  ".join([wrote, *files]), files=files)
-    result.show(as_json)
+    printout.add("\n  ".join([wrote, *files]), files=files)
+    printout.show(as_json)

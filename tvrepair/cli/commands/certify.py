@@ -1,0 +1,42 @@
+"""`tvrepair certify`"""
+
+from typing import Annotated
+
+from tvrepair.cli import options as o
+from tvrepair.cli.terminal import Printout, progress
+
+
+def certify(
+    model: o.Model,
+    table: o.Table,
+    reading: o.ReadingOptions,
+    label: o.FittedLabel = None,
+    weight: o.FittedWeight = None,
+    confidence: o.Confidence = 0.95,
+    fail_above: Annotated[float | None, o.limit_on("the certified bound")] = None,
+    report: o.Report = None,
+    as_json: o.Json = False,
+) -> None:
+    """Bound every model's gap on new rows, from rows that the fit has not seen.
+
+    \b
+    tvrepair certify model.tvr test.csv --fail-above 0.1
+    """
+    from tvrepair.cli import inputs, outputs
+    from tvrepair.estimators.saving import load
+
+    outputs.check_paths([model, table], [report])
+    repair, printout = load(model), Printout()
+    if report:
+        inputs.refuse_private(repair, "--report")
+    source, label, weight = inputs.open_for_model(repair, table, reading, label, weight)
+    if inputs.is_private(repair) or not repair.parity_.needs_labels:
+        label = None
+    with source:
+        progress.stage("Certifying")
+        certificate = repair.certify(source, label, confidence, sample_weight=weight)
+    printout.add(str(certificate), rows=source.rows, certificate=certificate.to_dict())
+    printout.check("certified bound", certificate.bound, fail_above)
+    if report:
+        outputs.write_report(printout, report, repair, certificate=certificate)
+    printout.show(as_json)

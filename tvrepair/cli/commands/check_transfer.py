@@ -1,0 +1,62 @@
+"""`tvrepair check-transfer`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tvrepair.cli import options as o
+from tvrepair.cli.terminal import Printout, progress
+from tvrepair.errors import InputError
+
+
+def check_transfer(
+    model: o.Model,
+    reading: o.ReadingOptions,
+    table: Annotated[
+        Path | None,
+        typer.Argument(metavar="[TABLE]", help="Rows from another place or time."),
+    ] = None,
+    label: o.FittedLabel = None,
+    weight: o.FittedWeight = None,
+    budget: Annotated[
+        o.Words,
+        o.general("RULE", "Instead of a table: the most that any group shifts, or GROUP=AMOUNT."),
+    ] = None,
+    shift: Annotated[o.Word, o.general("KIND", "tv, variance or label.")] = None,
+    gap: Annotated[float, o.general("TV", "Say how much shift keeps the gap within this.")] = 0.1,
+    fail_above: Annotated[
+        float | None, o.limit_on("the TV on the table (with --budget, the bound)")
+    ] = None,
+    report: o.Report = None,
+    as_json: o.Json = False,
+) -> None:
+    """Check whether a repair survives a shift in the data.
+
+    \b
+    tvrepair check-transfer model.tvr next-year.csv --fail-above 0.1
+    tvrepair check-transfer model.tvr --shift label --budget 0.05
+    """
+    from tvrepair.cli import inputs, outputs
+    from tvrepair.cli.parameters import budgets
+    from tvrepair.estimators.saving import load
+
+    if table and budget:
+        raise InputError("Give a table or --budget, not both: a table's shift is measured.")
+    outputs.check_paths([model, table], [report])
+    repair, printout = load(model), Printout()
+    inputs.refuse_private(repair, "check-transfer")
+    if table:
+        source, label, weight = inputs.open_for_model(repair, table, reading, label, weight)
+        with source:
+            progress.stage("Measuring the shift")
+            found = repair.check_transfer(source, label, sample_weight=weight, shift=shift, gap=gap)
+        printout.add(str(found), rows=source.rows, transfer=found.to_dict())
+        printout.check("TV on the table", found.observed, fail_above)
+    else:
+        found = repair.check_transfer(budget=budgets(budget, repair.groups_), shift=shift, gap=gap)
+        printout.add(str(found), transfer=found.to_dict())
+        printout.check("bound", found.bound, fail_above)
+    if report:
+        outputs.write_report(printout, report, repair, transfer=[found])
+    printout.show(as_json)
