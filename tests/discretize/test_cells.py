@@ -159,7 +159,7 @@ def test_our_forest_predicts_what_scikit_learn_grew(monkeypatch):
     monkeypatch.setattr(HistGradientBoostingClassifier, "fit", recorded)
     X, y = wide()
     cells = TVRepair("sex", discretizer="score").fit(X, y).cells_
-    from tvrepair.table.containers import as_table
+    from tvrepair.table.adapter import as_table
 
     ours = cells.encode(as_table(X))[next(iter(cells.derived))]
     ((model, matrix),) = grown

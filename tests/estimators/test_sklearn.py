@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.tables import people
 from tvrepair import GridDiscretizer, TVRepair
-from tvrepair.table.containers import as_table
+from tvrepair.table.adapter import as_table
 
 
 class Binned(TVRepair):

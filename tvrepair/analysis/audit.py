@@ -19,8 +19,8 @@ from tvrepair.estimators.repair import TVRepair
 from tvrepair.fitted.fitting import count_on_cells
 from tvrepair.fitted.options import Options
 from tvrepair.fitted.sampling import sample_of
+from tvrepair.table.adapter import as_table, as_values
 from tvrepair.table.batches import Source, is_in_parts
-from tvrepair.table.containers import as_table, as_values
 from tvrepair.table.roles import resolve
 from tvrepair.table.values import as_series
 

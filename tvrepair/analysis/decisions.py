@@ -11,8 +11,8 @@ from tvrepair import bounds
 from tvrepair.errors import InputError
 from tvrepair.fitted.fitting import Counted
 from tvrepair.histogram import check_size, count_codes
+from tvrepair.table.adapter import as_values
 from tvrepair.table.batches import Batch, Source
-from tvrepair.table.containers import as_values
 from tvrepair.table.labels import Labels, distinct_labels
 from tvrepair.table.values import Floats, Values
 

@@ -10,8 +10,8 @@ import numpy as np
 from tvrepair import bounds
 from tvrepair.display import Block, Displayed
 from tvrepair.errors import InputError
+from tvrepair.table.adapter import as_values
 from tvrepair.table.batches import Source
-from tvrepair.table.containers import as_values
 from tvrepair.table.values import as_coded, in_order
 
 

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tvrepair.table.adapter import Name, Table
+from tvrepair.table.adapter import Name, Table, as_table
 from tvrepair.table.columns import Column, Encoded, scaled
-from tvrepair.table.containers import as_table
 from tvrepair.table.labels import Labels
 from tvrepair.table.values import Coded, Codes, Floats, Values, as_coded
 

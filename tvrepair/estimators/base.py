@@ -16,9 +16,8 @@ from sklearn.exceptions import NotFittedError
 from tvrepair.discretize.cells import Cells
 from tvrepair.errors import InputError
 from tvrepair.repair.draws import generator
-from tvrepair.table.adapter import Name, Table
+from tvrepair.table.adapter import Name, Table, as_table
 from tvrepair.table.batches import Batch, Source, is_dask
-from tvrepair.table.containers import as_table
 from tvrepair.table.roles import Layout
 from tvrepair.table.values import Codes
 

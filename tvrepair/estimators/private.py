@@ -26,9 +26,8 @@ from tvrepair.fitted.public_cells import (
 from tvrepair.fitted.tally import Placed, Tally
 from tvrepair.repair.draws import generator
 from tvrepair.repair.privacy import MECHANISMS, PrivateKernel, check_epsilon, private_kernel
-from tvrepair.table.adapter import Name, Table
+from tvrepair.table.adapter import Name, Table, as_table
 from tvrepair.table.batches import Batch, Source
-from tvrepair.table.containers import as_table
 from tvrepair.table.groups import Groups
 from tvrepair.table.roles import Layout, resolve, resolve_keys
 from tvrepair.table.values import Codes

@@ -21,8 +21,8 @@ from tvrepair.repair.parity import Gaps, LackingLabelError
 from tvrepair.repair.plan import RepairPlan
 from tvrepair.repair.problem import checked_rho
 from tvrepair.repair.solve import solve_frontier
+from tvrepair.table.adapter import as_table
 from tvrepair.table.batches import Batch, Source
-from tvrepair.table.containers import as_table
 from tvrepair.table.values import Codes, Floats
 
 if TYPE_CHECKING:

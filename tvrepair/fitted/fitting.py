@@ -17,8 +17,8 @@ from tvrepair.discretize.sizing import FEWEST_CELLS, MOST_ERROR, sampling_error
 from tvrepair.fitted.options import Options
 from tvrepair.fitted.sampling import Sampled
 from tvrepair.fitted.tally import NO_ROWS, Placed, Tally, locate
+from tvrepair.table.adapter import as_table
 from tvrepair.table.batches import Batch, Source
-from tvrepair.table.containers import as_table
 from tvrepair.table.groups import Groups
 from tvrepair.table.labels import Labels
 from tvrepair.table.roles import Layout

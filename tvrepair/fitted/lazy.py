@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from tvrepair.table.adapter import as_table
 from tvrepair.table.batches import Batch, Source
-from tvrepair.table.containers import as_table
 
 
 def transform_lazily(repair: Any, X: Any, row_ids: Any) -> Any:

@@ -18,10 +18,9 @@ from tvrepair.fitted.options import Options
 from tvrepair.fitted.sampling import sample_of
 from tvrepair.fitted.tally import locate
 from tvrepair.histogram import MAX_CELLS
-from tvrepair.table.adapter import Name, Table
+from tvrepair.table.adapter import Name, Table, as_table, as_values
 from tvrepair.table.batches import Source
 from tvrepair.table.columns import Column
-from tvrepair.table.containers import as_table, as_values
 from tvrepair.table.groups import Groups
 from tvrepair.table.kinds import infer_column
 from tvrepair.table.roles import Layout

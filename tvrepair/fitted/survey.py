@@ -11,9 +11,8 @@ import pandas as pd
 
 from tvrepair.fitted.options import Options
 from tvrepair.repair.draws import generator
-from tvrepair.table.adapter import Table
+from tvrepair.table.adapter import Table, as_table, as_values
 from tvrepair.table.batches import Batch, Source
-from tvrepair.table.containers import as_table, as_values
 from tvrepair.table.labels import distinct_labels
 from tvrepair.table.values import Coded, Codes, Floats, Values, as_series
 

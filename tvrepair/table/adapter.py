@@ -1,97 +1,295 @@
 """Read columns from any container, and write rows back into the same kind.
 
-Only the adapters know a container. pandas and arrays have their own, and every other dataframe goes
-through narwhals and Arrow.
+Only this module and `arrow` know a container. pandas tables and arrays are read as they are, and
+every other dataframe through narwhals and Arrow.
 """
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import Any
+from contextlib import suppress
+from typing import Any, TypeAlias
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from tvrepair.errors import InputError
-from tvrepair.table.values import ALL, Codes, Rows, Values
+from tvrepair.blocks import BLOCK, distinct_rows, map_threads, take
+from tvrepair.errors import InputError, listing
+from tvrepair.table import arrow
+from tvrepair.table.values import ALL, Coded, Codes, Rows, Values, as_series, from_pandas
 
-Name = Any
+Name: TypeAlias = Any  # whatever labels a column: a string, a position, a tuple
+Native: TypeAlias = Any  # a table in the user's container
 
 
-class Table(ABC):
+class Table:
     """A user's table. `names` are its column names, or positions for an array."""
 
-    native: Any
-    names: list[Name]
-    n_rows: int
-    named = True
+    def __init__(self, native: Native, names: list[Name] | None = None) -> None:
+        self.native, self.n_rows = native, len(native)
+        self.named = not isinstance(native, np.ndarray)
+        self._is_pandas = isinstance(native, pd.DataFrame)
+        if not self.named:
+            self._labels = list(range(native.shape[1]))
+        elif self._is_pandas:
+            self._labels = native.columns.tolist()
+        else:
+            self._frame = nw.from_native(native, eager_only=True)
+            self._labels = self._frame.columns
+        self.names = self._labels if names is None else names
+        self._positions = {name: position for position, name in enumerate(self.names)}
+
+    def _label(self, name: Name) -> Name:
+        """What the container itself calls a column."""
+        return self._labels[self._positions[name]]
+
+    def _array(self, name: Name, rows: Rows = ALL) -> Native:
+        """Some rows of one column, as an array of NumPy, pandas or Arrow."""
+        label = self._label(name)
+        if not self.named:
+            return self.native[rows, label]
+        if self._is_pandas:
+            array = _unwrapped(self.native[label])
+            return array if rows is ALL else array[rows]
+        series = self._frame.get_column(label)
+        return arrow.whole((series if rows is ALL else series[rows]).to_arrow())
 
     def read(self, name: Name, rows: Rows = ALL) -> Values:
         """Some rows of one column."""
         try:
-            return self._read(self._positions[name], rows)
+            array = self._array(name, rows)
+            if isinstance(getattr(array, "dtype", None), pd.ArrowDtype):
+                array = arrow.whole(pa.array(array))
+            return arrow.from_arrow(array) if isinstance(array, pa.Array) else from_pandas(array)
         except (TypeError, NotImplementedError) as error:
             raise InputError(
                 f"Column {name!r} holds values that cannot be compared ({error}). Each argument "
                 "must be a string, a number, a boolean or a date; convert the column or drop it."
             ) from None
 
-    @cached_property
-    def _positions(self) -> dict[Name, int]:
-        return dict(zip(self.names, range(len(self.names)), strict=True))
+    def order(self, name: Name) -> list[object] | None:
+        """The categories of an ordered categorical, from least to greatest."""
+        array = self._array(name, slice(1))
+        if isinstance(array, pd.Categorical):
+            return array.categories.tolist() if array.ordered else None
+        is_ordered = isinstance(array, pa.DictionaryArray) and array.type.ordered
+        return array.dictionary.to_pylist() if is_ordered else None
+
+    def is_categorical(self, name: Name) -> bool:
+        return isinstance(self._array(name, slice(1)), pd.Categorical)
 
     def renamed(self, names: list[Name]) -> Table:
         """The same table, with its columns known by other names, position by position."""
-        table = type(self)(self.native)  # type: ignore[call-arg]
-        table.names = names
-        return table
+        return Table(self.native, names)
+
+    def select(self, names: Sequence[Name], rows: Rows = ALL) -> Native:
+        """Some columns and rows, in the user's container."""
+        positions = [self._positions[name] for name in names]
+        if not self.named:
+            return self.native[rows][:, positions]
+        if not self._is_pandas:
+            return self._frame[:, positions][rows].to_native()
+        # Rows go first unless all are wanted, so that no long column is copied.
+        return (self.native if rows is ALL else self.native.iloc[rows]).iloc[:, positions]
 
     def subset(self, names: list[Name], rows: Rows = ALL) -> Table:
         """Some columns and rows, under the same names."""
-        return type(self)(self.select(names, rows)).renamed(names)  # type: ignore[call-arg]
+        return Table(self.select(names, rows), names)
 
     def distinct_rows(self, names: Sequence[Name]) -> Codes:
         """The first row of each combination of values in these columns."""
         columns = (self.read(name) for name in names)
-        keys = pd.DataFrame(dict(enumerate(getattr(values, "codes", values) for values in columns)))
-        return np.flatnonzero(~keys.duplicated().to_numpy())
+        keys = (values.codes if isinstance(values, Coded) else values for values in columns)
+        ranks = [np.unique(key, return_inverse=True)[1] for key in keys]
+        return np.sort(distinct_rows(np.column_stack(ranks))[0]) if ranks else np.arange(0)
 
-    def order(self, name: Name) -> list[Any] | None:
-        """The categories of an ordered categorical, from least to greatest."""
-        return None
-
-    def is_categorical(self, name: Name) -> bool:
-        return False
-
-    @abstractmethod
-    def _read(self, position: int, rows: Rows) -> Values: ...
-
-    @abstractmethod
-    def select(self, names: Sequence[Name], rows: Rows = ALL) -> Any:
-        """Some columns and rows, in the user's container."""
-
-    @abstractmethod
-    def stack(self, natives: Sequence[Any]) -> Any:
+    def stack(self, natives: Sequence[Native]) -> Native:
         """Tables of this kind, one below another."""
+        if not self.named:
+            return np.concatenate(natives)
+        if not self._is_pandas:
+            return nw.concat([nw.from_native(native) for native in natives]).to_native()
+        stacked = pd.concat(natives, ignore_index=True)
+        # Categoricals whose categories differ would lose their type.
+        return stacked.astype(dict.fromkeys(natives[0].select_dtypes("category"), "category"))
 
-    @abstractmethod
     def signature(self) -> object:
         """Equal for two tables if `build` would give the same result for both."""
+        if not self.named:
+            return self.native.dtype
+        if not self._is_pandas:
+            return type(self.native), self.native.schema, self.names
+        # Categoricals compare equal whatever the order of their categories, so they count by
+        # identity. The list of dtypes keeps their ids from being reused.
+        dtypes, labels = self.native.dtypes.tolist(), self.native.columns
+        ids = [id(dtype) for dtype in dtypes if isinstance(dtype, pd.CategoricalDtype)]
+        return ids, dtypes, self.names, self._labels, labels.name
 
-    @abstractmethod
-    def build(self, columns: Mapping[Name, Values], free: Mapping[Name, list[Any]]) -> Any:
+    def build(self, columns: Mapping[Name, Values], free: Mapping[Name, list[object]]) -> Native:
         """A new table of this kind. A column takes the type that it has here, if that can hold it.
 
         A categorical in `free` gets the categories listed there, and owes nothing to this table's.
         """
+        if not self.named:
+            return _as_matrix(columns, self.native.dtype)
+        built = {}
+        for name, values in columns.items():
+            series = as_series(values)
+            column = series if self._is_pandas else pa.array(series, from_pandas=True)
+            if name in self._positions:
+                cast = _cast if self._is_pandas else arrow.cast
+                like = self._array(name, slice(1))
+                built[self._label(name)] = cast(column, like, free.get(name))
+            else:
+                built[str(name)] = column
+        if not self._is_pandas:
+            return arrow.to_native(built, self._frame)
+        table = pd.DataFrame(built)
+        table.columns.name = self.native.columns.name
+        return table
 
-    def prepared(self, built: Any) -> Any:
-        """A built table in the form from which `gather` reads fastest."""
-        return built
+    def prepared(self, built: Native) -> Native:
+        """A table of this kind, in the form from which `gather` reads fastest."""
+        if not self._is_pandas:
+            return built
+        dtypes = set(built.dtypes)
+        if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind != "O":
+            # One block of numbers reaches scikit-learn without a copy.
+            return built.columns, np.ascontiguousarray(built.to_numpy().T)
+        return built.columns, [_unwrapped(column) for _, column in built.items()]
 
-    @abstractmethod
-    def gather(self, built: Any, rows: Codes, keep: Mapping[Name, int]) -> Any:
-        """`rows` of a prepared table under our index, with our `keep` columns at their
-        positions."""
+    def gather(self, built: Native, rows: Codes, keep: Mapping[Name, int]) -> Native:
+        """`rows` of a prepared table under our index, with our `keep` columns at their places."""
+        if not self.named:
+            output = take(built.astype(np.result_type(built, self.native)) if keep else built, rows)
+            for name, place in keep.items():
+                output = np.insert(output, place, self._array(name), axis=1)
+            return output
+        if not self._is_pandas:
+            frame = nw.from_native(built)[rows]
+            labels = frame.columns
+            for name, place in keep.items():
+                labels.insert(place, self._label(name))
+                frame = frame.with_columns(self._frame.get_column(self._label(name)))[:, labels]
+            return frame.to_native()
+        labels, arrays = built
+        if isinstance(arrays, np.ndarray):
+            output = pd.DataFrame(take(arrays, rows, axis=1).T, copy=False)
+        else:
+            each = map_threads if len(rows) > BLOCK else map
+            taken = each(lambda array: _taken(array, rows), arrays)
+            output = pd.DataFrame(dict(enumerate(taken)), copy=False)
+        output.index, output.columns = self.native.index.view(), labels.view()
+        for name, place in keep.items():
+            output.insert(place, self._label(name), self.native[self._label(name)])
+        return output
+
+
+def _unwrapped(series: pd.Series) -> Native:
+    return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+
+
+def _taken(array: Native, rows: Codes) -> Native:
+    if isinstance(array, pd.Categorical):
+        return pd.Categorical.from_codes(take(array.codes, rows), dtype=array.dtype, validate=False)
+    if not isinstance(array, np.ndarray):
+        return array.take(rows)
+    # A bare array of objects would be taken for strings or dates.
+    return pd.Series(array[rows], dtype=object) if array.dtype == object else take(array, rows)
+
+
+def _holds(before: Native, after: Native) -> bool:
+    """Whether a cast kept every value."""
+    missing = pd.isna(before)
+    return bool((missing == pd.isna(after)).all() and (before[~missing] == after[~missing]).all())
+
+
+def _as_matrix(columns: Mapping[Name, Values], dtype: np.dtype) -> np.ndarray:
+    matrix = pd.DataFrame({name: as_series(values) for name, values in columns.items()}).to_numpy()
+    with suppress(TypeError, ValueError), np.errstate(invalid="ignore"):
+        cast = matrix.astype(dtype.kind if dtype.kind in "US" else dtype)
+        matrix = cast if _holds(matrix, cast) else matrix
+    return np.ascontiguousarray(matrix)
+
+
+def _cast(series: pd.Series, like: Native, categories: list[object] | None) -> pd.Series:
+    """The series in the dtype of `like`, if that can hold it."""
+    dtype = like.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        if categories is not None and not (dtype.ordered and {*dtype.categories} == {*categories}):
+            dtype = pd.CategoricalDtype(categories, dtype.ordered)
+        if new := [value for value in series.dropna().unique() if value not in dtype.categories]:
+            dtype = pd.CategoricalDtype([*dtype.categories, *new], dtype.ordered)
+        return series.astype(dtype)
+    if series.dtype == dtype:
+        return series
+    zone = getattr(dtype, "tz", None) or getattr(getattr(dtype, "pyarrow_dtype", None), "tz", None)
+    if zone and series.dtype.kind == "M":
+        series = series.dt.tz_localize("UTC")
+    with suppress(TypeError, ValueError, OverflowError, NotImplementedError):
+        if dtype.kind == "b":  # this cast refuses anything but 0, 1 and missing
+            return series.astype("boolean").astype(dtype)
+        cast = series.astype(dtype)
+        if dtype.kind in "mM" or _holds(series, cast):
+            return cast
+    return series.infer_objects()
+
+
+def as_table(X: Native) -> Table:
+    """Wrap a dataframe, a two-dimensional array or a list of rows."""
+    if isinstance(X, Table):
+        return X
+    if not hasattr(type(X), "columns"):
+        return Table(_as_array(X))
+    if isinstance(X, pd.DataFrame | pa.Table | pa.RecordBatch):
+        labels = X.columns if isinstance(X, pd.DataFrame) else pd.Index(X.column_names)
+        if not labels.is_unique:
+            twice = listing(labels[labels.duplicated()].unique())
+            raise InputError(f"The table has several columns named {twice}. Rename them.")
+    try:
+        return Table(pa.table(X) if isinstance(X, pa.RecordBatch) else X)
+    except TypeError:
+        raise InputError(
+            f"A {type(X).__name__} cannot be read. Pass a pandas, polars, Arrow or Dask table, or "
+            "an array; collect a lazy frame first."
+        ) from None
+
+
+def _as_array(X: Native) -> np.ndarray:
+    if hasattr(X, "toarray"):
+        raise InputError("Sparse input is not supported. Pass `X.toarray()`, or the raw columns.")
+    array = np.asarray(X)
+    if array.dtype.kind in "US" and not isinstance(X, np.ndarray):
+        array = np.array(X, dtype=object)  # a list of mixed rows keeps its numbers
+    if array.ndim != 2:
+        raise InputError(
+            f"X must be a table, but this {type(X).__name__} has {array.ndim} dimensions. Reshape "
+            "your data to rows by columns; for one row of a DataFrame, use `X.iloc[[i]]`."
+        )
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported. Split it into real and imaginary columns.")
+    if not array.shape[1]:
+        raise InputError(
+            f"X has 0 feature(s) (shape={array.shape}) while a minimum of 2 is required."
+        )
+    return array
+
+
+def as_values(column: Native, what: str, n_rows: int) -> Values:
+    """A one-dimensional argument such as `y`, matched to the table's rows by position."""
+    if hasattr(column, "to_frame"):
+        column = column.to_frame()
+    elif not hasattr(column, "columns") and len(getattr(column, "shape", ())) < 2:
+        array = column if hasattr(column, "dtype") else np.asarray(column, object)
+        if np.ndim(array) != 1:
+            raise InputError(f"`{what}` must be a column name, or hold one value for each row.")
+        series = pd.Series(array, copy=False)
+        column = (series if array is column else series.infer_objects()).to_frame()
+    table = as_table(column)
+    if len(table.names) != 1:
+        raise InputError(f"`{what}` must be one column, but it has {len(table.names)}.")
+    if table.n_rows != n_rows:
+        raise InputError(f"`{what}` has {table.n_rows:,} values, but X has {n_rows:,} rows.")
+    return table.renamed([what]).read(what)

@@ -21,9 +21,8 @@ from numpy.typing import NDArray
 
 from tvrepair import errors
 from tvrepair.errors import InputError
-from tvrepair.table.adapter import Name, Table
+from tvrepair.table.adapter import Name, Table, as_table, as_values
 from tvrepair.table.columns import Column
-from tvrepair.table.containers import as_table, as_values
 from tvrepair.table.groups import Groups
 from tvrepair.table.roles import Layout, resolve
 from tvrepair.table.values import Coded, Codes, Floats, Values, as_coded

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.extensions import ExtensionArray
 
 from tvrepair.blocks import BLOCK, map_blocks, take
 
@@ -119,6 +120,29 @@ def _small_counts(values: NDArray[Any]) -> Codes | None:
         return bool(small[block].min() >= 0 and (small[block] == values[block]).all())
 
     return small if fits(slice(_FEW)) and all(map_blocks(fits, len(values))) else None
+
+
+def from_pandas(array: np.ndarray | ExtensionArray) -> Values:
+    """The values of an array of NumPy or pandas."""
+    dtype = array.dtype
+    if isinstance(array, pd.Categorical):
+        if len(array) < len(dtype.categories):
+            return as_coded(np.fromiter(array, object, len(array)))
+        return Coded(array.codes, [*dtype.categories.tolist(), None])
+    if dtype.kind == "c":
+        raise TypeError("Complex data not supported")
+    if isinstance(array, np.ndarray):
+        return array if dtype.kind in "iufbmM" else as_coded(array.astype(object, copy=False))
+    if dtype.kind in "mM":
+        return np.asarray(array.tz_convert(None) if getattr(dtype, "tz", None) else array)
+    if dtype.kind not in "iufb":
+        return as_coded(array)
+    if isinstance(dtype, pd.SparseDtype):
+        return np.asarray(array)
+    if not array.isna().any():
+        return array.to_numpy(dtype.numpy_dtype)
+    floats = array.to_numpy(np.float64, na_value=np.nan)
+    return as_coded(array) if dtype.kind in "iu" and (abs(floats) >= 2**53).any() else floats
 
 
 def in_order(values: Iterable[Any]) -> list[Any]:
