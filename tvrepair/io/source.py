@@ -41,6 +41,7 @@ class ReadOptions:
     names: tuple[str, ...] = ()
     skip: int | None = None
     skip_last: int | None = None
+    sheet: str | None = None  # of a workbook
 
     def __post_init__(self) -> None:
         for option, mark in (("--separator", self.separator), ("--quote", self.quote)):
