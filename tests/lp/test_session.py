@@ -3,9 +3,11 @@
 import pickle
 import subprocess
 import sys
+import threading
 import time
 from dataclasses import replace
 
+import highspy
 import numpy as np
 import pytest
 from scipy import sparse
@@ -28,7 +30,7 @@ class Scripted:
 
 
 def hard_program(size):
-    matrix = sparse.random_array((size, size), density=0.05, rng=0)
+    matrix = sparse.random_array((size, size), density=0.05, random_state=0)
     return Program(-np.ones(size), matrix, -np.inf, 1)
 
 
@@ -82,6 +84,23 @@ def test_highs_refusals_are_noticed():
         solve(Program([1], [[1e18]], 1, 1))
 
 
+def test_a_model_that_scipy_refuses_is_not_called_infeasible():
+    with pytest.raises(SolverError, match="Model error"):
+        solve(Program([1], [[1e18]], 1, 1), "scipy")
+
+
+def test_highs_ends_its_workers_in_a_thread_that_may_end(monkeypatch):
+    ended = []
+    monkeypatch.setattr(
+        highspy.Highs, "resetGlobalScheduler", lambda _: ended.append(threading.current_thread())
+    )
+    solve(PROGRAM)
+    thread = threading.Thread(target=solve, args=[PROGRAM])
+    thread.start()
+    thread.join()
+    assert ended == [thread]
+
+
 @pytest.mark.parametrize("name", ["highs", "highs:ipm", "scipy", "cvxpy", "cvxpy:CLARABEL"])
 def test_each_back_end_stops_at_its_time_limit(name):
     result = Solver(name).load().solve(hard_program(400), time_limit=1e-5, careful=False)
@@ -120,7 +139,7 @@ from scipy import sparse
 from tvrepair.lp import Program
 from tvrepair.lp.highs import HighsModel
 
-matrix = sparse.random_array((3000, 3000), density=0.02, rng=0)
+matrix = sparse.random_array((3000, 3000), density=0.02, random_state=0)
 model = HighsModel(Program(-np.ones(3000), matrix, -np.inf, 1))
 threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
 signal.signal(signal.SIGINT, signal.default_int_handler)

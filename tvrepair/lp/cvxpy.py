@@ -3,7 +3,6 @@
 import threading
 import time
 from functools import cache
-from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -11,6 +10,8 @@ import numpy as np
 from tvrepair.errors import check_choice
 from tvrepair.lp.interrupt import interruptible
 from tvrepair.lp.program import Program, Result, Status
+
+Settings = dict[str, str | float]
 
 # An "inaccurate" optimum goes on to the same check as any other.
 _STATUS = {
@@ -20,7 +21,7 @@ _STATUS = {
     cp.UNBOUNDED: Status.UNBOUNDED,
 }
 # The defaults of these solvers are too loose to pass that check.
-_ACCURATE: dict[str, dict[str, Any]] = {
+_ACCURATE: dict[str, Settings] = {
     "HIGHS": {"dual_feasibility_tolerance": 1e-9},
     "CLARABEL": {
         "tol_feas": 1e-9,
@@ -31,7 +32,7 @@ _ACCURATE: dict[str, dict[str, Any]] = {
     "SCS": {"eps_abs": 1e-10, "eps_rel": 1e-10},
     "OSQP": {"eps_abs": 1e-10, "eps_rel": 1e-10, "max_iter": 200_000},
 }
-_CAREFUL: dict[str, dict[str, Any]] = {
+_CAREFUL: dict[str, Settings] = {
     "HIGHS": {"presolve": "off"},
     "CLARABEL": {"presolve_enable": False, "iterative_refinement_enable": True},
 }
@@ -53,7 +54,7 @@ class CvxpyBackend:
         self.name = name.upper()
         check_choice("solver", f"cvxpy:{self.name}", [f"cvxpy:{known}" for known in _installed()])
 
-    def _options(self, time_limit: float, careful: bool) -> dict[str, Any]:
+    def _options(self, time_limit: float, careful: bool) -> Settings:
         options = _ACCURATE.get(self.name, {}) | (_CAREFUL.get(self.name, {}) if careful else {})
         if self.name in _TIME_LIMIT and np.isfinite(time_limit):
             options[_TIME_LIMIT[self.name]] = time_limit

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,7 @@ def _accepted(status: highspy.HighsStatus, what: str) -> None:
 class HighsModel:
     """A program held inside HiGHS, to be changed and solved again."""
 
-    def __init__(self, program: Program, **options: Any) -> None:
+    def __init__(self, program: Program, **options: str | float) -> None:
         self._highs: Any = highspy.Highs()  # its type stubs are incomplete
         self._set(**{"output_flag": False, "dual_feasibility_tolerance": 1e-9, **options})
         rows, columns = program.matrix.shape
@@ -57,7 +58,7 @@ class HighsModel:
         )
         _accepted(status, "the program; look for a huge coefficient or an impossible bound")
 
-    def _set(self, **options: Any) -> None:
+    def _set(self, **options: str | float) -> None:
         for name, value in options.items():
             _accepted(self._highs.setOptionValue(name, value), f"the option {name}={value!r}")
 
@@ -97,7 +98,14 @@ class HighsModel:
             for hook in hooks:
                 hook.subscribe(lambda event: event.interrupt())
 
-        interruptible(self._highs.run, self._highs.getNumNz(), stop)
+        def run() -> None:
+            self._highs.run()
+            # HiGHS keeps workers for each thread that calls it, and on Windows a thread that
+            # ends with them can deadlock. This is the name that every supported version has.
+            if threading.current_thread() is not threading.main_thread():
+                highspy.Highs.resetGlobalScheduler(False)
+
+        interruptible(run, self._highs.getNumNz(), stop)
 
     def write(self, path: Path) -> None:
         _accepted(self._highs.writeModel(str(path)), "to write the program")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +12,8 @@ from scipy import sparse
 
 from tvrepair.errors import InputError
 from tvrepair.histogram import Floats
+
+Matrix = ArrayLike | sparse.sparray
 
 
 def _vector(values: ArrayLike, size: int, name: str) -> Floats:
@@ -48,7 +49,7 @@ class Program:
     def __init__(
         self,
         cost: ArrayLike,
-        matrix: Any,
+        matrix: Matrix,
         row_lower: ArrayLike,
         row_upper: ArrayLike,
         lower: ArrayLike = 0.0,

@@ -30,6 +30,9 @@ class ScipyBackend:
             program.matrix.nnz,
         )
         status = _STATUS.get(answer.status, Status.FAILED)
+        # SciPy's 2 also stands for a model that HiGHS refused. Only the message tells them apart.
+        if status == Status.INFEASIBLE and "infeasible" not in answer.message:
+            status = Status.FAILED
         if status != Status.OPTIMAL:
             return Result(status, detail=answer.message)
         duals = equal.T @ answer.eqlin.marginals + capped.T @ answer.ineqlin.marginals

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from tvrepair.errors import InfeasibleError, InputError, SolverError
 from tvrepair.lp.check import fault
-from tvrepair.lp.program import Program, Result, Status
+from tvrepair.lp.program import Matrix, Program, Result, Status
 from tvrepair.lp.solver import Solver, SolverLike
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class Session:
         self._model: HighsModel | None = None
 
     def add_columns(
-        self, cost: ArrayLike, matrix: Any, lower: ArrayLike = 0.0, upper: ArrayLike = np.inf
+        self, cost: ArrayLike, matrix: Matrix, lower: ArrayLike = 0.0, upper: ArrayLike = np.inf
     ) -> None:
         """Append variables. `matrix` holds their coefficients in every row."""
         old = self.program
@@ -54,7 +55,9 @@ class Session:
         if self._model is not None:
             self._model.add_columns(new)
 
-    def set_row_bounds(self, rows: Any, lower: ArrayLike, upper: ArrayLike) -> None:
+    def set_row_bounds(
+        self, rows: Sequence[int] | NDArray | slice, lower: ArrayLike, upper: ArrayLike
+    ) -> None:
         """Give new bounds to `rows`: indices, a mask or a slice."""
         old = self.program
         row_lower, row_upper = old.row_lower.copy(), old.row_upper.copy()

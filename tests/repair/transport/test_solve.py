@@ -1,7 +1,6 @@
 """Moved rows go the cheapest way, as dense `ot.emd` finds it."""
 
 import numpy as np
-import ot
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +10,7 @@ from tvrepair import Histogram, solve_repair
 from tvrepair.errors import LimitError
 from tvrepair.lp import Solver
 from tvrepair.repair.solve import solve_frontier
-from tvrepair.repair.transport import generate
+from tvrepair.repair.transport import coupling, generate
 from tvrepair.repair.transport import solve as module
 from tvrepair.repair.transport.coupling import TOTAL, in_units, staircase
 
@@ -72,7 +71,7 @@ def test_generated_arcs_reach_the_optimum(points, masses, monkeypatch):
     ("points", "masses"), [("line", "uneven"), ("plane", "tiny"), ("one-hot", "equal")]
 )
 def test_a_named_solver_does_it_without_pot(solver, points, masses, monkeypatch):
-    monkeypatch.delattr(ot.lp.emd_wrap, "emd_c_sparse")
+    monkeypatch.delattr(coupling, "load_emd")
     rng = np.random.default_rng(1)
     assert_cheapest(Histogram(MASSES[masses](rng, 200), POINTS[points](rng, 200)), solver)
 
@@ -124,3 +123,13 @@ def test_the_staircase_meets_every_total_exactly(sent, received):
     assert np.array_equal(np.bincount(senders, units), supply)
     assert np.array_equal(np.bincount(receivers, units), demand)
     assert len(units) < len(supply) + len(demand)
+
+
+@given(seed=st.integers(0, 10**6), senders=st.integers(1, 30), receivers=st.integers(1, 30))
+def test_a_small_transport_meets_every_total_exactly(seed, senders, receivers):
+    rng = np.random.default_rng(seed)
+    supply, demand = (in_units(10 ** rng.uniform(-20, 0, n)) for n in (senders, receivers))
+    source, target = (rng.integers(4, size=(n, 2)) * 1.0 for n in (senders, receivers))
+    starts, ends, units = module.transport(supply, demand, source, target, Solver())
+    assert np.array_equal(np.bincount(starts, units), supply)
+    assert np.array_equal(np.bincount(ends, units), demand)

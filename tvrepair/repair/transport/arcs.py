@@ -43,19 +43,24 @@ class Solution(NamedTuple):
 
 
 def solve_arcs(
-    supply: Units, demand: Units, arcs: CostedArcs, solver: Solver, start: tuple[Floats, ...] = ()
+    supply: Units, demand: Units, arcs: CostedArcs, solver: Solver, guess: Floats
 ) -> Solution:
-    """The least-cost coupling on `arcs`. `start` may hold potentials near the optimal ones."""
+    """The least-cost coupling on `arcs`. `guess` holds the receivers' potentials, or near them."""
     if not solver.is_auto:
         return _by_program(supply, demand, arcs, solver)
+    # POT takes no starting potentials for sparse costs. Taking them off the costs leaves the best
+    # coupling as it is, and leads the simplex to the right arcs almost as soon.
+    reduced = arcs.costs - guess[arcs.receivers]
+    least = np.full(len(supply), np.inf)
+    np.minimum.at(least, arcs.senders, reduced)
+    reduced -= least[arcs.senders]
+    costs = sparse.coo_array((reduced, (arcs.senders, arcs.receivers)), (len(supply), len(demand)))
     solver.seconds_left()
-    coupling, u, v = interruptible(
-        lambda: network_simplex(supply, demand, *arcs, *start), len(arcs.costs)
-    )
+    coupling, u, v = interruptible(lambda: network_simplex(supply, demand, costs), costs.nnz)
     # POT's potentials can carry a large offset, which has cost them their last digits.
-    noise = 64 * np.spacing(max(np.abs(u).max(), np.abs(v).max(), arcs.costs.max()))
-    offset = np.median(v)
-    return Solution(coupling, u + offset, v - offset, noise)
+    noise = 64 * np.spacing(max(np.abs(part).max() for part in (u, v, guess, arcs.costs)))
+    offset = np.median(v + guess)
+    return Solution(coupling, u + least + offset, v + guess - offset, noise)
 
 
 def _by_program(supply: Units, demand: Units, arcs: CostedArcs, solver: Solver) -> Solution:

@@ -2,16 +2,17 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from tvrepair.errors import SolverError
 from tvrepair.histogram import Floats
+from tvrepair.repair.transport.pot import load_emd
 
 Units = NDArray[np.int64]
 Indices = NDArray[np.intp]
 
 # Every sum of these units is exact in a float too.
 TOTAL = 1 << 52
-_OPTIMAL = 1  # POT's code
 _NO_LIMIT = 1 << 62
 
 # Each arc's sender and receiver, and the units that it carries.
@@ -59,24 +60,21 @@ def share_out(
 
 
 def network_simplex(
-    supply: Units,
-    demand: Units,
-    senders: Indices,
-    receivers: Indices,
-    costs: Floats,
-    *start: Floats,
+    supply: Units, demand: Units, costs: Floats | sparse.coo_array
 ) -> tuple[Coupling, Floats, Floats]:
-    """The least-cost coupling on the given arcs, and the potentials of senders and receivers.
+    """The least-cost coupling, and the potentials of senders and receivers.
 
-    `start` may hold potentials near the optimal ones.
+    `costs` (senders, receivers) are not negative. If they are sparse, only their entries are arcs.
     """
-    # `ot.emd` drops the starting potentials of a sparse problem, and reports failure by a warning.
-    from ot.lp.emd_wrap import emd_c_sparse
-
-    arcs = senders.astype(np.uint64), receivers.astype(np.uint64), costs
-    starts, ends, flows, _, u, v, code = emd_c_sparse(
-        supply / TOTAL, demand / TOTAL, *arcs, _NO_LIMIT, *start
+    masses = supply / TOTAL, demand / TOTAL
+    flows, log = load_emd()(
+        *masses, costs, _NO_LIMIT, log=True, center_dual=False, check_marginals=False
     )
-    if code != _OPTIMAL:
-        raise SolverError(f"POT's network simplex failed with code {code}. Try solver='highs'.")
-    return (starts.astype(np.intp), ends.astype(np.intp), in_units(flows)), u, v
+    if log["warning"] is not None:
+        raise SolverError(f"POT's network simplex failed: {log['warning']} Try solver='highs'.")
+    arcs = sparse.coo_array(flows)
+    return (
+        (arcs.row.astype(np.intp), arcs.col.astype(np.intp), in_units(arcs.data)),
+        log["u"],
+        log["v"],
+    )

@@ -38,14 +38,14 @@ def generate_arcs(
     if few or size <= (ALL_ARCS if solver.is_auto else _ALL_ARCS_NAMED):
         costs = cdist(source, target, "sqeuclidean").ravel()
         every_arc = CostedArcs(*np.divmod(np.arange(size), width), costs)
-        return solve_arcs(supply, demand, every_arc, solver)
+        return solve_arcs(supply, demand, every_arc, solver, np.zeros(width))
 
     feasible, v = _coarse_guess(supply, demand, source, target, solver)
     outward, u = _cheapest(source, target, v)
     inward, v = _cheapest(target, source, u)
     arcs = _extended(source, target, feasible, outward, inward)
     while True:
-        solution = solve_arcs(supply, demand, arcs, solver, (u, v))
+        solution = solve_arcs(supply, demand, arcs, solver, v)
         rounds -= 1
         if rounds == 0:
             return solution

@@ -40,17 +40,15 @@ def transport(
     if source.shape[1] == 1 and solver.is_auto:
         return staircase_by(supply, demand, source[:, 0], target[:, 0])
 
-    _check_size(len(source), len(target), source.shape[1])
+    if solver.is_auto and len(source) * len(target) <= ALL_ARCS:
+        costs = cdist(_standardized(supply, source), _standardized(demand, target), "sqeuclidean")
+        return network_simplex(supply, demand, costs)[0]
 
+    _check_size(len(source), len(target), source.shape[1])
     sent, senders, sender_places = _gathered(supply, source)
     received, receivers, receiver_places = _gathered(demand, target)
     senders, receivers = _standardized(sent, senders), _standardized(received, receivers)
-    if solver.is_auto and len(sent) * len(received) <= ALL_ARCS:
-        costs = cdist(senders, receivers, "sqeuclidean").ravel()
-        starts, ends = np.divmod(np.arange(len(costs)), len(received))
-        coupling = network_simplex(sent, received, starts, ends, costs)[0]
-    else:
-        coupling = generate_arcs(sent, received, senders, receivers, solver).coupling
+    coupling = generate_arcs(sent, received, senders, receivers, solver).coupling
     return share_out(coupling, supply, demand, sender_places, receiver_places)
 
 
