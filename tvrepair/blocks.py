@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,7 @@ def map_blocks(work: Callable[[slice], Value], size: int, block: int = BLOCK) ->
     return map_threads(work, [slice(start, min(start + block, size)) for start in starts])
 
 
-def take(table: NDArray[Any], codes: NDArray[Any], axis: int = 0) -> NDArray[Any]:
+def take(table: NDArray, codes: NDArray, axis: int = 0) -> NDArray:
     """`table.take(codes, axis)` along the first or the last axis, for codes from -1 up.
 
     NumPy would first widen all the codes to 64 bits, and then copy on one core.

@@ -18,7 +18,7 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def jsonable(value: Any) -> Any:
+def jsonable(value: object) -> Any:
     """Only what JSON has: NaN becomes null, and unknown types become their text."""
     if is_dataclass(value):
         return {field.name: jsonable(getattr(value, field.name)) for field in fields(value)}

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -16,7 +15,7 @@ def read_csv(
     *,
     numbers: Sequence[str] = (),
     text: Sequence[str] = (),
-    **options: Any,
+    **options: object,
 ) -> pd.DataFrame:
     """The local CSV file at `path`, which must have rows and the columns `numbers` and `text`."""
     remedy = f"Give the path of {expected}; docs/experiments.md says where to get it."

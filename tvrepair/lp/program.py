@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +14,7 @@ from scipy import sparse
 from tvrepair.errors import InputError
 from tvrepair.histogram import Floats
 
-Matrix = ArrayLike | sparse.sparray
+Matrix: TypeAlias = ArrayLike | sparse.sparray
 
 
 def _vector(values: ArrayLike, size: int, name: str) -> Floats:

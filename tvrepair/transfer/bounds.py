@@ -4,17 +4,16 @@ Groups are the last axis and leading axes broadcast, so one call takes a whole g
 budget is a scalar or one number per group.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tvrepair.errors import InputError
+from tvrepair.histogram import Floats
 from tvrepair.transfer.checks import as_budget, as_rates, count_groups, times
 from tvrepair.transfer.disparities import sum_of_gaps, worst_corner
 
 
-def covariate_shift_bound(rates: ArrayLike, budget: ArrayLike, *, classes: bool = False) -> Any:
+def covariate_shift_bound(rates: ArrayLike, budget: ArrayLike, *, classes: bool = False) -> Floats:
     """The most demographic disparity on the target (Theorem 4.1 and Corollary 4.2).
 
         disparity(rates) + (k - 1) * sum_g sqrt(rate_g * (1 - rate_g) * budget_g)
@@ -40,7 +39,7 @@ def covariate_shift_bound(rates: ArrayLike, budget: ArrayLike, *, classes: bool 
     return bound.sum(axis=-1) if classes else bound
 
 
-def tv_shift_bound(rates: ArrayLike, budget: ArrayLike) -> Any:
+def tv_shift_bound(rates: ArrayLike, budget: ArrayLike) -> Floats:
     """The most disparity if each group moves by at most `budget` in total variation.
 
     No rate moves by more than the total variation, so this assumes nothing about the shift.
@@ -50,7 +49,7 @@ def tv_shift_bound(rates: ArrayLike, budget: ArrayLike) -> Any:
     return interval_bound((values - distance).clip(0, 1), (values + distance).clip(0, 1))
 
 
-def label_shift_slopes(tpr: ArrayLike, fpr: ArrayLike) -> Any:
+def label_shift_slopes(tpr: ArrayLike, fpr: ArrayLike) -> Floats:
     """How fast each group's base rate can raise the disparity (Theorem 5.1)."""
     true, false = as_rates(tpr, "tpr"), as_rates(fpr, "fpr")
     return (count_groups(tpr=true, fpr=false) - 1) * np.abs(true - false)
@@ -63,7 +62,7 @@ def label_shift_bound(
     budget: ArrayLike,
     *,
     drift: ArrayLike = 0.0,
-) -> Any:
+) -> Floats:
     """The most demographic disparity after each base rate moves by `budget` (Theorem 5.2).
 
         disparity on the source + (k - 1) * sum_g (budget_g * |tpr_g - fpr_g| + drift_g)
@@ -80,7 +79,7 @@ def label_shift_bound(
     return sum_of_gaps(rates) + growth @ np.full(groups, groups - 1.0)
 
 
-def interval_bound(lower: ArrayLike, upper: ArrayLike) -> Any:
+def interval_bound(lower: ArrayLike, upper: ArrayLike) -> Floats:
     """The most disparity if each group's rate lies in an interval (Theorem 4.3).
 
     The disparity is convex in the rates, so it is largest at a corner. For equalized odds, add

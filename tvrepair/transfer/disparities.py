@@ -4,7 +4,6 @@ Every sum is over unordered pairs of groups.
 """
 
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,7 +22,7 @@ def rank_weights(groups: int) -> Floats:
     return np.arange(1.0 - groups, groups, 2)
 
 
-def sum_of_gaps(rates: Floats) -> Any:
+def sum_of_gaps(rates: Floats) -> Floats:
     """The sum of `|a - b|` over the pairs of the last axis."""
     groups = rates.shape[-1]
     # Each step between neighbours counts once for every pair that it parts. Steps keep equal
@@ -32,7 +31,7 @@ def sum_of_gaps(rates: Floats) -> Any:
     return steps @ (np.arange(1.0, groups) * np.arange(groups - 1.0, 0, -1))
 
 
-def disparity(rates: ArrayLike, *, batch: bool = False) -> Any:
+def disparity(rates: ArrayLike, *, batch: bool = False) -> Floats | float:
     """The sum, over pairs of groups, of the difference in their rates.
 
     `rates` has the shape (groups,) or (groups, classes). Acceptance rates give demographic

@@ -1,7 +1,6 @@
 """Bounds for any disparity and any measure of shift, from the slopes of the worst case."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +13,7 @@ _STEP = 2.0**-16  # of the budget, for the slope at zero
 _SPLITS = 32
 
 
-def lipschitz_bound(source_disparity: ArrayLike, slopes: ArrayLike, budget: ArrayLike) -> Any:
+def lipschitz_bound(source_disparity: ArrayLike, slopes: ArrayLike, budget: ArrayLike) -> Floats:
     """`source_disparity + slopes . budget` (Theorem 3.2).
 
     `slopes` must bound the gradient of the worst case along a curve from no shift to `budget` on

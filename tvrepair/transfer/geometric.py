@@ -1,7 +1,5 @@
 """Appendix D's bound on true-positive rates under covariate shift."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -76,7 +74,7 @@ def geometric_bound(
     *,
     positive: int = 1,
     outcomes: ArrayLike | None = None,
-) -> Any:
+) -> Floats:
     """The most equal-opportunity disparity under covariate shift (Theorems D.1 and 4.3)."""
     return interval_bound(
         *geometric_intervals(source, policy, budget, positive=positive, outcomes=outcomes)

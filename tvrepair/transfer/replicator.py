@@ -5,7 +5,6 @@ from the policy. `utilities[y][d]` is what someone with the label `y` gets from 
 """
 
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,7 +39,7 @@ def replicator_dynamics(
 
 def replicator_bound(
     tpr: ArrayLike, fpr: ArrayLike, base_rates: ArrayLike, utilities: ArrayLike, steps: int = 1
-) -> Any:
+) -> Floats:
     """The most demographic disparity after `steps` (Theorem 6.6).
 
     This is the label-shift bound with each base rate's change as its budget. In the paper's joint

@@ -5,8 +5,6 @@ A policy accepts scores from its group's threshold up. Someone at `x`, less than
 uniformly between the threshold and `x + reach`. (The paper's `tau` and `m`.)
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -49,7 +47,7 @@ def strategic_rates(thresholds: ArrayLike, reach: ArrayLike) -> Floats:
     return 1 - cuts + distance / 2
 
 
-def strategic_bound(thresholds: ArrayLike, reach: ArrayLike) -> Any:
+def strategic_bound(thresholds: ArrayLike, reach: ArrayLike) -> Floats:
     """The most demographic disparity after the response, from uniform scores (Proposition 6.5).
 
     disparity on the source + (k - 1) * sum_g sqrt(threshold_g * (1 - threshold_g) * 2 reach_g / 3)

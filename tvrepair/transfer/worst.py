@@ -131,7 +131,9 @@ def worst_case(
         raised = worst_corner(lower, upper)
         target = targets.target(np.where(raised[:, None], choices[1], choices[0]))
         rates = np.where(raised, upper, lower)
-    return WorstCase(disparity(rates), target if target.shape[2] > 1 else target[..., 0], rates)
+    return WorstCase(
+        float(disparity(rates)), target if target.shape[2] > 1 else target[..., 0], rates
+    )
 
 
 def _worst_classes(
