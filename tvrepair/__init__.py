@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tvrepair.analysis.audit import audit
-    from tvrepair.analysis.frontier import frontier
-    from tvrepair.analysis.meet_bound import meet_bound
     from tvrepair.discretize import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer
     from tvrepair.estimators.private import PrivateRepair
     from tvrepair.estimators.repair import TVRepair
     from tvrepair.estimators.saving import load
+    from tvrepair.estimators.search import frontier, meet_bound
     from tvrepair.histogram import Histogram
     from tvrepair.repair.barycenter import tv_barycenter
     from tvrepair.repair.plan import RepairPlan
@@ -28,9 +27,9 @@ _HOMES = {
     "TVRepair": "estimators.repair",
     "TreeDiscretizer": "discretize",
     "audit": "analysis.audit",
-    "frontier": "analysis.frontier",
+    "frontier": "estimators.search",
     "load": "estimators.saving",
-    "meet_bound": "analysis.meet_bound",
+    "meet_bound": "estimators.search",
     "solve_repair": "repair.solve",
     "tv_barycenter": "repair.barycenter",
 }

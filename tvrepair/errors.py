@@ -5,6 +5,7 @@ backticks, or with a literal value, as in groups={'age': [25, 50]} or cost['age'
 restates each as its option. A remedy that needs other words there is passed apart.
 """
 
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -39,6 +40,10 @@ class SolverError(Message, RuntimeError):
 
 class RepairWarning(Message, UserWarning):
     """The repair is valid, but gives less than the user probably expects."""
+
+
+def warn(text: str, *, python: str = "", shell: str = "") -> None:
+    warnings.warn(RepairWarning(text, python=python, shell=shell), stacklevel=2)
 
 
 def listing(values: Iterable[object], most: int = 12) -> str:

@@ -86,7 +86,7 @@ def test_the_frontiers_accuracy_is_that_of_the_best_model_on_the_cells():
 def test_the_default_frontier_holds_rows_out_and_starts_at_the_least_feasible_rho():
     X, _ = people()
     found = frontier(X, sensitive="sex", allowed={"hours": "fixed"})
-    assert found.fitted.histogram_.sizes.sum() == pytest.approx(1500, abs=2)
+    assert found.fits[0].histogram.sizes.sum() == pytest.approx(1500, abs=2)
     assert found.table.rho[0] > 0.2 and (found.table.bound > found.table.observed).all()
 
 

@@ -10,7 +10,13 @@ from sklearn.preprocessing import KBinsDiscretizer
 
 from tests.tables import people, wide, written_tv
 from tvrepair import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer, TVRepair
-from tvrepair.discretize.parts import Combinations, count_below, cut
+from tvrepair.discretize.parts import (
+    count_below,
+    cut,
+    find_combinations,
+    number_combinations,
+    split_combinations,
+)
 from tvrepair.table.values import as_coded, as_series
 
 NUMBERS = ["pay", "age"]
@@ -56,11 +62,12 @@ def test_counting_edges_agrees_with_a_binary_search(seed, edges):
 @given(st.integers(0, 100), st.integers(1, 70), st.integers(2, 9))
 def test_combinations_number_exactly_the_rows_that_occur(seed, columns, size):
     rows = np.random.default_rng(seed).integers(0, size, (60, columns))
-    combinations, numbers = Combinations.of(list(rows[:40].T), [size] * columns)
+    sizes = [size] * columns
+    keys, numbers = number_combinations(list(rows[:40].T), sizes)
     known = sorted(set(map(tuple, rows[:40])))
     expected = [known.index(row) if row in known else len(known) for row in map(tuple, rows)]
-    assert combinations.find(rows.T).tolist() == expected
-    assert (np.column_stack(combinations.split(numbers)) == rows[:40]).all()
+    assert find_combinations(keys, rows.T, sizes).tolist() == expected
+    assert (np.column_stack(split_combinations(keys, numbers, sizes)) == rows[:40]).all()
 
 
 def test_edges_of_the_users_own():
@@ -217,10 +224,7 @@ def test_a_grid_of_a_named_size_has_every_occupied_cell_of_a_long_table():
     X[1] = np.minimum(X[1], random.geometric(0.5, len(X)))
     X["rare"] = np.where(np.arange(len(X)) < 40, np.arange(len(X)) % 8, -1).astype(str)
     repair = TVRepair("g", rho=1, discretizer=GridDiscretizer(40)).fit(X.assign(g=X[0] % 2))
-    assert (
-        repair.explain(X.assign(g=0)).inside.all()
-        and not repair.model_.problem.counted.tally.outside.any()
-    )
+    assert repair.explain(X.assign(g=0)).inside.all() and not repair.fitted_.tally.outside.any()
 
 
 def test_codes_agree_across_the_blocks_of_a_long_column():

@@ -8,15 +8,14 @@ import pytest
 
 from tests.tables import people, wide
 from tvrepair import PrivateRepair, TVRepair, audit
-from tvrepair.fitted import sampling
-from tvrepair.fitted.survey import Budget
+from tvrepair.table import sample
 
 
 @pytest.fixture
 def sampled(monkeypatch):
     """Makes a short table take the path of a long one."""
-    for name in ("_SAMPLE", "_LARGE_SAMPLE"):
-        monkeypatch.setattr(sampling, name, Budget(whole=1000, sampled=1000))
+    for name in ("SAMPLE_ROWS", "LARGE_SAMPLE_ROWS"):
+        monkeypatch.setattr(sample, name, (1000, 1000))
 
 
 def test_the_score_keeps_its_direction_when_the_sample_misses_a_label(sampled):

@@ -97,7 +97,7 @@ def test_unseeded_draws_come_from_the_operating_system(monkeypatch):
 
 @pytest.mark.parametrize("options", [{}, {"domain": None, "public": people(300, seed=9)}])
 def test_the_fitted_state_is_the_same_for_any_private_rows(options):
-    states = [private(**options).fit(people(50 + seed, seed))._state() for seed in (1, 2)]
+    states = [private(**options).fit(people(50 + seed, seed)).fitted_ for seed in (1, 2)]
     assert pickle.dumps(states[0]) == pickle.dumps(states[1])
 
 
@@ -118,7 +118,7 @@ def test_the_fitted_state_is_the_same_for_any_private_rows(options):
         ({"domain": {"grade": [1, 2, 3]}}, r"outside the declared `domain`: 'grade' in \d+ rows"),
         ({"discretizer": "tree"}, "`discretizer` conflicts with `domain`"),
         ({"public": people(9)[["grade"]]}, "`public` must have the columns.*missing: 'town'"),
-        ({"public": people(9).assign(grade=0)}, "`public` has values outside"),
+        ({"public": people(9).assign(grade=0)}, "`public` does not suit.*values outside"),
     ],
 )
 def test_refusals_name_the_cause(options, message):

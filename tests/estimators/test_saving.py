@@ -82,8 +82,8 @@ def rewritten(path, change):
 
 
 def test_a_later_version_asks_for_an_upgrade(saved):
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
-        load(rewritten(saved, lambda document: {**document, "version": 2}))
+    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
+        load(rewritten(saved, lambda document: {**document, "version": 3}))
 
 
 def test_only_known_records_are_built(saved):

@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import check_is_fitted
 
 from tests.tables import people
 from tvrepair import GridDiscretizer, TVRepair
@@ -34,7 +35,7 @@ class Binned(TVRepair):
         return super().fit_transform(self._binned(X, True), y, sample_weight)
 
     def transform(self, X):
-        self._check_fitted()
+        check_is_fitted(self)
         return super().transform(self._binned(X))
 
 

@@ -8,7 +8,7 @@ from tvrepair.report.profiles import Flow, largest_flows, profile_columns, wides
 
 def test_a_small_repair_is_profiled_as_worked_by_hand():
     table = pd.DataFrame({"g": ["a"] * 10 + ["b"] * 20, "x": [0] * 8 + [1] * 12 + [0] * 10, "c": 7})
-    profiles = profile_columns(TVRepair("g", rho=0.1, discretizer="exact").fit(table).model_)
+    profiles = profile_columns(TVRepair("g", rho=0.1, discretizer="exact").fit(table).fitted_)
     moved, constant = profiles
     assert (moved.name, moved.labels, constant.labels) == ("x", ["0", "1"], ["7"])
     assert_allclose(moved.views[0].before, [[0.8, 0.2], [0.5, 0.5]])
@@ -25,7 +25,7 @@ def test_a_small_repair_is_profiled_as_worked_by_hand():
 def test_the_plots_show_the_rows_that_the_promise_compares(people, constraint, labels):
     table = people()
     repair = TVRepair("group", constraint=constraint, pos_label="yes", discretizer="exact")
-    profiles = profile_columns(repair.fit(table, "hired").model_)
+    profiles = profile_columns(repair.fit(table, "hired").fitted_)
     grade = next(profile for profile in profiles if profile.name == "grade")
     for view, label in zip(grade.views, labels, strict=True):
         rows = table[table["hired"] == label]

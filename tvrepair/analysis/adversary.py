@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import operator
+from dataclasses import replace
 
 import numpy as np
 
 from tvrepair.blocks import map_blocks
 from tvrepair.discretize.boosting import boost_groups
+from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.grid import binned
 from tvrepair.discretize.parts import joint_codes
-from tvrepair.discretize.sample import Sample
-from tvrepair.fitted.fitting import Counted
-from tvrepair.fitted.sampling import Sampled
 from tvrepair.histogram import count_codes
-from tvrepair.repair.draws import generator
 from tvrepair.repair.parity import Parity
+from tvrepair.seeds import generator
 from tvrepair.table.adapter import Name
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.columns import Encoded
+from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
 
 _FOLDS = 3
@@ -30,27 +30,21 @@ def _strata(data: Encoded, given: list[Name]) -> Codes:
     return joint_codes((data[name] for name in given), data.size)
 
 
-def adversary_auc(sampled: Sampled, parity: Parity, given: list[Name], seed: int) -> float | None:
+def adversary_auc(sample: Sample, parity: Parity, given: list[Name], seed: int) -> float | None:
     """The cross-validated AUC of boosted trees that tell one group from the rest, averaged over
     groups. Rows are compared only within the populations that the constraint compares."""
     from sklearn.metrics import roc_auc_score
 
-    found, weights, request = sampled.found, sampled.weights, sampled.request
-    columns = request.sample.columns
-    groups, strata = (
-        sampled.groups.codes(found.groups),
-        _strata(Encoded(found.table, columns), given),
-    )
+    groups, weights, strata = sample.group_codes, sample.weights, _strata(sample.data, given)
     labels = np.zeros(len(groups), np.intp)
     if parity.constraint != "demographic_parity":
-        assert sampled.labels is not None and found.target is not None
-        labels = sampled.labels.encode(found.target).astype(np.intp)
+        labels = np.asarray(sample.target, np.intp)
     order = np.lexsort((generator("folds", seed).random(len(groups)), groups, labels))
     folds = np.empty(len(groups), np.intp)
     folds[order] = np.arange(len(groups)) % _FOLDS
     compared = [parity.positive] if parity.constraint == "equal_opportunity" else np.unique(labels)
 
-    sums, mass = np.zeros((2, len(sampled.groups.names)))
+    sums, mass = np.zeros((2, len(sample.groups.names)))
     for label, fold in ((label, fold) for label in compared for fold in range(_FOLDS)):
         train, test = (
             np.flatnonzero((labels == label) & side) for side in (folds != fold, folds == fold)
@@ -58,12 +52,12 @@ def adversary_auc(sampled: Sampled, parity: Parity, given: list[Name], seed: int
         known = np.unique(groups[train])
         if len(known) < 2 or not len(test):
             continue
-        table = found.table.subset(found.table.names, train)
-        sample = Sample.of(
-            table, list(columns.values()), weights[train], known.searchsorted(groups[train])
+        own = replace(
+            sample.subset(train), group_codes=known.searchsorted(groups[train]), target=None
         )
-        forest = boost_groups(sample, sample.varying(request.features), _ROUNDS)
-        chances = forest.predict(Encoded(found.table, columns, test))
+        own = own.merged()
+        forest = boost_groups(own, own.varying(own.features), _ROUNDS)
+        chances = forest.predict(sample.subset(test).data)
         chances = np.hstack([1 - chances, chances]) if len(known) == 2 else chances
         for stratum in np.unique(strata[test]):
             inside = strata[test] == stratum
@@ -76,18 +70,19 @@ def adversary_auc(sampled: Sampled, parity: Parity, given: list[Name], seed: int
 
 
 def column_gaps(
-    source: Source, sampled: Sampled, counted: Counted, parity: Parity
+    source: Source, sample: Sample, cells: Cells, parity: Parity
 ) -> list[tuple[Name, float]]:
     """Each column's own TV between groups, on up to 16 bins, from the largest down."""
-    sample, cells = sampled.request.sample, counted.cells
-    names = sample.varying([name for name in sampled.request.features if name not in cells.given])
+    names = sample.varying([name for name in sample.features if name not in cells.given])
     parts = [binned(sample, name, _BINS) for name in names]
-    shape = [len(counted.groups.names), counted.n_strata, _BINS + 2]
-    shape += counted.tally.counts.shape[2:] * parity.needs_labels
+    shape = [len(sample.groups.names), cells.n_strata, _BINS + 2]
+    compared = sample.labels if parity.needs_labels else None
+    if compared:
+        shape.append(len(compared.classes or ()))
 
     def count(batch: Batch) -> Floats:
-        strata, groups = counted.strata_and_groups(batch)
-        labels = [batch.labelled(counted.labels)] if parity.needs_labels else []
+        strata, groups = cells.strata_of(batch), sample.groups.codes(batch.group_names)
+        labels = [compared.encode(batch.target)] if compared and batch.target is not None else []
 
         def work(block: slice) -> Floats:
             data = cells.encode(batch.table, block)

@@ -12,13 +12,13 @@ import numpy as np
 
 from tvrepair.analysis.adversary import adversary_auc, column_gaps
 from tvrepair.analysis.decisions import Decisions, judge
+from tvrepair.discretize.fit import fit_cells, sample_for_cells
+from tvrepair.discretize.tally import Tally
 from tvrepair.display import Block, Displayed
 from tvrepair.errors import InputError, listing
-from tvrepair.estimators.base import seed_of
-from tvrepair.estimators.repair import TVRepair
-from tvrepair.fitted.fitting import count_on_cells
-from tvrepair.fitted.options import Options
-from tvrepair.fitted.sampling import sample_of
+from tvrepair.fitted.repair import checked_options
+from tvrepair.repair.parity import Parity
+from tvrepair.seeds import seed_of
 from tvrepair.table.adapter import as_table, as_values
 from tvrepair.table.batches import Source, is_in_parts
 from tvrepair.table.roles import resolve
@@ -146,15 +146,17 @@ def audit(
         X, sensitive = _with_groups(X, sensitive)
     source = Source(X, y, sample_weight)
     if isinstance(predictions, str):
-        source.roles += resolve("predictions", predictions, source.names)
-    checked = Options.of(TVRepair(sensitive, **options), source)
-    sampled = sample_of(source.laid_out(checked.layout), checked)
-    counted = count_on_cells(source, checked, sampled)
-    parity, tally = checked.parity(counted.cells, counted.labels), counted.tally
+        source.side_columns += resolve("predictions", predictions, source.names)
+    checked = checked_options(source, sensitive=sensitive, **options)
+    source = source.matched(checked.roles, checked.groups)
+    rows = sample_for_cells(source, checked)
+    sample = rows.merged()
+    cells, tally = fit_cells(source, sample, checked)
+    parity = Parity(checked.constraint, checked.positive(sample.labels), cells.strata)
 
     mass, rates = tally.cell_counts.sum(axis=1), {}
-    if counted.labels is not None and counted.labels.classes is not None:
-        rates = dict(zip(counted.labels.classes, tally.counts.sum(axis=1).T / mass, strict=True))
+    if sample.labels is not None and sample.labels.classes is not None:
+        rates = dict(zip(sample.labels.classes, tally.counts.sum(axis=1).T / mass, strict=True))
     elif tally.moments is not None:
         rates = {"mean": tally.moments[..., 0].sum(axis=1) / mass}
     groups = [
@@ -164,10 +166,10 @@ def audit(
             float(mass[g] / mass.sum()),
             {label: float(own[g]) for label, own in rates.items()},
         )
-        for g, title in enumerate(counted.groups.titles)
+        for g, title in enumerate(sample.groups.titles)
     ]
     judged = model is not None or predictions is not None
-    columns = column_gaps(source, sampled, counted, parity)
+    columns = column_gaps(source, sample, cells, parity)
     # Cells can hide what one column shows plainly, and the table's TV is at least that of either.
     alone = columns[0][1] if columns else 0.0
     return Audit(
@@ -175,15 +177,15 @@ def audit(
         groups=groups,
         tv=max(parity.gaps(tally.counts).worst, alone),
         noise=_noise(tally, parity),
-        cells=len(counted.cells),
-        adversary_auc=adversary_auc(sampled, parity, checked.given, seed_of(random_state) or 0),
+        cells=len(cells),
+        adversary_auc=adversary_auc(rows, parity, cells.given, seed_of(random_state) or 0),
         columns=columns,
-        identifiers=counted.cells.hidden,
-        decisions=judge(source, counted, model, predictions, checked.pos_label) if judged else None,
+        identifiers=cells.hidden,
+        decisions=judge(source, sample, cells, checked, model, predictions) if judged else None,
     )
 
 
-def _noise(tally: Any, parity: Any) -> float:
+def _noise(tally: Tally, parity: Parity) -> float:
     """The TV of the same numbers of rows with their groups dealt at random, over a few deals."""
     random, counts = (
         np.random.default_rng(0),

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from tvrepair import bounds
+from tvrepair.discretize.cells import Cells
+from tvrepair.discretize.options import Options
 from tvrepair.errors import InputError
-from tvrepair.fitted.fitting import Counted
 from tvrepair.histogram import check_size, count_codes
 from tvrepair.table.adapter import as_values
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.labels import Labels, distinct_labels
+from tvrepair.table.roles import Roles
+from tvrepair.table.sample import Sample
 from tvrepair.table.values import Floats, Values
 
 
@@ -31,27 +34,28 @@ class Decisions:
     equal_opportunity_gap: float | None
 
 
-def _predicted(batch: Batch, counted: Counted, model: Any, predictions: Any) -> Values:
-    table, layout = batch.table, counted.layout
+def _predicted(batch: Batch, roles: Roles, model: Any, predictions: Any) -> Values:
+    table = batch.table
     if isinstance(predictions, str):
         return table.read(predictions)
     if model is not None:
         names = list(getattr(model, "feature_names_in_", []))
         if not names or not set(names) <= set(table.names):
-            reads_all = getattr(model, "n_features_in_", None) == len(layout.names)
-            names = layout.names if reads_all else layout.features
+            reads_all = getattr(model, "n_features_in_", None) == len(roles.names)
+            names = roles.names if reads_all else roles.features
         predictions = getattr(model, "predict", model)(table.select(names))
     return as_values(predictions, "predictions", table.n_rows)
 
 
 def judge(
-    source: Source, counted: Counted, model: Any, predictions: Any, pos_label: Any
+    source: Source, sample: Sample, cells: Cells, options: Options, model: Any, predictions: Any
 ) -> Decisions:
     """Count the decisions of `model`, or the `predictions`, by group, stratum and label."""
-    truth = outcomes = counted.labels
+    truth = outcomes = sample.labels
     if outcomes is None:
         seen = (
-            distinct_labels(_predicted(b, counted, model, predictions)) for b in source.batches()
+            distinct_labels(_predicted(b, options.roles, model, predictions))
+            for b in source.batches()
         )
         outcomes = Labels.of(set().union(*seen))
     if outcomes.classes is None:
@@ -59,8 +63,8 @@ def judge(
             "Gaps are between decisions, and these are real numbers. Apply a threshold."
         )
     shape = (
-        counted.n_strata,
-        len(counted.groups.names),
+        cells.n_strata,
+        len(sample.groups.names),
         len(outcomes.classes) if truth else 1,
         len(outcomes.classes),
     )
@@ -68,8 +72,8 @@ def judge(
 
     counts = np.zeros(shape)
     for whole in source.batches():
-        guesses = _predicted(whole, counted, model, predictions)
-        batch = whole.weighted
+        guesses = _predicted(whole, options.roles, model, predictions)
+        batch = whole.weighted()
         if batch is not whole:
             guesses = guesses[np.flatnonzero(whole.weights)]  # type: ignore[arg-type]
         try:
@@ -77,12 +81,16 @@ def judge(
         except InputError as error:
             message = str(error).replace("`y`", "The prediction").replace(" at fit were", " are")
             raise InputError(f"{message} Scores need a threshold first.") from None
-        strata, groups = counted.strata_and_groups(batch)
-        labels = batch.labelled(truth) if truth else np.zeros_like(decided)
+        strata, groups = cells.strata_of(batch), sample.groups.codes(batch.group_names)
+        labels = (
+            truth.encode(batch.target)
+            if truth and batch.target is not None
+            else np.zeros_like(decided)
+        )
         codes: list[Any] = [strata, groups, labels, decided]
         counts += count_codes(shape, codes, batch.weights)
 
-    positive = outcomes.positive(pos_label)
+    positive = outcomes.positive(options.pos_label)
     rates = None if positive is None else _rates(counts.sum(axis=(0, 2)))[:, positive]
     by_label = [_gap(counts[:, :, label]) for label in range(shape[2])]
     return Decisions(

@@ -10,6 +10,7 @@ import numpy as np
 from tvrepair import bounds
 from tvrepair.display import Block, Displayed
 from tvrepair.errors import InputError
+from tvrepair.fitted.repair import FittedRepair
 from tvrepair.table.adapter import as_values
 from tvrepair.table.batches import Source
 from tvrepair.table.values import as_coded, in_order
@@ -53,14 +54,14 @@ class Evaluation(Displayed):
         return [[["", "This model", "Any model"], *shown]]
 
 
-def evaluate(repair: Any, model: Any, X: Any, y: Any, sample_weight: Any) -> Evaluation:
-    source, cells, labels = Source(X, y, sample_weight), repair.cells_, repair.labels_
-    if repair.layout_.keep or not source.in_memory:
+def evaluate(fitted: FittedRepair, model: Any, source: Source) -> Evaluation:
+    cells, labels = fitted.cells, fitted.labels
+    if fitted.roles.keep or not source.in_memory:
         raise InputError("`evaluate` needs a table in memory, and a repair without `keep`.")
-    before, after = repair.model_.expected(source)
-    (batch,) = source.batches()
+    before, after = fitted.count(source)
+    (batch,) = fitted.matched(source).batches()
     predict = getattr(model, "predict", model)
-    predicted = as_values(predict(repair.representatives(batch.table)), "predictions", len(cells))
+    predicted = as_values(predict(fitted.representatives(batch.table)), "predictions", len(cells))
     coded = as_coded(predicted)
     outcomes = in_order(coded.totals())
     policy = np.eye(len(outcomes))[
@@ -68,10 +69,10 @@ def evaluate(repair: Any, model: Any, X: Any, y: Any, sample_weight: Any) -> Eva
     ]
     present = after.cell_counts[after.cell_counts.any(axis=1)]
     rates, tv = bounds.cell_rates(present, policy), bounds.disparate_impact_bound(present)
-    figures: dict[str, Any] = {}
-    if before.counts.ndim == 3:
+    figures: dict[str, float] = {}
+    if labels and labels.classes and batch.target is not None:
         guesses = labels.encode(predicted)
-        if (positive := labels.positive(repair.pos_label)) is not None:
+        if (positive := fitted.parity.positive) is not None:
             accepted = bounds.cell_rates(present, guesses == positive).clip(0, 1)
             figures["four_fifths_ratio"] = bounds.four_fifths_ratio(accepted)
             figures["four_fifths_bound"] = float(bounds.four_fifths_bound(tv, accepted.max()))
@@ -83,7 +84,7 @@ def evaluate(repair: Any, model: Any, X: Any, y: Any, sample_weight: Any) -> Eva
             raw = as_values(
                 predict(batch.table.select(list(cells.values))), "predictions", batch.table.n_rows
             )
-            missed = labels.encode(raw) != batch.labelled(labels)
+            missed = labels.encode(raw) != labels.encode(batch.target)
             figures["discretizing"] = float(discretized - np.average(missed, weights=batch.weights))
     return Evaluation(
         bounds.disparate_impact(rates),

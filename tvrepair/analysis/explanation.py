@@ -7,24 +7,31 @@ import pandas as pd
 
 from tvrepair.blocks import take
 from tvrepair.discretize.cells import Cells
-from tvrepair.fitted.model import Model
-from tvrepair.table.adapter import Table
-from tvrepair.table.batches import Batch
+from tvrepair.fitted.private import FittedPrivate
+from tvrepair.fitted.repair import FittedRepair
+from tvrepair.table.adapter import Native, Table, as_table
+from tvrepair.table.batches import Source
 from tvrepair.table.values import Codes, Floats
 
 
-def explain(model: Model, batch: Batch) -> pd.DataFrame:
-    placed, sampler, cells = model.place(batch), model.sampler, model.problem.counted.cells
-    slots = model.slots(batch, placed)
+def explain(fitted: FittedRepair, X: Native) -> pd.DataFrame:
+    (batch,) = fitted.matched(Source(as_table(X))).batches()
+    sampler, cells, slots = fitted.sampler, fitted.cells, fitted.slots(batch)
     likeliest = np.full(sampler.still + 1, -1, np.int32)
     order = np.argsort(sampler.shares, kind="stable")
     likeliest[sampler.sources[order]] = sampler.targets[order]  # the largest share is written last
-    told = explained(cells, batch.table, placed.cells, placed.outside, take(sampler.chance, slots))
+    told = _explained(cells, batch.table, *batch.once(cells.place), take(sampler.chance, slots))
     told["likeliest"] = _rules(cells, take(likeliest, slots))
     return told
 
 
-def explained(
+def explain_private(fitted: FittedPrivate, X: Native) -> pd.DataFrame:
+    table = fitted.roles.match(as_table(X))
+    codes, outside = fitted.cells.place(table)
+    return _explained(fitted.cells, table, codes, outside, fitted.kernel.move_chance(codes))
+
+
+def _explained(
     cells: Cells, table: Table, codes: Codes, outside: Codes, chance: Floats
 ) -> pd.DataFrame:
     """The columns that every repair's `explain` has."""
@@ -42,7 +49,7 @@ def explained(
 def _rules(cells: Cells, numbers: Codes) -> pd.Categorical:
     """The rule of each cell, and missing for -1."""
     (used,) = np.bincount(np.add(numbers, 1, dtype=np.intp), minlength=1)[1:].nonzero()
-    codes, rules = pd.factorize(pd.Index(cells.rules_of(used), dtype="str"))
+    codes, rules = pd.factorize(pd.Index(cells.rules_of(used), dtype=str))
     table = np.full(len(cells) + 1, -1, np.min_scalar_type(-len(cells) - 1))
     table[used] = codes
     return pd.Categorical.from_codes(take(table, numbers), rules, validate=False)

@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from tvrepair.analysis.frontier_plot import plot_frontier
-from tvrepair.analysis.held_out import HeldOut, split_rows
+from tvrepair.analysis.held_out import HeldOut
+from tvrepair.discretize.tally import Tally
 from tvrepair.display import Block, Displayed, jsonable
 from tvrepair.errors import InfeasibleError, InputError
-from tvrepair.estimators.repair import TVRepair
-from tvrepair.fitted.tally import Tally
+from tvrepair.fitted.repair import FittedRepair
 from tvrepair.repair.plan import RepairPlan
+from tvrepair.table.batches import Source
+
+Repair = TypeVar("Repair")  # the estimator that holds a fit for its user
 
 _POINTS = 11
 
 
 @dataclass(frozen=True, eq=False)
-class Frontier(Displayed):
+class Frontier(Displayed, Generic[Repair]):
     """`table` has a row for each `rho`:
 
     - `disparity`, `change` and `moved`: the plan's TV between groups, its change to the data and
@@ -35,17 +39,21 @@ class Frontier(Displayed):
     promise: str
     held_out: bool
     confidence: float
-    plans: list[RepairPlan] = field(repr=False)
-    fitted: TVRepair = field(repr=False)
+    fits: list[FittedRepair] = field(repr=False)
+    as_repair: Callable[[FittedRepair], Repair] = field(repr=False)
 
-    def repair(self, rho: float) -> TVRepair:
+    @property
+    def plans(self) -> list[RepairPlan]:
+        return [fitted.plan for fitted in self.fits]
+
+    def repair(self, rho: float) -> Repair:
         """The fitted repair at any `rho`, on the same cells."""
-        known = {plan.rho: plan for plan in self.plans}
-        return self.fitted._with_plan(known[rho]) if rho in known else self.fitted.with_rho(rho)
+        known = [replace(fitted) for fitted in self.fits if fitted.plan.rho == rho]
+        return self.as_repair((known or self.fits[0].solved([rho]))[0])
 
     def plot(self, mark: float | None = None) -> Any:
         """A matplotlib figure of the table, with a line at the `rho` in `mark`."""
-        return plot_frontier(self, mark)
+        return plot_frontier(self.table, self.confidence, mark)
 
     def blocks(self) -> list[Block]:
         rows = ([f"{value:.4f}" for value in row] for row in self.table.itertuples(index=False))
@@ -66,80 +74,47 @@ class Frontier(Displayed):
         }
 
 
-def frontier(
-    X: Any,
-    y: Any = None,
-    *,
-    sensitive: Any,
-    rhos: Any = None,
-    holdout: float | None = 0.25,
-    X_test: Any = None,
-    y_test: Any = None,
-    sample_weight: Any = None,
-    test_weight: Any = None,
-    confidence: float = 0.95,
-    **options: Any,
-) -> Frontier:
-    """Change, accuracy and bound against `rho`, from one discretization.
-
-    Parameters
-    ----------
-    rhos : sequence, optional
-        By default, 11 values from 0 to the table's own TV.
-    holdout : float or None
-        The share of rows kept out of the fit, for the accuracy and the bound, unless `X_test` is
-        given. With None every row is fitted, and there is no bound.
-    **options
-        Any parameter of `TVRepair`.
-    """
-    # At rho = 1 nothing moves, so the fit only makes and counts the cells.
-    repair = TVRepair(sensitive, **{**options, "rho": 1.0})
-    fitted, held = (X, y, sample_weight), (X_test, y_test, test_weight)
-    if X_test is None and holdout:
-        fitted, held = split_rows(repair, *fitted, holdout, repair.random_state or 0)
-    return trace(repair.fit(*fitted), rhos, *held, confidence=confidence)
-
-
 def trace(
-    repair: TVRepair, rhos: Any, X: Any, y: Any, sample_weight: Any = None, confidence: float = 0.95
-) -> Frontier:
-    """The frontier on a fitted repair's cells."""
-    problem = repair.model_.problem
-    held = None if X is None else HeldOut.of(repair.model_, X, y, sample_weight)
+    counted: FittedRepair,
+    rhos: Sequence[float] | None,
+    source: Source | None,
+    confidence: float,
+    as_repair: Callable[[FittedRepair], Repair],
+) -> Frontier[Repair]:
+    """The frontier on a repair's cells. `source` has the held-out rows."""
+    held = None if source is None else HeldOut.of(counted, source)
     if rhos is None:
-        before = problem.parity.gaps(problem.histogram.counts).worst
-        plans = feasible_plans(repair, 0.0, np.ceil(before * 100) / 100, _POINTS)
-    elif not (plans := repair._solve(problem, np.ravel(rhos).tolist())):
+        before = counted.parity.gaps(counted.histogram.counts).worst
+        fits = feasible_fits(counted, 0.0, np.ceil(before * 100) / 100, _POINTS)
+    elif not (fits := counted.solved(np.ravel(rhos).tolist())):
         raise InputError("`rhos` is empty. Give values from 0 to 1, or leave it out.")
     rows = []
-    for plan in plans:
-        moved = problem.histogram.shares @ plan.moved
+    for fitted in fits:
+        plan = fitted.plan
+        moved = counted.histogram.shares @ plan.moved
         row = {"rho": plan.rho, "disparity": plan.disparity, "change": plan.change, "moved": moved}
-        trained = problem.counted.tally.through(plan.kernels)
-        tested = held.repaired(plan) if held else trained
+        trained = counted.tally.through(plan.kernels)
+        tested = held.repaired(fitted) if held else trained
         row |= best_score(trained, tested)
         if held:
-            certificate = held.certificate(plan, confidence, tested)
+            certificate = held.certificate(fitted, confidence, tested)
             row |= {"observed": certificate.observed, "bound": certificate.bound}
         rows.append(row)
-    return Frontier(
-        pd.DataFrame(rows), problem.parity.promise, bool(held), confidence, plans, repair
-    )
+    promise = counted.parity.promise
+    return Frontier(pd.DataFrame(rows), promise, bool(held), confidence, fits, as_repair)
 
 
-def feasible_plans(repair: TVRepair, low: float, high: float, count: int) -> list[RepairPlan]:
-    """Plans at evenly spaced `rho`, from `low` or else from the least that the options allow."""
-    problem = repair.model_.problem
-    low = max(
-        low, min(problem.parity.label_shift or 0, high)
-    )  # less would erase the labels' signal
+def feasible_fits(counted: FittedRepair, low: float, high: float, count: int) -> list[FittedRepair]:
+    """Repairs at evenly spaced `rho`, from `low` or else from the least that the options allow."""
+    # Less than the label shift would erase the labels' signal.
+    low = max(low, min(counted.parity.label_shift or 0, high))
     try:
-        return repair._solve(problem, np.unique(np.linspace(low, high, count).round(6)).tolist())
+        return counted.solved(np.unique(np.linspace(low, high, count).round(6)).tolist())
     except InfeasibleError as error:
         least = error.smallest_rho
         if least is None or not low < least + 1e-5 < high:
             raise
-        return feasible_plans(repair, least + 1e-5, high, count)
+        return feasible_fits(counted, least + 1e-5, high, count)
 
 
 def best_score(trained: Tally, tested: Tally) -> dict[str, float]:

@@ -4,35 +4,35 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from tvrepair.analysis.figures import GREY, colour, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from tvrepair.analysis.frontier import Frontier
-
 _SCORES = {"accuracy": "Accuracy", "r2": "Variance explained (R²)"}
 
 
-def plot_frontier(frontier: Frontier, mark: float | None = None) -> Figure:
+def plot_frontier(table: pd.DataFrame, confidence: float, mark: float | None = None) -> Figure:
     """The gap, the rows moved and the best model's score against `rho`, with a line at `mark`."""
     from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-    table = frontier.table.sort_values("rho")
+    table, held_out = table.sort_values("rho"), "bound" in table
     score = next((name for name in _SCORES if name in table), None)
     count = 3 if score else 2
     figure, panels = new_figure(1, count, size=(3.5 * count, 3.5), sharex=True)
     lines = [
         (0, "disparity", "Fitted rows", 0),
         (0, "observed", "Held-out rows", 2),
-        (0, "bound", f"Certified, at {100 * frontier.confidence:g}%", 1),
+        (0, "bound", f"Certified, at {100 * confidence:g}%", 1),
         (1, "moved", None, 0),
-        (2, score, None, 2 if frontier.held_out else 0),
+        (2, score, None, 2 if held_out else 0),
     ]
     for place, column, label, shade in lines:
         if column in table:
             panels[place].plot("rho", column, "o-", data=table, ms=4, c=colour(shade), label=label)
-    where = "held-out" if frontier.held_out else "fitted"
+    where = "held-out" if held_out else "fitted"
     titles = ["Largest gap of any model", "Rows moved", f"{_SCORES.get(score or '')}, {where} rows"]
     for panel, title in zip(panels, titles, strict=False):
         panel.set_title(title, fontsize=11, loc="left")

@@ -4,50 +4,43 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from tvrepair.blocks import BLOCK
 from tvrepair.bounds import Certificate, certify
+from tvrepair.discretize.options import Options
+from tvrepair.discretize.tally import Tally, count_table
 from tvrepair.errors import InputError
-from tvrepair.estimators.base import seed_of
-from tvrepair.fitted.model import Model
-from tvrepair.fitted.options import Options
-from tvrepair.fitted.tally import Tally
-from tvrepair.repair.draws import generator
-from tvrepair.repair.plan import RepairPlan
+from tvrepair.fitted.repair import FittedRepair
+from tvrepair.seeds import generator
 from tvrepair.table.batches import Source
 from tvrepair.table.values import Floats
 
 
-def split_rows(
-    repair: Any, X: Any, y: Any, sample_weight: Any, share: float, seed: Any
-) -> list[tuple[Any, Any, Any]]:
-    """The rest, and then `share` of each group's rows at random: each as (X, y, sample_weight)."""
+def split_rows(source: Source, options: Options, share: float, seed: int) -> tuple[Source, Source]:
+    """The rest, and then `share` of each group's rows at random."""
     if not isinstance(share, Real) or not 0 < share < 1:
         raise InputError(f"The share to hold out must lie strictly between 0 and 1; got {share!r}.")
-    source = Source(X, y, sample_weight)
     if not source.in_memory:
         raise InputError(
             "A table in parts cannot be split here. Pass the held-out rows separately."
         )
+    source = source.matched(options.roles, options.groups)
     (batch,) = source.batches()
-    options = Options.of(repair, source)
-    named = batch.group_names(options.groups)
+    named = batch.group_names
     numbers = {name: number for number, name in enumerate(named.totals())}
     groups = named.map(lambda name: numbers.get(name, 0), np.min_scalar_type(len(numbers)))
-    random, held = generator("split", seed_of(seed)), np.zeros(len(groups), bool)
+    random, held = generator("split", seed), np.zeros(len(groups), bool)
     for rows in np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1]):
         # Which rows go is decided within runs that fit in the cache, and each run gives its share.
         for start in range(0, len(rows), BLOCK):
             run = rows[start : start + BLOCK]
             count = int(share * (start + len(run))) - int(share * start)
             held[run[random.choice(len(run), count, replace=False, shuffle=False)]] = True
-    if options.given:  # the fit needs a row of every value
-        held[batch.table.distinct_rows(options.given)] = False
-    parts = (batch.subset(np.flatnonzero(rows)) for rows in (~held, held))
-    return [(part.table.native, part.y, part.sample_weight) for part in parts]
+    if options.roles.given:  # the fit needs a row of every value
+        held[batch.table.distinct_rows(options.roles.given)] = False
+    return source.subset(np.flatnonzero(~held)), source.subset(np.flatnonzero(held))
 
 
 def _overlap(new: Floats, fitted: Floats) -> bool:
@@ -69,50 +62,47 @@ def _overlap(new: Floats, fitted: Floats) -> bool:
 class HeldOut:
     """The rows are read once, unless `allowed` makes their paths depend on the plan."""
 
-    model: Model
     source: Source
     tally: Tally
-    held: Tally
 
     @classmethod
-    def of(cls, model: Model, X: Any, y: Any = None, sample_weight: Any = None) -> HeldOut:
-        problem = model.problem
-        if y is None and problem.parity.needs_labels:
-            raise InputError(f"{problem.parity.label_option} compares rows by label. Pass `y` too.")
-        source = Source(X, y, sample_weight)
-        tally, held = model.count(source)
-        if _overlap(tally.rows, problem.counted.tally.rows):
+    def of(cls, fitted: FittedRepair, source: Source) -> HeldOut:
+        if not source.has_y and fitted.parity.needs_labels:
+            raise InputError(f"{fitted.parity.label_option} compares rows by label. Pass `y` too.")
+        matched, is_survey = (
+            source.matched(fitted.roles, fitted.groups),
+            fitted.options.survey_weights,
+        )
+        tally = count_table(matched, fitted.cells, fitted.groups, fitted.labels, is_survey)
+        if _overlap(tally.rows, fitted.tally.rows):
             raise InputError(
                 "These are the training rows, or largely so, and on those the repair is exact "
                 "by construction. Pass held-out rows that the fit has not seen."
             )
-        return cls(model, source, tally, held)
+        return cls(source, tally)
 
-    def repaired(self, plan: RepairPlan) -> Tally:
-        """The rows' expected tally after the plan."""
-        held = self.held
-        ruled = self.model.problem.counted.cells.restricts_moves
-        if plan is not self.model.plan and ruled and self.tally.outside.any():
-            held = replace(self.model, plan=plan).count(self.source)[1]
-        return self.tally.through(plan.kernels, held)
+    def repaired(self, fitted: FittedRepair) -> Tally:
+        """The rows' expected tally after any repair on the same cells."""
+        if fitted.cells.restricts_moves and self.tally.outside.any():
+            return fitted.count(self.source)[1]
+        return self.tally.through(fitted.plan.kernels)
 
     def certificate(
-        self, plan: RepairPlan, confidence: float, after: Tally | None = None
+        self, fitted: FittedRepair, confidence: float, after: Tally | None = None
     ) -> Certificate:
-        """`after` is `self.repaired(plan)`, if that is at hand."""
-        problem, after = self.model.problem, after or self.repaired(plan)
+        """`after` is `self.repaired(fitted)`, if that is at hand."""
+        after = after or self.repaired(fitted)
         found = certify(
             after.counts,
             None,
-            parity=problem.parity,
+            parity=fitted.parity,
             squares=after.squares,
-            base_rates=problem.base_rates,
+            base_rates=fitted.base_rates,
             confidence=confidence,
         )
-        counted = problem.counted
         return replace(
             found,
-            group_names=counted.groups.names,
-            label_names=counted.labels.classes if counted.labels else None,
-            stratum_names=counted.cells.stratum_rules,
+            group_names=fitted.groups.names,
+            label_names=fitted.classes or None,
+            stratum_names=fitted.cells.stratum_rules,
         )

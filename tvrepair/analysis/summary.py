@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,11 +10,9 @@ from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.rules import same
 from tvrepair.discretize.sizing import MOST_ERROR, sampling_error
 from tvrepair.display import Block, Displayed
-from tvrepair.errors import RepairWarning, listing, rows
-from tvrepair.fitted.model import Model
+from tvrepair.errors import listing
+from tvrepair.fitted.repair import FittedRepair
 from tvrepair.repair.populations import Gaps
-
-WRITTEN_SLACK = 0.02
 
 
 @dataclass(frozen=True)
@@ -94,10 +91,9 @@ class Summary(Displayed):
         return blocks + [f"Note: {note}" for note in self.notes]
 
 
-def summarize(model: Model, written: Gaps | None, most_moves: int = 5) -> Summary:
-    problem, plan = model.problem, model.plan
-    counted, histogram = problem.counted, problem.histogram
-    tally, sizes = counted.tally, counted.tally.sizes
+def summarize(fitted: FittedRepair, most_moves: int = 5) -> Summary:
+    plan, histogram, written = fitted.plan, fitted.histogram, fitted.written
+    tally, sizes = fitted.tally, fitted.tally.sizes
     # Rows that all fall in one cell show no spread, yet the next row may differ.
     groups = [
         GroupSummary(
@@ -107,30 +103,30 @@ def summarize(model: Model, written: Gaps | None, most_moves: int = 5) -> Summar
             float(plan.moved[g]),
             max(sampling_error(histogram.cell_counts[[g]], sizes[[g]]), 1 / (1 + sizes[g])),
         )
-        for g, name in enumerate(counted.groups.titles)
+        for g, name in enumerate(fitted.groups.titles)
     ]
-    before = problem.parity.gaps(histogram.counts)
+    before = fitted.parity.gaps(histogram.counts)
     return Summary(
-        promise=problem.parity.promise,
+        promise=fitted.parity.promise,
         rho=plan.rho,
-        discretizer=counted.cells.kind,
-        cells=len(counted.cells),
+        discretizer=fitted.cells.kind,
+        cells=len(fitted.cells),
         tv_before=before.worst,
         tv_planned=plan.disparity,
         tv_written=None if written is None else written.worst,
         moved=float(histogram.shares @ plan.moved),
         change=plan.change,
-        rewritten=counted.rewritten,
+        rewritten=fitted.rewritten,
         groups=groups,
-        moves=largest_moves(model, most_moves),
-        notes=_notes(model, groups, before),
+        moves=largest_moves(fitted, most_moves),
+        notes=_notes(fitted, groups, before),
     )
 
 
-def largest_moves(model: Model, most: int) -> list[Move]:
+def largest_moves(fitted: FittedRepair, most: int) -> list[Move]:
     """The moves that carry the most rows."""
-    counted, sampler, histogram = model.problem.counted, model.sampler, model.problem.histogram
-    cells, titles = counted.cells, counted.groups.titles
+    sampler, histogram = fitted.sampler, fitted.histogram
+    cells, titles = fitted.cells, fitted.groups.titles
     mass = histogram.cell_counts.ravel()[sampler.sources] * sampler.shares
     arcs = [arc for arc in np.argsort(-mass, kind="stable")[:most] if mass[arc] > 0]
     groups, sources = np.divmod(sampler.sources[arcs], len(cells))
@@ -152,12 +148,14 @@ def _changes(cells: Cells, source: int, target: int, most: int = 4) -> list[str]
             length = np.square(np.subtract(*column.coordinates(ends, ends))).sum()
             changes.append((-length, f"{name} {column.show(ends[0])} -> {column.show(ends[1])}"))
     words = [text for _, text in sorted(changes)]
-    return words[:most] + [f"and {len(words) - most} more"] * (len(words) > most)
+    if len(words) > most:
+        return [*words[:most], f"and {len(words) - most} more"]
+    return words
 
 
-def _notes(model: Model, groups: list[GroupSummary], before: Gaps) -> list[str]:
-    counted, plan, notes = model.problem.counted, model.plan, []
-    layout, cells = counted.layout, counted.cells
+def _notes(fitted: FittedRepair, groups: list[GroupSummary], before: Gaps) -> list[str]:
+    plan, notes = fitted.plan, []
+    roles, cells = fitted.roles, fitted.cells
     still = [group.name for group in groups if not group.moved]
     if 0 < len(still) < len(groups):
         notes.append(
@@ -190,33 +188,6 @@ def _notes(model: Model, groups: list[GroupSummary], before: Gaps) -> list[str]:
         )
     if cells.hidden:
         notes.append(f"{listing(cells.hidden)}: identifies rows, so it comes back as a constant.")
-    if layout.keep:
-        notes.append(f"Kept as they are, outside the promise: {listing(layout.keep)}.")
+    if roles.keep:
+        notes.append(f"Kept as they are, outside the promise: {listing(roles.keep)}.")
     return notes
-
-
-def warn_if_above(written: Gaps, model: Model, keyed: bool, unfitted: bool) -> None:
-    """Warn if the rows written are further apart than the plan by more than whole rows excuse.
-
-    They may have been drawn by id (`keyed`), or include rows that were not fitted.
-    """
-    if written.worst <= model.plan.rho + WRITTEN_SLACK:
-        return
-    counted, pair = model.problem.counted, int(np.argmax(written.tv))
-    sizes = counted.tally.sizes
-    group = min(written.first[pair], written.second[pair], key=lambda group: sizes[group])
-    within = "" if model.problem.parity.is_plain else " within each population that is compared"
-    causes = [
-        " Draws by `row_ids` are not balanced, which adds noise; without ids the rows come closer."
-        * keyed,
-        " The rows that were held out add their sampling noise." * unfitted,
-    ]
-    warnings.warn(
-        f"The rows written have a TV of {written.worst:.3f}, above rho = {model.plan.rho:g}."
-        f"{''.join(causes)} The group {counted.groups.names[group]!r} has "
-        f"{rows(counted.tally.rows[group].sum())}, too few to follow the plan over "
-        f"{len(counted.cells):,} cells{within}. Pool it with `groups`, use fewer cells, or add "
-        "rows.",
-        RepairWarning,
-        stacklevel=5,
-    )

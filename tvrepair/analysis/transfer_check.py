@@ -4,23 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tvrepair.analysis.transfer_report import ModelTransfer, TransferCheck
+from tvrepair.discretize.tally import Tally
 from tvrepair.errors import InputError, check_choice, listing
-from tvrepair.fitted.tally import Tally
+from tvrepair.fitted.repair import FittedRepair
 from tvrepair.histogram import Floats
 from tvrepair.repair.parity import Parity
-from tvrepair.table.batches import Source
+from tvrepair.table.adapter import Native, as_table
+from tvrepair.table.batches import Source, is_in_parts
 from tvrepair.transfer import RepairedShift, measure_shift
 from tvrepair.transfer.budgets import per_group, unseen_labels
 from tvrepair.transfer.measured import Sample, population_drift, population_shift
 from tvrepair.transfer.repaired import REPAIR_SHIFTS
-
-if TYPE_CHECKING:
-    from tvrepair.estimators.repair import TVRepair
 
 _MOST_OUTCOMES = 200
 
@@ -36,11 +36,11 @@ class _Shifts:
 
 
 def check_transfer(
-    repair: TVRepair,
-    X: Any = None,
-    y: Any = None,
+    fitted: FittedRepair,
+    X: Native = None,
+    y: object = None,
     *,
-    sample_weight: Any = None,
+    sample_weight: object = None,
     budget: Any = None,
     shift: str | None = None,
     model: Any = None,
@@ -68,21 +68,21 @@ def check_transfer(
         raise InputError("Pass a target `X` or a `budget`, not both: a target's shift is measured.")
     if X is None and (y is not None or sample_weight is not None):
         raise InputError("`y` and `sample_weight` describe a target. Pass its `X` too.")
-    has_labels = repair.histogram_.has_labels and (X is None or y is not None)
+    has_labels = fitted.histogram.has_labels and (X is None or y is not None)
     if shift is None:
-        shift = "label" if has_labels and repair.parity_.label_shift is not None else "tv"
+        shift = "label" if has_labels and fitted.parity.label_shift is not None else "tv"
     check_choice("shift", shift, REPAIR_SHIFTS)
     if shift == "label" and not has_labels:
         raise InputError("shift='label' needs classes in `y`, both at fit and for a target.")
 
-    fitted = repair.histogram_.counts, repair.plan_.kernels, repair.parity_
-    every = RepairedShift(*fitted)
+    solved = fitted.histogram.counts, fitted.plan.kernels, fitted.parity
+    every = RepairedShift(*solved)
     tolerated = every.tolerance(gap, shift) if every.meets(gap) else None
-    one = None if model is None else RepairedShift(*fitted, _policy(repair, model, X))
+    one = None if model is None else RepairedShift(*solved, _policy(fitted, model, X))
     if X is None:
-        found = _budgeted(repair, 0.0 if budget is None else budget, shift)
+        found = _budgeted(fitted, 0.0 if budget is None else budget, shift)
     else:
-        found = _measured(repair, every.parity, X, y, sample_weight, shift)
+        found = _measured(fitted, every.parity, X, y, sample_weight, shift)
 
     source, observed, bound, bounds = _figures(every, found, shift)
     return TransferCheck(
@@ -91,7 +91,7 @@ def check_transfer(
         bound,
         shift,
         bounds,
-        repair.groups_.titles,
+        fitted.groups.titles,
         {kind: sizes.tolist() for kind, sizes in found.sizes.items()},
         found.broken,
         every.parity.promise,
@@ -124,40 +124,35 @@ def _closed_forms(one: RepairedShift, found: _Shifts) -> dict[str, float]:
     return {kind: value for kind, value in forms.items() if value is not None}
 
 
-def _named(repair: TVRepair, chosen: Any) -> str:
-    return listing(repair.groups_.names[group] for group in np.flatnonzero(chosen))
+def _named(fitted: FittedRepair, chosen: Any) -> str:
+    return listing(fitted.groups.names[group] for group in np.flatnonzero(chosen))
 
 
-def _budgeted(repair: TVRepair, budget: Any, shift: str) -> _Shifts:
-    groups = repair.groups_
+def _budgeted(fitted: FittedRepair, budget: Any, shift: str) -> _Shifts:
+    groups = fitted.groups
     if isinstance(budget, Mapping):
         placed = {groups.position(name, "budget"): amount for name, amount in budget.items()}
         if any(missing := [group not in placed for group in range(len(groups.names))]):
             raise InputError(
-                f"`budget` leaves out {_named(repair, missing)}. Give every group one, with 0 for "
+                f"`budget` leaves out {_named(fitted, missing)}. Give every group one, with 0 for "
                 "a group that does not shift."
             )
         budget = [placed[group] for group in sorted(placed)]
     amounts = per_group(budget, len(groups.names))
     found = _Shifts({shift: amounts}, {shift: np.zeros(len(amounts))})
     if shift == "label":
-        _note_unseen_labels(repair, found)
+        _note_unseen_labels(fitted, found)
     return found
 
 
-def _note_unseen_labels(repair: TVRepair, found: _Shifts) -> None:
-    if len(unseen := unseen_labels(repair.histogram_.counts, found.sizes["label"])):
+def _note_unseen_labels(fitted: FittedRepair, found: _Shifts) -> None:
+    if len(unseen := unseen_labels(fitted.histogram.counts, found.sizes["label"])):
         group, label = unseen[0]
         found.broken["label"] = (
-            f"The group {repair.groups_.names[group]!r} had no fitted row with the label "
-            f"{_classes(repair)[label]!r}. Such rows could lie anywhere, so label shift bounds "
+            f"The group {fitted.groups.names[group]!r} had no fitted row with the label "
+            f"{fitted.classes[label]!r}. Such rows could lie anywhere, so label shift bounds "
             "nothing."
         )
-
-
-def _classes(repair: TVRepair) -> list[Any]:
-    assert repair.labels_ is not None and repair.labels_.classes is not None
-    return repair.labels_.classes
 
 
 def _sample(tally: Tally) -> Sample:
@@ -165,22 +160,22 @@ def _sample(tally: Tally) -> Sample:
 
 
 def _measured(
-    repair: TVRepair, parity: Parity, X: Any, y: Any, sample_weight: Any, shift: str
+    fitted: FittedRepair, parity: Parity, X: Native, y: object, sample_weight: object, shift: str
 ) -> _Shifts:
     if y is None and parity.needs_labels:
         raise InputError(f"{parity.options[0]} compares rows by label. Pass `y` too.")
-    before, after = repair.count(X, y, sample_weight)
+    before, after = fitted.count(Source(X, y, sample_weight))
     for group, label in parity.populations(before.counts).lacking:
-        which = "" if label < 0 else f" with the label {_classes(repair)[label]!r}"
+        which = "" if label < 0 else f" with the label {fitted.classes[label]!r}"
         raise InputError(
-            f"The target has no row of the group {repair.groups_.names[group]!r}{which}, so its "
+            f"The target has no row of the group {fitted.groups.names[group]!r}{which}, so its "
             "shift is unknown. Pass rows of every fitted group, or use `budget`."
         )
-    source, target = _sample(repair.model_.problem.counted.tally), _sample(before)
+    source, target = _sample(fitted.tally), _sample(before)
     moved = population_shift(source, target, parity)
     is_new = (moved.unseen > 0) | (before.outside > 0)
     # A row outside every cell stays put if its move could break `allowed`, which no kernel shows.
-    planned = before.through(repair.plan_.kernels)
+    planned = before.through(fitted.plan.kernels)
     held = population_shift(Sample(planned.counts), Sample(after.counts), parity).tv
     found = _Shifts(
         {
@@ -193,19 +188,19 @@ def _measured(
     )
     if is_new.any():
         found.broken["variance"] = (
-            f"New support: the target has rows of {_named(repair, is_new)} where the fitted table "
+            f"New support: the target has rows of {_named(fitted, is_new)} where the fitted table "
             "had none. The variance of the density ratio is infinite and bounds nothing; the bound "
             "from total variation still holds."
         )
     # The corners of many base rates take long to compare, so those wait until they are asked for.
     shape = before.counts.shape
     if len(shape) == 3 and shape[2] > 1 and (shift == "label" or shape[0] * 2 ** shape[2] <= 400):
-        _add_label_shift(repair, parity, source, target, found)
+        _add_label_shift(fitted, parity, source, target, found)
     return found
 
 
 def _add_label_shift(
-    repair: TVRepair, parity: Parity, source: Sample, target: Sample, found: _Shifts
+    fitted: FittedRepair, parity: Parity, source: Sample, target: Sample, found: _Shifts
 ) -> None:
     drift = population_drift(source, target, parity)
     found.sizes |= {"label": measure_shift(source.counts, target.counts, "label"), "drift": drift}
@@ -213,27 +208,28 @@ def _add_label_shift(
     if (changed := population_shift(source, target, Parity("equalized_odds")).real).any():
         found.broken["label"] = (
             f"This is not label shift alone: within a label, the features of "
-            f"{_named(repair, changed)} changed by more than sampling explains. The label-shift "
+            f"{_named(fitted, changed)} changed by more than sampling explains. The label-shift "
             "bound holds only with that drift added, as it is here."
         )
-    _note_unseen_labels(repair, found)
+    _note_unseen_labels(fitted, found)
 
 
-def _predictions(repair: TVRepair, model: Any, X: Any) -> Any:
+def _predictions(fitted: FittedRepair, model: Any, X: Native) -> Any:
     if not callable(predict := getattr(model, "predict", model)):
         return model
-    if keep := [name for name in repair.layout_.keep if name not in repair.layout_.roles]:
+    if keep := [name for name in fitted.roles.keep if name not in fitted.roles.side_columns]:
         raise InputError(
             f"The columns in `keep`, {listing(keep)}, are outside the promise, so a model's shift "
             "cannot be bounded. Fit the repair without `keep`."
         )
-    return predict(repair.representatives(X if X is not None and Source(X).in_memory else None))
+    like = pd.DataFrame() if X is None or is_in_parts(X) else X
+    return predict(fitted.representatives(as_table(like)))
 
 
-def _policy(repair: TVRepair, model: Any, X: Any) -> Floats:
+def _policy(fitted: FittedRepair, model: Any, X: Native) -> Floats:
     """Array (cells, outcomes): the chance that the model gives each outcome in each cell."""
-    outcomes = np.asarray(_predictions(repair, model, X))
-    cells = repair.histogram_.n_cells
+    outcomes = np.asarray(_predictions(fitted, model, X))
+    cells = fitted.histogram.n_cells
     if outcomes.shape not in ((cells,), (cells, 1)):
         raise InputError(
             f"`model` must give one outcome for each of the {cells} cells, and gave the shape "

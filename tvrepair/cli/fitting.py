@@ -6,13 +6,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from tvrepair.analysis.meet_bound import meet_bound
 from tvrepair.cli import inputs, outputs
 from tvrepair.cli.options import FitOptions, MoveOptions, ReadingOptions, TableOptions, listed
 from tvrepair.cli.parameters import repair_parameters
 from tvrepair.cli.terminal import Printout, progress
 from tvrepair.errors import InputError
 from tvrepair.estimators.repair import TVRepair
+from tvrepair.estimators.search import meet_bound
 from tvrepair.io.source import FileSource
 from tvrepair.io.views import SomeRows, first_rows
 

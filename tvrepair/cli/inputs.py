@@ -98,20 +98,20 @@ def open_for_model(
     Columns that the model does not know are left out. The label and the weight are by
     default those that it was fitted with, if the table has them; "" means none.
     """
-    layout = repair.layout_
-    if not all(isinstance(name, str) for name in layout.names):
+    roles = repair.roles_
+    if not all(isinstance(name, str) for name in roles.names):
         raise InputError(
             "The model was fitted on columns without names, so it cannot be matched to a "
             "file. Fit it on a table with a header."
         )
-    needed = [*layout.features, *layout.keep, *keep, row_id]
-    if not layout.blind:
-        needed += layout.sensitive
+    needed = [*roles.features, *roles.keep, *keep, row_id]
+    if not roles.blind:
+        needed += roles.sensitive
     source = open_file(path, reading, [*needed, label or None, weight or None])
     labels = getattr(repair, "labels_", None)
-    roles = iter(layout.roles)
-    fitted_label = next(roles, None) if labels or is_private(repair) else None
-    fitted_weight = next(roles, None)
+    sides = iter(roles.side_columns)
+    fitted_label = next(sides, None) if labels or is_private(repair) else None
+    fitted_weight = next(sides, None)
     if label is None and fitted_label in source.columns:
         label = fitted_label
     if weight is None and fitted_weight in source.columns:
@@ -124,7 +124,7 @@ def open_for_model(
     source.kinds.update(fitted_kinds(repair))
     if label and labels:
         source.kinds[label] = _kind_of(labels.classes or [0.0])
-    source.narrow({*filter(None, [*needed, *layout.sensitive, label, weight])})
+    source.narrow({*filter(None, [*needed, *roles.sensitive, label, weight])})
     if row_id:
         source.kinds.setdefault(row_id, "ids")
     return source, label or None, weight or None

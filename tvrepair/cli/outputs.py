@@ -78,18 +78,18 @@ class TableFile:
         progress.stage("Writing")
         # A private output may owe nothing to the private rows, not even a spelling or a type.
         as_read = not is_private(repair)
-        like = source.head(repair.layout_.features)[:1] if as_read else pa.table({})
+        like = source.head(repair.roles_.features)[:1] if as_read else pa.table({})
         cells = repair.representatives(like=like)
-        carry = [n for n in dict.fromkeys([label, *repair.layout_.keep, *keep]) if n]
+        carry = [n for n in dict.fromkeys([label, *repair.roles_.keep, *keep]) if n]
         if both := [name for name in carry if name in cells.column_names]:
             raise InputError(
                 f"{listing(both)} cannot be carried along, since the repair writes a column of "
                 "that name. Leave it out of --keep, or rename it."
             )
-        if exposed := [name for name in keep if name in repair.layout_.sensitive]:
+        if exposed := [name for name in keep if name in repair.roles_.sensitive]:
             note(f"--keep carries the sensitive {listing(exposed)} along. No model may read it.")
         # The library refuses columns that it does not know, and need not see those in `keep`.
-        known = {*repair.layout_.names, label, weight, row_id}
+        known = {*repair.roles_.names, label, weight, row_id}
         rows = source if known.issuperset(source.columns) else SomeColumns(source, known)
         drawn = repair.draw_batches(rows, label, weight, row_id, **drawing)
         names = write_repaired(

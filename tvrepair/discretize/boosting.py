@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tvrepair.discretize.decision import Inputs, Training, Tree
-from tvrepair.discretize.sample import Sample
+from tvrepair.discretize.decision import Tree, binned_inputs
 from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Encoded
 from tvrepair.table.labels import Labels
+from tvrepair.table.sample import Sample
 from tvrepair.table.values import Floats
 
 
@@ -20,7 +20,6 @@ class Forest:
     """Tree `i` adds `values[i][leaf]` to output `i % len(base)`. With `classes`, the outputs are
     logits: one for two classes, and one for each of more that the sample holds."""
 
-    inputs: Inputs
     trees: list[Tree]
     values: list[Floats]
     base: Floats
@@ -30,9 +29,10 @@ class Forest:
         """Array (rows, outputs): probabilities, or the predicted number."""
         from scipy.special import expit, softmax
 
-        read = self.inputs.reader(data)
         raw = np.repeat(self.base[:, None], data.size, axis=1)
         for index, (tree, values) in enumerate(zip(self.trees, self.values, strict=True)):
+            if index == 0:  # all the trees read the same inputs
+                read = tree.inputs(data)
             raw[index % len(raw)] += values.take(tree.leaves(read, data.size))
         if not self.classes:
             return raw.T
@@ -46,11 +46,11 @@ def boost(sample: Sample, names: Sequence[Name], rounds: int) -> Forest:
 
     assert sample.labels is not None and sample.target is not None
     classes = sample.labels.classes
-    training = Training.of(sample, names, sample.outcomes, bins=255)
+    matrix, as_tree = binned_inputs(sample, names, sample.outcomes, bins=255)
     outputs = sample.outcomes.shape[1]
     if not names or np.ptp(sample.target) == 0:
         mean = np.average(sample.outcomes if classes else sample.target[:, None], 0, sample.weights)
-        return Forest(training.inputs, [], [], mean, False)
+        return Forest([], [], mean, False)
     rows = len(sample)
     rounds = max(10, int(rounds * min(1, 3 / outputs)))
     model = (HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor)(
@@ -62,17 +62,17 @@ def boost(sample: Sample, names: Sequence[Name], rounds: int) -> Forest:
         early_stopping=False,
         random_state=0,
     )
-    model.fit(training.matrix, sample.target, sample_weight=sample.weights / sample.weights.mean())
+    model.fit(matrix, sample.target, sample_weight=sample.weights / sample.weights.mean())
     base = model._baseline_prediction.ravel()
     trees, values = [], []
     for nodes in (tree.nodes for trees_of_round in model._predictors for tree in trees_of_round):
         fields = "feature_idx", "num_threshold", "missing_go_to_left", "left", "right"
-        trees.append(training.tree(*(nodes[field] for field in fields)))
+        trees.append(as_tree(*(nodes[field] for field in fields)))
         values.append(nodes["value"][[node for node, _ in trees[-1].paths]])
-    return Forest(training.inputs, trees, values, base, classes is not None)
+    return Forest(trees, values, base, classes is not None)
 
 
 def boost_groups(sample: Sample, names: Sequence[Name], rounds: int) -> Forest:
     """Fit each row's group instead. A blind repair can only act on what the columns tell of it."""
-    labels = Labels(list(range(int(sample.groups.max()) + 1)))
-    return boost(replace(sample, target=sample.groups, labels=labels), names, rounds)
+    labels = Labels(list(range(int(sample.group_codes.max()) + 1)))
+    return boost(replace(sample, target=sample.group_codes, labels=labels), names, rounds)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -12,19 +12,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tvrepair.blocks import map_blocks
-from tvrepair.discretize.base import SCORE, Split
-from tvrepair.discretize.parts import Bins, Combinations, Part, joint_codes, listed
-from tvrepair.discretize.representatives import choose_rows
-from tvrepair.discretize.rules import Pin, Rule
-from tvrepair.discretize.sample import Sample
+from tvrepair.discretize.parts import (
+    Bins,
+    Keys,
+    Part,
+    find_combinations,
+    joint_codes,
+    listed,
+    split_combinations,
+)
+from tvrepair.discretize.rules import ColumnRule, same
 from tvrepair.errors import InputError, listing
-from tvrepair.histogram import check_size
 from tvrepair.nearest import Neighbours
 from tvrepair.table.adapter import Name, Table
+from tvrepair.table.batches import Batch
 from tvrepair.table.columns import Column, Encoded
+from tvrepair.table.sample import Sample
 from tvrepair.table.values import (
     ALL,
-    Coded,
     Codes,
     Floats,
     Rows,
@@ -35,8 +40,6 @@ from tvrepair.table.values import (
     plain,
 )
 
-HIDDEN = "(hidden)"  # what a column of text that identifies rows comes back as
-
 
 @dataclass(frozen=True, eq=False)
 class Cells:
@@ -44,9 +47,9 @@ class Cells:
 
     Attributes
     ----------
-    kind : "exact", "grid", "tree", "score" or "custom"
+    kind : "exact", "grid", "tree", "score", "custom" or "declared"
     columns : what is known of each column that is read, by name
-    parts, combinations : a cell is a combination of the parts' codes that occurred
+    parts, keys : a cell is one of the combinations of the parts' codes that occurred
     derived : the functions that give computed columns, such as the score
     values : each output column's value in each cell: the representatives
     given, rules : the columns that never change, and the rules on those and on others
@@ -55,48 +58,22 @@ class Cells:
     kind: str
     columns: dict[Name, Column]
     parts: list[Part]
-    combinations: Combinations
+    keys: Keys
     derived: dict[Name, Callable[[Encoded], Floats]]
     values: dict[Name, Values]
     given: list[Name]
-    rules: list[Rule]
-
-    @classmethod
-    def build(
-        cls,
-        sample: Sample,
-        split: Split,
-        pins: Sequence[Pin],
-        outputs: Sequence[Name],
-        given: Sequence[Name],
-    ) -> Cells:
-        """The cells that the sample's rows occupy."""
-        parts = [*split.parts, *(pin.part(sample) for pin in pins)]
-        codes = [part.codes(sample.data) for part in parts] or [np.zeros(len(sample), np.intp)]
-        combinations, cells = Combinations.of(codes, [part.size for part in parts] or [1])
-        check_size(1, len(combinations))
-        pinned = {pin.name: pin for pin in pins}
-        shown = [name for name in outputs if sample.columns[name].kind != "identifier"]
-        rows = choose_rows(sample, cells, shown, pinned, split.boxes)
-        values: dict[Name, Values] = {}
-        for name in outputs:
-            if name not in rows:
-                values[name] = _neutral(sample.raw(name, np.arange(1)), len(combinations))
-            elif name == SCORE and name not in pinned:
-                weights = sample.weights + 1e-9 * sample.weights.max()
-                values[name] = np.bincount(cells, weights * sample.data[name]) / np.bincount(
-                    cells, weights
-                )
-            else:
-                values[name] = sample.raw(name, rows[name])
-        rules = [rule for pin in pins if (rule := pin.final_rule(sample))]
-        columns = dict(sample.columns)
-        return cls(
-            split.kind, columns, parts, combinations, split.derived, values, list(given), rules
-        )
+    rules: list[ColumnRule]
 
     def __len__(self) -> int:
-        return len(self.combinations)
+        return len(self.keys[len(self._sizes)])
+
+    @cached_property
+    def _sizes(self) -> list[int]:
+        return [part.size for part in self.parts] or [1]
+
+    def part_codes(self, cells: Codes) -> list[Codes]:
+        """For each part, its code in each of these cells."""
+        return split_combinations(self.keys, cells, self._sizes)
 
     def __repr__(self) -> str:
         return f"Cells({len(self):,} {self.kind} cells)"
@@ -107,12 +84,12 @@ class Cells:
         return [name for name, column in self.columns.items() if column.kind == "identifier"]
 
     @cached_property
-    def encoded(self) -> dict[Name, NDArray[Any]]:
+    def encoded(self) -> dict[Name, Floats]:
         """The representatives, encoded."""
         shown = (name for name in self.values if name not in self.hidden)
         return {name: self.columns[name].encode(self.values[name]) for name in shown}
 
-    def _coordinates(self, data: Any, size: int) -> Floats:
+    def _coordinates(self, data: Mapping[Name, Floats], size: int) -> Floats:
         axes = [
             self.columns[name].coordinates(data[name], own) for name, own in self.encoded.items()
         ]
@@ -133,10 +110,22 @@ class Cells:
         given = [self.encoded[name] for name in self.given]
         return joint_codes(given, len(self)) if given else None
 
+    @property
+    def n_strata(self) -> int:
+        return 1 if self.strata is None else int(self.strata.max()) + 1
+
+    def strata_of(self, batch: Batch) -> Codes:
+        """Each row's stratum. Without `given`, all are in the first."""
+        if self.strata is None:
+            return np.zeros(batch.table.n_rows, np.int8)
+        return self.strata[batch.once(self.place)[0]]
+
     @cached_property
     def stratum_rules(self) -> list[str]:
         """The `given` values of each stratum, in words."""
-        cells: Any = [] if self.strata is None else np.unique(self.strata, return_index=True)[1]
+        if self.strata is None:
+            return []
+        _, cells = np.unique(self.strata, return_index=True)
         return [
             " and ".join(
                 listed(name, [self.columns[name].show(self.encoded[name][cell])])
@@ -148,17 +137,43 @@ class Cells:
     def encode(self, table: Table, rows: Rows = ALL) -> Encoded:
         return Encoded(table, self.columns, rows, self.derived)
 
-    def locate(self, table: Table, rows: Rows = ALL) -> Codes:
-        """Each row's cell, or `len(self)` for a row that lies in none."""
-        return self.find(self.encode(table, rows))
-
     def find(self, data: Encoded) -> Codes:
-        """`locate`, for rows that are already encoded."""
+        """Each encoded row's cell, or `len(self)` for a row that lies in none."""
         if not self.parts or not data.size:
             return np.zeros(data.size, np.uint8)
-        return self.combinations.find(part.codes(data) for part in self.parts)
+        return find_combinations(self.keys, (part.codes(data) for part in self.parts), self._sizes)
 
-    def nearest(self, table: Table, rows: Codes) -> Codes:
+    def locate(self, table: Table) -> tuple[Codes, Codes]:
+        """`find` for a whole table, and the rows that lie outside every cell."""
+        codes = np.empty(table.n_rows, np.min_scalar_type(len(self)))
+
+        def work(block: slice) -> Codes:
+            codes[block] = self.find(self.encode(table, block))
+            return np.flatnonzero(codes[block] == len(self)) + block.start
+
+        return codes, np.concatenate(map_blocks(work, table.n_rows))
+
+    def place(self, table: Table) -> tuple[Codes, Codes]:
+        """Each row's cell, and the rows that lay outside every cell and joined the nearest."""
+        codes, outside = self.locate(table)
+        if len(outside) and self.kind == "declared":
+            raise self._undeclared(self.encode(table, outside))
+        if len(outside):
+            codes[outside] = self._nearest(table, outside)
+        return codes, outside
+
+    def _undeclared(self, data: Encoded) -> InputError:
+        faults, last_codes = [], self.part_codes(np.array([len(self) - 1]))
+        for name, part, last in zip(self.columns, self.parts, last_codes, strict=True):
+            if count := np.count_nonzero(part.codes(data) > last):
+                faults.append(f"{name!r} in {count:,} rows")
+        # The values themselves are private, and messages end up in logs.
+        return InputError(
+            f"The table has values outside the declared `domain`: {', '.join(faults)}. Declare "
+            "every value that can occur, with None for a missing one, or clip the column first."
+        )
+
+    def _nearest(self, table: Table, rows: Codes) -> Codes:
         """For rows outside every cell, the nearest cell whose representative they may become."""
 
         def place(block: slice) -> Codes:
@@ -173,11 +188,11 @@ class Cells:
 
     def permits(self, data: Encoded, rows: Codes, cells: Codes) -> NDArray[np.bool_]:
         """Whether each row of `data` may become each cell's representative."""
-        lawful: Any = np.True_
+        lawful = np.array(True)
         for rule in self.rules:
             old = data[rule.name][rows]
             lawful = lawful & rule.permits(old, old, self.encoded[rule.name][cells])
-        return np.asarray(lawful)
+        return lawful
 
     def _unplaced(self, data: Encoded) -> InputError:
         for name in self.given:
@@ -196,10 +211,10 @@ class Cells:
         )
 
     @cached_property
-    def _ranges(self) -> list[tuple[Rule, Floats, Floats]]:
+    def _ranges(self) -> list[tuple[ColumnRule, Floats, Floats]]:
         """For each rule of `allowed`, the least and the greatest value that each cell takes in."""
         ranges = []
-        codes = self.combinations.split(np.arange(len(self)))
+        codes = self.part_codes(np.arange(len(self)))
         for rule in self.rules:
             least = most = self.encoded[rule.name]
             for part, code in zip(self.parts, codes, strict=True):
@@ -215,13 +230,40 @@ class Cells:
 
     def allows(self, source: Codes, target: Codes) -> NDArray[np.bool_]:
         """Whether every row of each source cell may become each target's representative."""
-        lawful: Any = np.True_
+        lawful = np.array(True)
         for rule, least, most in self._ranges:
             new = self.encoded[rule.name][target]
             lawful = lawful & rule.permits(least[source], most[source], new)
-        return np.asarray(lawful)
+        return lawful
 
-    def listed_moves(self, rule: Rule) -> dict[Any, list[Any]]:
+    def prices(self, cost: Mapping[Name, float]) -> Callable[[Codes, Codes], Floats]:
+        """A move costs as much as the dearest column that it changes. Other columns cost 1."""
+        priced = [(joint_codes([self.encoded[name]], len(self)), cost[name]) for name in cost]
+        if others := [values for name, values in self.encoded.items() if name not in cost]:
+            priced.append((joint_codes(others, len(self)), 1.0))
+        least = np.array(min(own for _, own in priced))
+
+        def price(source: Codes, target: Codes) -> Floats:
+            total = least
+            for values, own in priced:
+                total = np.maximum(total, np.where(values[source] != values[target], own, 0))
+            return total
+
+        return price
+
+    def rewritten(self, sample: Sample) -> float:
+        """The share of rows that differ from their cell's representative."""
+        if self.hidden or self.derived:
+            return 1.0
+        if self.kind == "exact":
+            return 0.0
+        own = self.find(sample.data).clip(0, len(self) - 1)
+        kept = np.ones(len(sample), bool)
+        for name, values in self.encoded.items():
+            kept &= same(sample.data[name], values[own])
+        return float(np.average(~kept, weights=sample.weights))
+
+    def listed_moves(self, rule: ColumnRule) -> dict[object, list[object]]:
         """A rule that lists its moves, as a mapping from each value to those it may become."""
         assert rule.moves is not None
         _, cells = np.unique(self.encoded[rule.name], return_index=True)
@@ -232,7 +274,7 @@ class Cells:
 
     def rules_of(self, cells: Codes) -> list[str]:
         """The condition that defines each of these cells, in words."""
-        codes = [code.tolist() for code in self.combinations.split(np.asarray(cells))]
+        codes = [code.tolist() for code in self.part_codes(np.asarray(cells))]
         words: list[list[str]] = [[] for _ in codes[0]]
         for part, own in zip(self.parts, codes, strict=False):
             described = {code: part.describe(code, self.columns) for code in set(own)}
@@ -248,9 +290,3 @@ class Cells:
             own = self.columns[name].categories or in_order(as_coded(self.values[name]).totals())
             free[name] = [value for value in own if value is not None]
         return like.build(self.values, free)
-
-
-def _neutral(example: Values, count: int) -> Values:
-    if isinstance(example, Coded) and not isinstance(example.levels[0], int | float):
-        return Coded(np.zeros(count, np.int8), [HIDDEN, None])
-    return np.zeros(count, np.int64)

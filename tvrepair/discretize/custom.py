@@ -11,12 +11,11 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from tvrepair.discretize.base import Request, Split
 from tvrepair.discretize.parts import Columns
-from tvrepair.discretize.sample import Sample
 from tvrepair.errors import InputError
 from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Encoded
+from tvrepair.table.sample import Sample
 from tvrepair.table.values import Coded, Codes, as_coded, in_order
 
 _METHODS = ("apply", "predict", "transform")
@@ -77,16 +76,14 @@ class Custom:
         return [f"{type(self.model).__name__} gives {list(self.known)[code]}"]
 
 
-def split_with(model: Any, request: Request) -> Split:
+def split_with(model: Any, sample: Sample, names: list[Name]) -> Custom:
     """Cells from any object with `apply`, `predict` or `transform`, and optionally `fit`."""
     if not any(hasattr(model, name) for name in _METHODS):
         raise InputError(
             "`discretizer` must be 'auto', 'exact', 'grid', 'tree', 'score', one of our "
             f"discretizers, or an object with `fit` and `predict`; got {model!r}."
         )
-    sample = request.sample
-    names = [name for name in request.free if sample.columns[name].kind != "identifier"]
+    names = [name for name in names if sample.columns[name].kind != "identifier"]
     model = fitted_on(model, sample, names, "The discretizer", needs_y=False)
     answers = in_order(_answers(model, names, sample.data).totals())
-    part = Custom(model, names, {answer: code for code, answer in enumerate(answers)})
-    return Split("custom", [part], boxes=False)
+    return Custom(model, names, {answer: code for code, answer in enumerate(answers)})

@@ -3,82 +3,58 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tvrepair.discretize.parts import Columns, cut, listed, midpoints, ranged
-from tvrepair.discretize.sample import Sample
 from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Encoded
+from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
 
 
-@dataclass(frozen=True, eq=False)
-class Inputs:
-    """The columns that trees read, each as a number.
+def binned_inputs(
+    sample: Sample, names: Sequence[Name], target: Floats, bins: int
+) -> tuple[Floats, Callable[..., Tree]]:
+    """The sample as a library gets it, and a function that turns the nodes it grew into a `Tree`.
 
-    `ranks[i]` puts the categories of column `i` in an order that suits the target; its last entry
-    is for values never seen. It is None for a column with an order of its own.
+    Values are small bin numbers, so that none is too large or too fine for the library.
     """
+    matrix = np.empty((len(sample), len(names)), np.float32, order="F")
+    orders, low, high = [], [], []
+    for feature, name in enumerate(names):
+        values, mass, ranks = sample.distinct(name)
+        order = None
+        if sample.columns[name].is_category:
+            order = _category_order(sample, name, target)
+            ranks = order[sample.data[name]].astype(np.intp)
+            mass = np.bincount(ranks, sample.weights)
+            values = np.arange(len(mass), dtype=np.float64)
+        numbers = cut(mass, bins)
+        matrix[:, feature] = np.r_[numbers, np.nan][ranks]
+        orders.append(order)
+        low.append(values[np.diff(numbers, prepend=-1) > 0])
+        high.append(values[np.diff(numbers, append=len(numbers)) > 0])
 
-    names: list[Name]
-    ranks: list[Floats | None]
-
-    def reader(self, data: Encoded) -> Callable[[int], Floats]:
-        """A function that gives one input for all the rows, and computes it once."""
-        ready: dict[int, Floats] = {}
-
-        def read(feature: int) -> Floats:
-            if feature not in ready:
-                values, ranks = data[self.names[feature]], self.ranks[feature]
-                ready[feature] = values if ranks is None else ranks.take(values, mode="clip")
-            return ready[feature]
-
-        return read
-
-
-@dataclass(frozen=True, eq=False)
-class Training:
-    """The sample as scikit-learn gets it: small bin numbers, so that no value is too large or too
-    fine for it. Bin `j` of input `i` runs from `low[i][j]` to `high[i][j]`."""
-
-    inputs: Inputs
-    matrix: Floats
-    low: list[Floats]
-    high: list[Floats]
-
-    @classmethod
-    def of(cls, sample: Sample, names: Sequence[Name], target: Floats, bins: int) -> Training:
-        matrix = np.empty((len(sample), len(names)), np.float32, order="F")
-        orders, low, high = [], [], []
-        for feature, name in enumerate(names):
-            values, mass, ranks = sample.distinct(name)
-            order = None
-            if sample.columns[name].is_category:
-                order = _category_order(sample, name, target)
-                ranks = order[sample.data[name]].astype(np.intp)
-                mass = np.bincount(ranks, sample.weights)
-                values = np.arange(len(mass), dtype=np.float64)
-            numbers = cut(mass, bins)
-            matrix[:, feature] = np.r_[numbers, np.nan][ranks]
-            orders.append(order)
-            low.append(values[np.diff(numbers, prepend=-1) > 0])
-            high.append(values[np.diff(numbers, append=len(numbers)) > 0])
-        return cls(Inputs(list(names), orders), matrix, low, high)
-
-    def tree(self, feature: Any, threshold: Any, missing_left: Any, left: Any, right: Any) -> Tree:
-        """A grown tree, with thresholds in the columns' own terms. Leaves have `left <= 0`."""
-        left, feature = np.asarray(left, np.intp).clip(0), np.asarray(feature, np.intp)
+    def as_tree(
+        feature: Codes, threshold: Floats, missing_left: Codes, left: Codes, right: Codes
+    ) -> Tree:
+        """Thresholds go back into the columns' own terms. Leaves have `left <= 0`."""
+        left, right = np.array([left, right], np.intp).clip(0)
         below, above = np.full((2, len(left)), np.inf)
         for node in np.flatnonzero(left).tolist():
-            low, high = self.low[feature[node]], self.high[feature[node]]
-            if threshold[node] < len(low) - 1:  # otherwise it parts missing from present
-                below[node], above[node] = high[int(threshold[node])], low[int(threshold[node]) + 1]
-        right = np.asarray(right, np.intp).clip(0)
-        return Tree(feature, below, above, np.asarray(missing_left, bool), left, right)
+            starts, ends = low[feature[node]], high[feature[node]]
+            if threshold[node] < len(starts) - 1:  # otherwise it parts missing from present
+                last = int(threshold[node])
+                below[node], above[node] = ends[last], starts[last + 1]
+        splits = feature.astype(np.intp), below, above, missing_left.astype(bool)
+        return Tree(list(names), orders, *splits, left, right)
+
+    return matrix, as_tree
 
 
 def _category_order(sample: Sample, name: Name, target: Floats) -> Floats:
@@ -97,15 +73,20 @@ def _category_order(sample: Sample, name: Name, target: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """Node 0 is the root, and a leaf has `left == 0`. Leaves are numbered from left to right.
+    """The part that is a tree's leaf. Leaves are numbered from left to right.
 
-    At a split, fitted values up to `below` went left and those from `above` went right.
+    Input `i` is the column `names[i]`. `ranks[i]` puts its categories in an order that suits the
+    target, with a last entry for values never seen; it is None if the column has its own order.
+    Node 0 is the root, and a leaf has `left == 0`. At a split on the input `feature`, fitted values
+    up to `below` went left and those from `above` went right.
     """
 
+    names: list[Name]
+    ranks: list[Floats | None]
     feature: Codes
     below: Floats
     above: Floats
-    missing_left: Any
+    missing_left: NDArray[np.bool_]
     left: Codes
     right: Codes
 
@@ -158,38 +139,44 @@ class Tree:
     def pruned(self, leaves: int) -> Tree:
         """The tree as it was at this many leaves, if it was grown best split first."""
         kept = slice(2 * leaves - 1)
-        left = np.where(self.right[kept] < 2 * leaves - 1, self.left[kept], 0)
-        splits = [
-            field[kept] for field in (self.feature, self.below, self.above, self.missing_left)
-        ]
-        return Tree(*[*splits, left, self.right[kept] * (left > 0)])
-
-
-@dataclass(frozen=True, eq=False)
-class Leaves:
-    """The part that is a tree's leaf."""
-
-    inputs: Inputs
-    tree: Tree
+        is_split = self.right[kept] < 2 * leaves - 1
+        return replace(
+            self,
+            feature=self.feature[kept],
+            below=self.below[kept],
+            above=self.above[kept],
+            missing_left=self.missing_left[kept],
+            left=np.where(is_split, self.left[kept], 0),
+            right=np.where(is_split, self.right[kept], 0),
+        )
 
     @property
     def size(self) -> int:
-        return len(self.tree.paths)
+        return len(self.paths)
+
+    def inputs(self, data: Encoded) -> Callable[[int], Floats]:
+        """A function that gives one input for all the rows, and computes it once."""
+
+        @cache
+        def read(feature: int) -> Floats:
+            values, ranks = data[self.names[feature]], self.ranks[feature]
+            return values if ranks is None else ranks.take(values, mode="clip")
+
+        return read
 
     def codes(self, data: Encoded) -> Codes:
-        return self.tree.leaves(self.inputs.reader(data), data.size)
+        return self.leaves(self.inputs(data), data.size)
 
     def describe(self, code: int, columns: Columns) -> list[str]:
-        tree = self.tree
         ranges: dict[int, tuple[float, float, bool]] = {}
-        for node, right in tree.paths[code][1]:
-            low, high, missing = ranges.get(tree.feature[node], (-np.inf, np.inf, True))
-            low = max(low, tree.above[node]) if right else low
-            high = high if right else min(high, tree.below[node])
-            ranges[tree.feature[node]] = low, high, missing and tree.missing_left[node] != right
+        for node, right in self.paths[code][1]:
+            low, high, missing = ranges.get(self.feature[node], (-np.inf, np.inf, True))
+            low = max(low, self.above[node]) if right else low
+            high = high if right else min(high, self.below[node])
+            ranges[self.feature[node]] = low, high, missing and self.missing_left[node] != right
         conditions = []
         for feature, (low, high, missing) in ranges.items():
-            column, ranks = columns[self.inputs.names[feature]], self.inputs.ranks[feature]
+            column, ranks = columns[self.names[feature]], self.ranks[feature]
             if ranks is not None:
                 inside = (low <= ranks[:-1]) & (ranks[:-1] <= high)
                 few = inside.sum() <= max(len(inside) // 2, 3)

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from tvrepair.discretize.base import Discretizer, Request, Split, check_count
+from tvrepair.discretize.options import Discretizer, Options, check_count
 from tvrepair.discretize.parts import Bins, Part, Pools, cut
-from tvrepair.discretize.sample import Sample
+from tvrepair.discretize.sizing import MOST_ERROR, finest
 from tvrepair.errors import InputError, suggestion
 from tvrepair.table.adapter import Name
+from tvrepair.table.sample import Sample
+from tvrepair.table.values import Codes
 
 MAX_BINS = 100_000
 _MOST_CHOSEN_BINS = 256
@@ -32,49 +35,52 @@ class GridDiscretizer(Discretizer):
         one that the table supports.
     """
 
+    kind = "grid"
+
     def __init__(self, bins: int | Mapping[Name, int | Sequence[Any]] | None = None) -> None:
         self.bins = bins
 
-    def split(self, request: Request) -> Split:
-        sample = request.sample
-        names = sample.varying(request.free)
-        sizes = self._sizes(request)
+    def split(
+        self, sample: Sample, names: list[Name], options: Options, forced: Codes | None
+    ) -> list[Part]:
+        sizes, names = self._sizes(sample), sample.varying(names)
         fixed = {name: binned(sample, name, sizes[name]) for name in names if name in sizes}
         open_names = [name for name in names if name not in sizes]
         if not open_names:
-            return Split("grid", list(fixed.values()), covers=True)
+            return list(fixed.values())
 
-        # Step `size` gives the columns one more bin each in turn, so the cells grow gradually.
-        made: dict[tuple[Name, int], tuple[Part, Any]] = {}
+        @cache
+        def part_of(name: Name, bins: int | None) -> tuple[Part, Codes]:
+            part = fixed[name] if bins is None else binned(sample, name, bins)
+            return part, part.codes(sample.data)
 
-        def parts_at(size: int) -> list[tuple[Part, Any]]:
+        def parts_at(size: int) -> list[tuple[Part, Codes]]:
+            """Each step gives one more bin to a column in turn, so the cells grow gradually."""
             rounds, extra = divmod(size, len(open_names))
-            wanted = [(name, 1 + rounds + (i < extra)) for i, name in enumerate(open_names)]
-            for key in [*wanted, *((name, 0) for name in fixed)]:
-                if key not in made:
-                    part = binned(sample, *key) if key[1] else fixed[key[0]]
-                    made[key] = part, part.codes(sample.data)
-            by_name = dict(wanted)
-            return [made[name, by_name.get(name, 0)] for name in names]
+            bins = {name: 1 + rounds + (i < extra) for i, name in enumerate(open_names)}
+            return [part_of(name, bins.get(name)) for name in names]
 
-        widest = max(int(sample.distinct(name).ranks.max()) + 1 for name in open_names)
+        def codes_at(size: int) -> list[Codes]:
+            return [codes for _, codes in parts_at(size)]
+
+        widest = max(int(sample.ranks(name).max()) + 1 for name in open_names)
         most = len(open_names) * (min(widest, _MOST_CHOSEN_BINS) - 1)
-        size = request.sizer.finest(lambda size: [codes for _, codes in parts_at(size)], most)
-        return Split("grid", [part for part, _ in parts_at(size)], covers=bool(fixed))
+        size = finest(codes_at, most, MOST_ERROR, sample, options, forced)
+        return [part for part, _ in parts_at(size)]
 
-    def _sizes(self, request: Request) -> dict[Name, Any]:
+    def _sizes(self, sample: Sample) -> dict[Name, Any]:
         if not isinstance(self.bins, Mapping):
             check_count("bins", self.bins, MAX_BINS)
-            return {} if self.bins is None else dict.fromkeys(request.free, self.bins)
+            return {} if self.bins is None else dict.fromkeys(sample.features, self.bins)
         for name, size in self.bins.items():
-            if name not in request.features:
+            if name not in sample.features:
                 raise InputError(
                     f"`bins` names {name!r}, which is not repaired. "
-                    f"{suggestion(name, request.features)}"
+                    f"{suggestion(name, sample.features)}"
                 )
             if np.ndim(size) == 0:
                 check_count(f"bins[{name!r}]", size, MAX_BINS)
-            elif request.sample.columns[name].is_category:
+            elif sample.columns[name].is_category:
                 raise InputError(f"Column {name!r} has no order, so give it a number of bins.")
         return {name: size for name, size in self.bins.items() if size is not None}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,8 +16,10 @@ from tvrepair.table.values import Codes, Floats
 
 Columns = Mapping[Name, Column]
 
-_DENSE = 1 << 21  # up to this many combinations, a table finds the cell
-_KEYS = 1 << 62
+Keys = dict[int, Codes]  # the sorted keys that occur after so many parts
+
+_LARGEST_TABLE = 1 << 21
+_LARGEST_KEY = 1 << 62
 
 
 class Part(Protocol):
@@ -113,9 +116,8 @@ class Bins:
     @classmethod
     def of(cls, name: Name, values: Floats, *keys: Floats | Codes, strict: bool = False) -> Bins:
         """Runs of the sorted `values`. A run ends wherever any of the `keys` changes."""
-        changes = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
-        edge = [True] * bool(len(values))
-        first, last = np.r_[edge, changes].astype(bool), np.r_[changes, edge].astype(bool)
+        first, last = np.ones((2, len(values)), bool)
+        first[1:] = last[:-1] = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
         return cls(name, values[first], values[last], strict)
 
     @property
@@ -170,71 +172,52 @@ class Pools:
 def joint_codes(columns: Iterable[Floats | Codes], size: int) -> Codes:
     """A number for each of `size` rows, equal for rows that agree in all the columns."""
     codes = [np.unique(values, return_inverse=True)[1] for values in columns]
-    return Combinations.of(codes, [size] * len(codes))[1] if codes else np.zeros(size, np.intp)
+    return number_combinations(codes, [size] * len(codes))[1] if codes else np.zeros(size, np.intp)
 
 
-@dataclass(frozen=True, eq=False)
-class Combinations:
-    """Numbers the combinations of codes that occur, in memory that follows their count.
+def number_combinations(codes: Sequence[Codes], sizes: Sequence[int]) -> tuple[Keys, Codes]:
+    """The combinations of codes in some rows, and the number of each row's.
 
     Codes join into one mixed-radix key. Before the key would overflow, and at the end, it is
-    replaced by its position among the keys that occur: `keys[i]` lists those after `stops[i]`
-    parts.
+    replaced by its position among the keys that occur. So memory follows their count.
     """
+    key, radix, keys = np.zeros(len(codes[0]), np.int64), 1, {}
+    for count, (more, size) in enumerate(zip(codes, sizes, strict=True), 1):
+        key, radix = key * size + more, radix * size
+        if count == len(sizes) or radix * sizes[count] > _LARGEST_KEY:
+            keys[count], key = np.unique(key, return_inverse=True)
+            radix = len(keys[count]) + 1
+    return keys, key
 
-    sizes: list[int]
-    stops: list[int]
-    keys: list[Codes]
 
-    @classmethod
-    def of(cls, codes: Sequence[Codes], sizes: Sequence[int]) -> tuple[Combinations, Codes]:
-        """The combinations in some rows, and the number of each row's."""
-        key, radix, stops, keys = np.zeros(len(codes[0]), np.int64), 1, [], []
-        for stop, (more, size) in enumerate(zip(codes, sizes, strict=True), 1):
-            key, radix = key * size + more, radix * size
-            if stop == len(sizes) or radix * sizes[stop] > _KEYS:
-                found, key = np.unique(key, return_inverse=True)
-                radix = len(found) + 1
-                stops.append(stop)
-                keys.append(found)
-        return cls(list(sizes), stops, keys), key
+def find_combinations(keys: Keys, codes: Iterable[Codes], sizes: Sequence[int]) -> Codes:
+    """The number of each row's combination, or one past the last for one that did not occur."""
+    radix = math.prod(sizes)
+    codes = iter(codes)
+    key = next(codes)
+    by_table = radix <= min(16 * len(key), _LARGEST_TABLE)
+    key = key.astype(np.min_scalar_type(radix) if by_table else np.int64)
+    for count in range(1, len(sizes) + 1):
+        if count > 1:
+            key *= sizes[count - 1]
+            np.add(key, next(codes), out=key, casting="unsafe")
+        if count not in keys:
+            continue
+        known = keys[count]
+        if by_table:
+            table = np.full(radix, len(known), np.min_scalar_type(len(known)))
+            table[known] = np.arange(len(known))
+            key = table.take(key)
+        else:
+            position = known.searchsorted(key)
+            key = np.where(known.take(position, mode="clip") == key, position, len(known))
+    return key
 
-    def __len__(self) -> int:
-        return len(self.keys[-1])
 
-    @cached_property
-    def _table(self) -> Codes | None:
-        radix = np.prod(self.sizes, dtype=float)
-        if radix > _DENSE:
-            return None
-        table = np.full(int(radix), len(self), np.min_scalar_type(len(self)))
-        table[self.keys[0]] = np.arange(len(self))
-        return table
-
-    def find(self, codes: Iterable[Codes]) -> Codes:
-        """The number of each row's combination, or `len(self)` for one that did not occur."""
-        table, stages = self._table, dict(zip(self.stops, self.keys, strict=True))
-        codes = iter(codes)
-        key: Codes = next(codes).astype(
-            np.int64 if table is None else np.min_scalar_type(len(table))
-        )
-        for stop, size in enumerate([*self.sizes[1:], None], 1):
-            if stop in stages and table is None:
-                found = stages[stop]
-                position = found.searchsorted(key)
-                key = np.where(found.take(position, mode="clip") == key, position, len(found))
-            if size:
-                key *= size
-                np.add(key, next(codes), out=key, casting="unsafe")
-        return key if table is None else table.take(key)
-
-    def split(self, numbers: Codes) -> list[Codes]:
-        """The codes that make up each combination."""
-        codes, key = [], numbers
-        stages = dict(zip(self.stops, self.keys, strict=True))
-        for stop in range(len(self.sizes), 0, -1):
-            key, code = np.divmod(
-                stages[stop][key] if stop in stages else key, self.sizes[stop - 1]
-            )
-            codes.append(code)
-        return codes[::-1]
+def split_combinations(keys: Keys, numbers: Codes, sizes: Sequence[int]) -> list[Codes]:
+    """The codes that make up each combination."""
+    codes, key = [], numbers
+    for count in range(len(sizes), 0, -1):
+        key, code = np.divmod(keys[count][key] if count in keys else key, sizes[count - 1])
+        codes.append(code)
+    return codes[::-1]

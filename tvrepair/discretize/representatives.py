@@ -11,48 +11,53 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tvrepair.discretize.rules import Pin
-from tvrepair.discretize.sample import Sample
+from tvrepair.discretize.rules import ForcedSplit
 from tvrepair.table.adapter import Name
+from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
 
 _FEW_VALUES = 32
 
 
 def choose_rows(
-    sample: Sample, cells: Codes, names: Sequence[Name], pins: Mapping[Name, Pin], boxes: bool
+    sample: Sample,
+    cells: Codes,
+    names: Sequence[Name],
+    forced: Mapping[Name, ForcedSplit],
+    boxes: bool,
 ) -> dict[Name, Codes]:
-    """For each column, the sampled row that gives each cell its value."""
+    """For each column, the sampled row that gives each cell its value. `boxes` says that any mix of
+    a cell's values lies in the cell too."""
     first = _least(cells, np.zeros(len(cells), np.intp))
     chosen = dict.fromkeys(names, first)
     weights = sample.weights + 1e-9 * sample.weights.max()  # a cell may hold only unweighted rows
-    open_names = [n for n in sample.varying(names) if n not in pins or pins[n].edges is not None]
+    open_names = [
+        n for n in sample.varying(names) if n not in forced or forced[n].edges is not None
+    ]
     for name in open_names:
         if not sample.columns[name].is_category:
-            chosen[name] = _medians(cells, sample.distinct(name).ranks, weights)
+            chosen[name] = _medians(cells, sample.ranks(name), weights)
 
     together = [
         name
         for name in open_names
-        if name not in pins
+        if name not in forced
         and (
-            not boxes
-            or sample.columns[name].is_category
-            or len(sample.distinct(name).values) <= _FEW_VALUES
+            not boxes or sample.columns[name].is_category or len(sample.values(name)) <= _FEW_VALUES
         )
     ]
     if together:
         oddness = sum(_oddness(sample, name, cells, chosen[name], weights) for name in open_names)
         chosen.update(dict.fromkeys(together, _least(cells, np.asarray(oddness))))
 
-    for name, pin in pins.items():
+    for name, split in forced.items():
         # Even a row that stays takes its cell's value, so under a one-way rule that is the end
         # towards which the rule lets it go.
-        if name in open_names and pin.rule and 0 in (pin.rule.low, pin.rule.high):
-            ranks = sample.distinct(name).ranks
-            bins = pin.part(sample).codes(sample.data)
+        if name in open_names and split.rule and 0 in (split.rule.low, split.rule.high):
+            ranks = sample.ranks(name)
+            bins = split.part(sample).codes(sample.data)
             _, bins = np.unique(bins, return_inverse=True)
-            chosen[name] = _least(bins, -ranks if pin.rule.low == 0 else ranks)[bins[first]]
+            chosen[name] = _least(bins, -ranks if split.rule.low == 0 else ranks)[bins[first]]
     return chosen
 
 

@@ -13,10 +13,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tvrepair.discretize.parts import Bins, Part, Pools, cut
-from tvrepair.discretize.sample import Sample
 from tvrepair.errors import InputError, LimitError, check_choice, suggestion
 from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Column
+from tvrepair.table.sample import Sample
 from tvrepair.table.values import Floats, as_series, plain
 
 _WORDS = {"up": (0, np.inf), "down": (-np.inf, 0), "fixed": (0, 0)}
@@ -26,7 +26,7 @@ MAX_LISTED_VALUES = 2_000
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
+class ColumnRule:
     """How one column may change, in encoded values.
 
     A change must lie from `low` to `high`. If `values` is set, `moves[i, j]` says instead whether
@@ -55,7 +55,7 @@ def same(first: Floats, second: Floats) -> NDArray[np.bool_]:
 
 
 @dataclass(frozen=True, eq=False)
-class Pin:
+class ForcedSplit:
     """A column that every cell is split by, whatever the discretizer.
 
     Without `edges`, each value has a bin. Otherwise bins end at the edges and span at most `width`.
@@ -63,13 +63,13 @@ class Pin:
     """
 
     name: Name
-    rule: Rule | None = None
+    rule: ColumnRule | None = None
     edges: Floats | None = None
     width: float = np.inf
-    decides: Callable[[Any, Any], Any] | None = None
+    decides: Callable[[Any, Any], object] | dict[object, list[object]] | None = None
 
     def part(self, sample: Sample) -> Part:
-        column, values = sample.columns[self.name], sample.distinct(self.name).values
+        column, values = sample.columns[self.name], sample.values(self.name)
         if column.is_category:
             return Pools(self.name, np.arange(len(column.categories) + 1))
         if self.edges is None:
@@ -81,10 +81,10 @@ class Pin:
             self.name, values, self.edges.searchsorted(values), steps, finite, strict=True
         )
 
-    def final_rule(self, sample: Sample) -> Rule | None:
+    def final_rule(self, sample: Sample) -> ColumnRule | None:
         if self.rule is None or self.decides is None:
             return self.rule
-        _, first = np.unique(sample.distinct(self.name).ranks, return_index=True)
+        _, first = np.unique(sample.ranks(self.name), return_index=True)
         if len(first) > MAX_LISTED_VALUES:
             raise LimitError(
                 f"allowed[{self.name!r}] lists moves between {len(first):,} values, past the limit "
@@ -95,47 +95,39 @@ class Pin:
         moves |= np.eye(len(raw), dtype=bool)
         return replace(self.rule, values=sample.data[self.name][first].astype(float), moves=moves)
 
-    def _asks(self, old: Any, new: Any) -> bool:
+    def _asks(self, old: object, new: object) -> bool:
+        if isinstance(self.decides, dict):
+            return new in self.decides.get(old, ())
         assert self.decides is not None
-        lists_missing = isinstance(self.decides, _Listed)
-        return (lists_missing or None not in (old, new)) and bool(self.decides(old, new))
+        return old is not None and new is not None and bool(self.decides(old, new))
 
 
-@dataclass(frozen=True)
-class _Listed:
-    moves: Mapping[Any, Any]
-
-    def __call__(self, old: Any, new: Any) -> bool:
-        return new in self.moves.get(old, ())
-
-
-def pin_rule(sample: Sample, name: Name, wish: Any, exact: bool) -> Pin:
-    """The pin for one entry of `allowed`. With `exact`, values are never binned."""
+def split_for_rule(sample: Sample, name: Name, entry: object, exact: bool) -> ForcedSplit:
+    """The split for one entry of `allowed`. With `exact`, values are never binned."""
     column = sample.columns[name]
-    if isinstance(wish, Mapping):
-        return Pin(name, Rule(name), decides=_listed(wish))
-    if callable(wish):
-        return Pin(name, Rule(name), decides=wish)
-    rule = Rule(name, *_limits(column, wish))
+    if isinstance(entry, Mapping):
+        return ForcedSplit(name, ColumnRule(name), decides=_listed(entry))
+    if callable(entry):
+        return ForcedSplit(name, ColumnRule(name), decides=entry)
+    rule = ColumnRule(name, *_limits(column, entry))
     values, mass, _ = sample.distinct(name)
     if exact or len(values) <= _FEW_VALUES or rule.low == rule.high:
-        return Pin(name, rule)
+        return ForcedSplit(name, rule)
     # Half the reach is spent inside a bin, and the other half is left for moves between bins.
     width = min(reach for reach in (-rule.low, rule.high) if reach > 0) / 2
     numbers = cut(mass, _BINS if width == np.inf else 2)
-    return Pin(name, rule, values[np.diff(numbers, append=numbers[-1]) > 0], width)
+    return ForcedSplit(name, rule, values[np.diff(numbers, append=numbers[-1]) > 0], width)
 
 
-def _listed(wish: Mapping[Any, Any]) -> _Listed:
-    moves = {
-        old: list(new) if pd.api.types.is_list_like(new) else [new] for old, new in wish.items()
+def _listed(entry: Mapping[object, Any]) -> dict[object, list[object]]:
+    return {
+        old: list(new) if pd.api.types.is_list_like(new) else [new] for old, new in entry.items()
     }
-    return _Listed(moves)
 
 
-def check_listed(column: Column, wish: Any) -> None:
+def check_listed(column: Column, entry: object) -> None:
     """Refuse a list of moves that names a category which no row holds."""
-    moves = _listed(wish).moves if isinstance(wish, Mapping) and column.categories else {}
+    moves = _listed(entry) if isinstance(entry, Mapping) and column.categories else {}
     for value in (value for old, new in moves.items() for value in (old, *new)):
         if value is not None and value not in column.positions:
             raise InputError(
@@ -144,30 +136,30 @@ def check_listed(column: Column, wish: Any) -> None:
             )
 
 
-def _limits(column: Column, wish: Any) -> tuple[float, float]:
+def _limits(column: Column, entry: object) -> tuple[float, float]:
     option = f"allowed[{column.name!r}]"
-    if isinstance(wish, str):
-        check_choice(option, wish, _WORDS)
-        low, high = _WORDS[wish]
-    elif isinstance(wish, tuple | list) and len(wish) == 2:
-        low = -np.inf if wish[0] is None else _amount(column, wish[0])
-        high = np.inf if wish[1] is None else _amount(column, wish[1])
+    if isinstance(entry, str):
+        check_choice(option, entry, _WORDS)
+        low, high = _WORDS[entry]
+    elif isinstance(entry, tuple | list) and len(entry) == 2:
+        low = -np.inf if entry[0] is None else _amount(column, entry[0])
+        high = np.inf if entry[1] is None else _amount(column, entry[1])
     else:
-        low, high = -_amount(column, wish), _amount(column, wish)
+        low, high = -_amount(column, entry), _amount(column, entry)
     if not low <= 0 <= high:
         raise InputError(
-            f"{option}={wish!r} forbids a row to stay as it is. Give the least and the greatest "
+            f"{option}={entry!r} forbids a row to stay as it is. Give the least and the greatest "
             "change, with zero between them, as in (-5, 10)."
         )
     if column.is_category and (low or high):
         raise InputError(
-            f"{option}={wish!r} needs an order, and the column has none. Use 'fixed', list the "
+            f"{option}={entry!r} needs an order, and the column has none. Use 'fixed', list the "
             "moves as in {'a': ['b']}, or make it an ordered categorical."
         )
     return float(low), float(high)
 
 
-def _amount(column: Column, amount: Any) -> float:
+def _amount(column: Column, amount: object) -> float:
     timed = column.kind in ("time", "duration")
     if timed and isinstance(amount, dt.timedelta | np.timedelta64):
         return float(pd.Timedelta(amount) / pd.Timedelta(microseconds=1))

@@ -7,21 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from tvrepair.discretize.base import SCORE, Added, Discretizer, Request, Split, check_count
 from tvrepair.discretize.boosting import Forest, boost, boost_groups
 from tvrepair.discretize.custom import fitted_on
+from tvrepair.discretize.options import SCORE, Computed, Discretizer, Options, check_count
 from tvrepair.discretize.parts import Bins, Part, cut
-from tvrepair.discretize.sample import Sample
+from tvrepair.discretize.sizing import finest
 from tvrepair.errors import InputError
 from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Column, Encoded, scaled
-from tvrepair.table.values import Floats
+from tvrepair.table.sample import Sample
+from tvrepair.table.values import Codes, Floats
 
 MAX_BANDS = 20_000
 _MOST_CHOSEN_BANDS = 24
 _ROUNDS = 100
 _ERROR = 0.03
-_LIKENESS = Added("group likeness")
+_LIKENESS = Computed("group likeness")
 
 
 class ScoreDiscretizer(Discretizer):
@@ -40,22 +41,26 @@ class ScoreDiscretizer(Discretizer):
         as it is; any other is cloned and fitted. The default is a small boosted model.
     """
 
+    kind = "score"
+
     def __init__(self, bands: int | None = None, model: Any = None) -> None:
         self.bands = bands
         self.model = model
 
-    def split(self, request: Request) -> Split:
+    def split(
+        self, sample: Sample, names: list[Name], options: Options, forced: Codes | None
+    ) -> list[Part]:
+        """The score reads every feature, and is added to the sample's columns."""
         check_count("bands", self.bands, MAX_BANDS)
-        sample = request.sample
-        names = [n for n in request.features if sample.columns[n].kind != "identifier"]
-        positive = request.positive
+        names = [n for n in sample.features if sample.columns[n].kind != "identifier"]
+        positive = favourable = options.positive(sample.labels)
         if positive is not None and sample.target is not None:
             # A model that is fitted here has outputs only for the classes in the sample.
             classes = np.unique(sample.target).tolist()
             positive = classes.index(positive) if positive in classes else None
         if self.model is not None:
             model = fitted_on(self.model, sample, names, "ScoreDiscretizer's `model`", True)
-            own = request.positive if model is self.model else positive
+            own = favourable if model is self.model else positive
             scorer = Scorer(Supplied(model, names), own)
         elif sample.target is None:
             raise InputError(
@@ -64,8 +69,8 @@ class ScoreDiscretizer(Discretizer):
             )
         else:
             scorer = Scorer(boost(sample, sample.varying(names), _ROUNDS), positive)
-        derived: dict[Name, Any] = {SCORE: scorer}
-        if request.blind:
+        derived: dict[Name, Scorer] = {SCORE: scorer}
+        if options.roles.blind:
             derived[_LIKENESS] = Scorer(boost_groups(sample, sample.varying(names), _ROUNDS // 2))
         by_class = {name: _add(sample, name, scorer) for name, scorer in derived.items()}
 
@@ -79,12 +84,12 @@ class ScoreDiscretizer(Discretizer):
                 )
             return parts
 
-        bands = self.bands or request.sizer.finest(
-            lambda size: [part.codes(sample.data) for part in parts_at(size)],
-            _MOST_CHOSEN_BANDS,
-            _ERROR,
+        def codes_at(bands: int) -> list[Codes]:
+            return [part.codes(sample.data) for part in parts_at(bands)]
+
+        return parts_at(
+            self.bands or finest(codes_at, _MOST_CHOSEN_BANDS, _ERROR, sample, options, forced)
         )
-        return Split("score", parts_at(bands), derived)
 
 
 def _add(sample: Sample, name: Name, scorer: Scorer) -> bool:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from tvrepair.discretize.parts import Combinations
+from tvrepair.discretize.options import Options
+from tvrepair.discretize.parts import joint_codes, number_combinations
 from tvrepair.histogram import count_codes
+from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
 
 MOST_ERROR = 0.05
 FEWEST_CELLS = 8
+# No useful cells suit a group's few rows in a rare `given` value, so those do not set the size.
+_THIN = 500
 
 
 def sampling_error(counts: Floats, sizes: Floats, doubt: Floats | float = 0.0) -> float:
@@ -26,55 +29,83 @@ def sampling_error(counts: Floats, sizes: Floats, doubt: Floats | float = 0.0) -
     return float((spread[sizes > 0] / np.sqrt(2 * np.pi * sizes[sizes > 0])).max(initial=0))
 
 
-@dataclass(frozen=True, eq=False)
-class Sizer:
-    """Judges candidate cells on the sample.
+def most_cells(options: Options, groups: int, exact: bool = False) -> int:
+    """The most cells that are chosen unasked. More would slow the solve for little gain. Exact
+    cells are worth more time, since they keep rows as they are."""
+    most = 64 if groups > (4 if options.uses_flow else 12) else 256 if options.uses_flow else 512
+    ruled = options.allowed or (options.roles.given and not options.for_accuracy)
+    return 4 * most if exact or ruled else most
 
-    `populations` numbers each sampled row's group (and label, if the promise conditions on it).
-    `sizes` are their effective sizes in the whole table, and `sampled` their rows in the sample,
-    or infinity where that is all of them. `pinned` are the codes that all cells are split by.
-    """
 
-    populations: Codes
-    weights: Floats
-    sizes: Floats
-    sampled: Floats
-    most_cells: int
-    pinned: Codes | None = None
+def population_sizes(sample: Sample, populations: Codes) -> tuple[Floats, Floats]:
+    """Each population's effective size in the whole table, and the doubt of its sampled shares."""
+    sizes: Floats = np.bincount(populations, sample.weights)
+    if sample.squares is not None:
+        squares = np.bincount(populations, sample.squares)
+        sizes = sizes**2 / np.where(squares > 0, squares, 1)
+    is_sampled = np.bincount(populations, sample.stands_for[sample.group_codes] > 1) > 0
+    # Square roots of sampled counts run low; three eighths of a row makes up for that.
+    return sizes, is_sampled * 0.375 / np.bincount(populations, sample.copies).clip(1)
 
-    def measure(self, codes: Sequence[Codes]) -> tuple[int, float]:
-        """The number of cells that these codes make, and their sampling error."""
-        codes = [*codes, *([] if self.pinned is None else [self.pinned])]
+
+def compared_populations(sample: Sample, options: Options) -> tuple[Codes, Floats, Floats]:
+    """Each sampled row's population, with `population_sizes`. Cells suit each population that the
+    promise compares, unless accuracy needs the detail."""
+    keys = [sample.data[name] for name in options.roles.given]
+    if options.by_label:
+        keys.append(np.asarray(sample.target))
+    if options.for_accuracy or not keys:
+        return sample.group_codes, *population_sizes(sample, sample.group_codes)
+    populations = joint_codes([sample.group_codes, *keys], len(sample))
+    sizes, doubt = population_sizes(sample, populations)
+    if options.roles.given and sizes.max() > _THIN:
+        sizes = np.where(sizes < _THIN, 0, sizes)
+    # `transform` cannot balance its draws within labels, which adds noise.
+    return populations, sizes / 2 if options.by_label else sizes, doubt
+
+
+def finest(
+    codes_at: Callable[[int], list[Codes]],
+    most: int,
+    error: float,
+    sample: Sample,
+    options: Options,
+    forced: Codes | None,
+) -> int:
+    """The largest size up to `most` within the sampling `error`, or else the least that gives
+    enough cells. `codes_at(size)` are the sampled rows' codes in each part."""
+    populations, sizes, doubt = compared_populations(sample, options)
+    cap = most_cells(options, len(sample.groups.names))
+
+    def is_within(size: int) -> bool:
+        codes = codes_at(size) if forced is None else [*codes_at(size), forced]
         count, cells = _cells(codes)
-        if count > self.most_cells:
-            return count, np.inf
-        counts = count_codes((len(self.sizes), count), [self.populations, cells], self.weights)
-        # Square roots of sampled counts run low; three eighths of a row makes up for that.
-        return count, sampling_error(counts, self.sizes, 0.375 / self.sampled)
+        if count > cap:
+            return False
+        counts = count_codes((len(sizes), count), [populations, cells], sample.weights)
+        return sampling_error(counts, sizes, doubt) <= error
 
-    def finest(
-        self, codes_at: Callable[[int], Sequence[Codes]], most: int, error: float = MOST_ERROR
-    ) -> int:
-        """The largest size up to `most` within `error`, or the least that gives enough cells."""
-        floor = FEWEST_CELLS if self.pinned is None else FEWEST_CELLS // 2
-        least = 1
-        while least < most and _cells(codes_at(least))[0] < floor:
-            least += 1
-        while least < most:
-            middle = (least + most + 1) // 2
-            if self.measure(codes_at(middle))[1] <= error:
-                least = middle
-            else:
-                most = middle - 1
-        return least
+    fewest = FEWEST_CELLS if forced is None else FEWEST_CELLS // 2
+    least = 1
+    while least < most and _cells(codes_at(least))[0] < fewest:
+        least += 1
+    while least < most:
+        middle = (least + most + 1) // 2
+        if is_within(middle):
+            least = middle
+        else:
+            most = middle - 1
+    return least
 
-    def room(self, error: float = MOST_ERROR) -> int:
-        """A generous guess at the most cells that could be within `error`."""
-        even = 2 * np.pi * error**2 * self.sizes[self.sizes > 0].min()
-        return int(np.clip(3 * even, 2 * FEWEST_CELLS, max(self.most_cells, FEWEST_CELLS)))
+
+def room(error: float, sample: Sample, options: Options) -> int:
+    """A generous guess at the most cells that could be within `error`."""
+    _, sizes, _ = compared_populations(sample, options)
+    even = 2 * np.pi * error**2 * sizes[sizes > 0].min()
+    return int(np.clip(3 * even, 2 * FEWEST_CELLS, most_cells(options, len(sample.groups.names))))
 
 
 def _cells(codes: Sequence[Codes]) -> tuple[int, Codes]:
     """How many cells these codes make, and each row's."""
-    combinations, cells = Combinations.of(codes, [int(code.max()) + 1 for code in codes])
-    return len(combinations), cells
+    keys, cells = number_combinations(codes, [int(code.max()) + 1 for code in codes])
+    return len(keys[len(codes)]), cells

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from tvrepair.discretize.base import Discretizer, Request, Split, check_count
 from tvrepair.discretize.boosting import boost, boost_groups
-from tvrepair.discretize.decision import Leaves, Training
-from tvrepair.discretize.sample import Sample
-from tvrepair.discretize.sizing import MOST_ERROR
+from tvrepair.discretize.decision import Tree, binned_inputs
+from tvrepair.discretize.options import Discretizer, Options, check_count
+from tvrepair.discretize.parts import Part
+from tvrepair.discretize.sizing import MOST_ERROR, finest, room
 from tvrepair.table.adapter import Name
+from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
 
 MAX_LEAVES = 20_000
@@ -39,76 +39,87 @@ class TreeDiscretizer(Discretizer):
         The most leaves. By default, as many as the smallest group supports.
     """
 
+    kind = "tree"
+
     def __init__(self, leaves: int | None = None) -> None:
         self.leaves = leaves
 
-    def split(self, request: Request) -> Split:
+    def split(
+        self, sample: Sample, names: list[Name], options: Options, forced: Codes | None
+    ) -> list[Part]:
         check_count("leaves", self.leaves, MAX_LEAVES)
-        return grow(request, self.leaves, _ERROR)
+        return grow(sample, names, options, forced, self.leaves, _ERROR)
 
 
-def grow(request: Request, leaves: int | None = None, error: float = MOST_ERROR) -> Split:
+def grow(
+    sample: Sample,
+    names: list[Name],
+    options: Options,
+    forced: Codes | None,
+    leaves: int | None = None,
+    error: float = MOST_ERROR,
+) -> list[Part]:
     """A tree of this many leaves, or else of the most that stay within the sampling `error`."""
     from sklearn.tree import DecisionTreeRegressor
 
-    sample, names = request.sample, request.sample.varying(request.free)
+    names = sample.varying(names)
     if not names or leaves == 1:
-        return Split("tree", [])
-    target = _target(request, names)
-    training = Training.of(sample, names, target, bins=64)
+        return []
+    target = _target(sample, names, options)
+    matrix, as_tree = binned_inputs(sample, names, target, bins=64)
     # For accuracy, more leaves than half of that gain nothing and loosen the certificate.
-    cap = _MOST_CHOSEN_LEAVES // (2 if request.for_accuracy else 1)
-    most = leaves or min(request.sizer.room(error), cap, request.sizer.most_cells)
+    cap = _MOST_CHOSEN_LEAVES // 2 if options.for_accuracy else _MOST_CHOSEN_LEAVES
+    most = leaves or min(room(error, sample, options), cap)
     grown = DecisionTreeRegressor(
         max_leaf_nodes=most,
         max_depth=_MOST_DEPTH,
         min_weight_fraction_leaf=1 / (16 * most),
         # On a wide table, a split that looks at half of the columns is nearly as good.
-        max_features=None if request.for_accuracy or len(names) <= 16 else len(names) // 2,
+        max_features=None if options.for_accuracy or len(names) <= 16 else len(names) // 2,
         random_state=0,
     )
-    nodes = grown.fit(training.matrix, target, sample_weight=sample.weights).tree_
-    tree = training.tree(
+    nodes = grown.fit(matrix, target, sample_weight=sample.weights).tree_
+    tree = as_tree(
         nodes.feature,
         nodes.threshold,
         nodes.missing_go_to_left,
         nodes.children_left,
         nodes.children_right,
     )
-    if leaves is None:
-        reached = grown.apply(training.matrix)
-        size = request.sizer.finest(
-            lambda size: [_ancestors(nodes, size)[reached]], nodes.n_leaves, error
-        )
-        tree = tree.pruned(size)
-    return Split("tree", [Leaves(training.inputs, tree)])
+    if leaves is not None:
+        return [tree]
+    reached = grown.apply(matrix)
+
+    def codes_at(size: int) -> list[Codes]:
+        return [_ancestors(tree, size)[reached]]
+
+    return [tree.pruned(finest(codes_at, nodes.n_leaves, error, sample, options, forced))]
 
 
-def _ancestors(nodes: Any, leaves: int) -> Codes:
+def _ancestors(tree: Tree, leaves: int) -> Codes:
     """For each node, the one that held its rows when the tree had this many leaves."""
-    holder, splits = np.arange(nodes.node_count), np.flatnonzero(nodes.children_left > 0)
-    holder[nodes.children_left[splits]] = holder[nodes.children_right[splits]] = splits
+    holder, splits = np.arange(len(tree.left)), np.flatnonzero(tree.left)
+    holder[tree.left[splits]] = holder[tree.right[splits]] = splits
     holder[: 2 * leaves - 1] = np.arange(2 * leaves - 1)
     for _ in range(int(_MOST_DEPTH).bit_length()):
         holder = holder[holder]
     return holder
 
 
-def _target(request: Request, names: Sequence[Name]) -> Floats:
-    sample = request.sample
+def _target(sample: Sample, names: Sequence[Name], options: Options) -> Floats:
     if sample.target is None or np.ptp(sample.target) == 0:
         return _spread(sample, names)
-    if not request.for_accuracy:
+    if not options.for_accuracy:
         # Some weight on the spread costs the target nothing, and keeps the table of use for others.
         outcomes, spread = (_unit(own, sample) for own in (sample.outcomes, _spread(sample, names)))
         return np.column_stack([outcomes, _SPREAD_WEIGHT * spread])
-    readable = sample.varying(request.features)
+    readable = sample.varying(sample.features)
     scores = boost(sample, readable, _TEACHER_ROUNDS).predict(sample.data)
-    if request.for_parity and not request.blind and scores.shape[1] == 1:
+    if not options.by_label and not options.roles.blind and scores.shape[1] == 1:
         scores = _common_scale(scores[:, 0], sample)[:, None]
     if sample.labels is not None and sample.labels.classes is not None:
         scores = _sharpened(scores)
-    if request.blind:
+    if options.roles.blind:
         groups = boost_groups(sample, readable, _TEACHER_ROUNDS).predict(sample.data)
         return np.column_stack(
             [scores / (scores.std() or 1), _LIKENESS_WEIGHT * groups / (groups.std() or 1)]
@@ -135,8 +146,8 @@ def _common_scale(scores: Floats, sample: Sample) -> Floats:
     That is what the repair will make of it, so the tree spends its splits where they will matter.
     """
     quantiles, curves = np.empty(len(scores)), []
-    for group in np.unique(sample.groups):
-        rows = np.flatnonzero(sample.groups == group)
+    for group in np.unique(sample.group_codes):
+        rows = np.flatnonzero(sample.group_codes == group)
         values, ranks = np.unique(scores[rows], return_inverse=True)
         mass = np.bincount(ranks, sample.weights[rows])
         levels = (np.cumsum(mass) - mass / 2) / mass.sum()

@@ -2,38 +2,26 @@
 
 from __future__ import annotations
 
-import operator
-from collections import Counter
-from dataclasses import replace
-from typing import Any, Self
+from collections.abc import Iterable, Mapping
+from typing import Self
 
-import numpy as np
 import pandas as pd
 
-from tvrepair.analysis.explanation import explained
-from tvrepair.analysis.private_summary import PrivateSummary
-from tvrepair.bounds import Certificate, certify_private
-from tvrepair.discretize.cells import Cells
-from tvrepair.errors import InputError, check_choice, listing
-from tvrepair.estimators.base import BaseRepair, seed_of
-from tvrepair.fitted.public_cells import (
-    declared_cells,
-    learned_cells,
-    place,
-    plain_domain,
-    public_table,
-)
-from tvrepair.fitted.tally import Placed, Tally
-from tvrepair.repair.draws import generator
-from tvrepair.repair.privacy import MECHANISMS, PrivateKernel, check_epsilon, private_kernel
-from tvrepair.table.adapter import Name, Table, as_table
-from tvrepair.table.batches import Batch, Source
-from tvrepair.table.groups import Groups
-from tvrepair.table.roles import Layout, resolve, resolve_keys
-from tvrepair.table.values import Codes
+from tvrepair.analysis.explanation import explain_private
+from tvrepair.analysis.private import PrivateSummary, certify_private_rows, summarize_private
+from tvrepair.bounds import Certificate
+from tvrepair.errors import InputError, check_choice
+from tvrepair.estimators.base import RepairOnCells
+from tvrepair.fitted.private import FittedPrivate, fit_private
+from tvrepair.io.archive import Fields
+from tvrepair.repair.privacy import MECHANISMS, PrivateKernel, check_epsilon
+from tvrepair.seeds import seed_of
+from tvrepair.table.adapter import Name, Native
+from tvrepair.table.batches import Source
+from tvrepair.table.values import plain
 
 
-class PrivateRepair(BaseRepair):
+class PrivateRepair(RepairOnCells[FittedPrivate]):
     """Make each row `epsilon`-locally private. That also bounds every model's disparate impact, by
     `tanh(epsilon / 2)` or less, on any data.
 
@@ -68,24 +56,22 @@ class PrivateRepair(BaseRepair):
     kernel_ : PrivateKernel
     """
 
-    _private = True
-
     def __init__(
         self,
-        sensitive: Any = None,
+        sensitive: object = None,
         *,
         epsilon: float = 1.0,
-        domain: Any = None,
-        public: Any = None,
-        public_y: Any = None,
+        domain: Mapping[Name, Iterable[object]] | None = None,
+        public: Native = None,
+        public_y: object = None,
         mechanism: str = "auto",
-        discretizer: Any = "auto",
-        columns: Any = None,
-        keep: Any = None,
-        categorical: Any = None,
-        groups: Any = None,
+        discretizer: object = "auto",
+        columns: object = None,
+        keep: object = None,
+        categorical: object = None,
+        groups: object = None,
         weight_kind: str = "survey",
-        random_state: Any = None,
+        random_state: object = None,
     ) -> None:
         self.sensitive = sensitive
         self.epsilon = epsilon
@@ -101,30 +87,17 @@ class PrivateRepair(BaseRepair):
         self.weight_kind = weight_kind
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Native, y: object = None, sample_weight: object = None) -> Self:
         """Build the cells and the kernel, and check that a table in memory lies in the domain.
 
         `y` and `sample_weight` matter only if they name columns of `X`, which are then left out.
         """
-        source = Source(X, y, sample_weight)
-        mechanism, seed = self._checked_mechanism(), seed_of(self.random_state)
-        layout, domain = self._layout(source)
-        groups = Groups.declare(layout.sensitive, resolve_keys("groups", self.groups, source.names))
-        public = None if self.public is None else public_table(self.public, layout)
-        if public is None or domain:
-            cells = declared_cells({name: domain[name] for name in layout.features})
-        else:
-            categorical = resolve("categorical", self.categorical, source.names)
-            cells = learned_cells(public, self.public_y, layout, self.discretizer, categorical)
-
-        known = np.arange(len(cells)) if public is None else place(public, cells, "`public`")[0]
-        if source.in_memory:
-            (batch,) = source.batches()
-            _check_private(batch.table, cells, None if public is None else known)
-        masses = np.bincount(known, minlength=len(cells)) / len(known)
-        kernel = private_kernel(mechanism, masses, self.epsilon)
-        moved = float(masses @ kernel.move_chance())
-        return self._adopt(layout, groups, cells, kernel, mechanism, moved, seed)
+        parameters = self.get_params(deep=False) | {"mechanism": self._checked_mechanism()}
+        seed = seed_of(parameters.pop("random_state"))
+        del parameters["weight_kind"]
+        self.fitted_ = fit_private(Source(X, y, sample_weight), seed=seed, **parameters)
+        self.fitted_.start_stream(seed)
+        return self
 
     def _checked_mechanism(self) -> str:
         check_epsilon(self.epsilon)
@@ -149,151 +122,36 @@ class PrivateRepair(BaseRepair):
             )
         return "randomized_response"
 
-    def _layout(self, source: Source) -> tuple[Layout, dict[Name, Any]]:
-        domain = resolve_keys("domain", self.domain, source.names)
-        protected = resolve("sensitive", self.sensitive, source.names)
-        kept = resolve("keep", self.keep, source.names)
-        if taken := [name for name in domain if name in (*protected, *kept, *source.roles)]:
-            raise InputError(
-                f"`domain` names {listing(taken)}, but a column that is sensitive, kept or the "
-                "label is not repaired. Remove it from `domain`."
-            )
-        declared = self.columns is None and self.domain is not None
-        layout = Layout.declare(
-            source.names,
-            source.named,
-            source.roles,
-            sensitive=protected,
-            columns=list(domain) if declared else self.columns,
-            keep=kept,
-            blind=True,
-        )
-        undeclared = [name for name in layout.features if name not in domain]
-        if self.domain is not None and undeclared:
-            raise InputError(
-                f"`domain` has no values for {listing(undeclared)}, and they are not learned from "
-                "the private rows. Declare them, or take them out of `columns`."
-            )
-        return layout, domain
+    @property
+    def kernel_(self) -> PrivateKernel:
+        return self._fitted.kernel
 
-    def _adopt(
-        self,
-        layout: Layout,
-        groups: Groups,
-        cells: Cells,
-        kernel: PrivateKernel,
-        mechanism: str,
-        moved: float,
-        seed: int | None = None,
-    ) -> Self:
-        """Without a `seed`, as in a loaded model, the draws are the operating system's."""
-        self.cells_, self.kernel_, self.mechanism_ = cells, kernel, mechanism
-        self._groups, self._moved, self._seed = groups, moved, seed
-        self._begin(layout, seed)
-        return self
+    @property
+    def mechanism_(self) -> str:
+        return self._fitted.mechanism
 
-    def _state(self) -> Any:
-        return {
-            "layout": self.layout_,
-            "groups": self._groups,
-            "cells": self.cells_,
-            "epsilon": self.kernel_.epsilon,
-            "targets": self.kernel_.targets,
-            "mechanism": self.mechanism_,
-            "moved": self._moved,
-        }
+    def _saved_parameters(self) -> Fields:
+        domain = self.domain and {key: list(map(plain, own)) for key, own in self.domain.items()}
+        return super()._saved_parameters() | {"domain": domain, "public": None, "public_y": None}
 
-    def _restore(self, state: Any) -> None:
-        cells = state["cells"]
-        kernel = PrivateKernel(len(cells), check_epsilon(state["epsilon"]), state["targets"])
-        layout, groups = state["layout"], state["groups"]
-        self._adopt(layout, groups, cells, kernel, state["mechanism"], state["moved"])
-
-    def _parameters(self) -> dict[str, Any]:
-        domain = None if self.domain is None else plain_domain(self.domain)
-        return super()._parameters() | {"domain": domain, "public": None, "public_y": None}
-
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+    def fit_transform(self, X: Native, y: object = None, sample_weight: object = None) -> Native:
         """Fit, and draw a private row for each row of `X`."""
         return self.fit(X, y, sample_weight).transform(X)
 
-    def _draw(self, batch: Batch) -> Codes:
-        if batch.row_ids is not None:
-            raise InputError(
-                "PrivateRepair takes no `row_ids`: anyone with the model could repeat a draw that "
-                "follows from an id. To give a row the same output twice, store the output."
-            )
-        rng = None
-        if self._seed is not None:
-            # The parts of a table may run in any order, so each has a stream of its own.
-            parted = generator("private", self._seed, batch.number) if batch.number else None
-            rng = parted or self._runtime.stream
-        return self.kernel_.draw(place(batch.table, self.cells_)[0], rng)
-
-    def discretize(self, X: Any) -> Any:
-        """`X` with each row replaced by its cell's representative. This is not private."""
-        self._check_fitted()
-        table = self.layout_.match(as_table(X))
-        return self._write(table, place(table, self.cells_)[0])
-
-    def explain(self, X: Any) -> pd.DataFrame:
+    def explain(self, X: Native) -> pd.DataFrame:
         """Each row's `cell`, the `rule` of that cell and its `chance` of moving. Not private."""
-        self._check_fitted()
-        table = self.layout_.match(as_table(X))
-        cells, outside = place(table, self.cells_)
-        return explained(self.cells_, table, cells, outside, self.kernel_.move_chance(cells))
+        return explain_private(self._fitted, X)
 
     def summary(self) -> PrivateSummary:
         """What is promised, in plain words. Print it, show it in a notebook or call `to_dict`."""
-        self._check_fitted()
-        return PrivateSummary(
-            mechanism=self.mechanism_,
-            epsilon=self.kernel_.epsilon,
-            discretizer=self.cells_.kind,
-            cells=len(self.cells_),
-            targets=len(self.kernel_.targets),
-            bound=self.kernel_.contraction,
-            moved=self._moved,
-            columns=[str(name) for name in self.layout_.features],
-            kept=[str(name) for name in self.layout_.keep],
-            seeded=self._seed is not None,
-        )
+        return summarize_private(self._fitted)
 
     def certify(
-        self, X: Any, y: Any = None, confidence: float = 0.95, *, sample_weight: Any = None
+        self, X: Native, y: object = None, confidence: float = 0.95, *, sample_weight: object = None
     ) -> Certificate:
         """The bound for new rows and every model, between the groups found in `X`.
 
         The fit has seen no private row, so any of them serve. The certificate is not private.
         """
-        self._check_fitted()
-        source = Source(X, y, sample_weight).laid_out(self.layout_)
-        rows = source.fold(
-            lambda part: Counter(part.group_names(self._groups).totals()), operator.add
-        )
-        categorical = resolve("categorical", self.categorical, self.layout_.names)
-        groups, survey = self._groups.fitted(rows, categorical), self.weight_kind == "survey"
-
-        def count(batch: Batch) -> Tally:
-            shape = len(groups.names), len(self.cells_)
-            codes = groups.codes(batch.group_names(groups))
-            placed = Placed(codes, *place(batch.table, self.cells_), shape)
-            return Tally.of(batch, placed, None, survey)
-
-        tally = source.fold(count, operator.add)
-        found = certify_private(
-            tally.counts, self.kernel_, squares=tally.squares, confidence=confidence
-        )
-        return replace(found, group_names=groups.names)
-
-
-def _check_private(table: Table, cells: Cells, public: Codes | None) -> None:
-    """Refuse rows that cannot be repaired. `public` holds the public rows' cells."""
-    if not table.n_rows:
-        raise InputError("The table is empty. Pass some rows.")
-    own = place(table, cells)[0]
-    if public is not None and np.array_equal(own, public) and own.min() < own.max():
-        raise InputError(
-            "`public` holds the very rows that are to be made private, so the cells and the kernel "
-            "would give them away. Pass other rows that need no protection, or only a `domain`."
-        )
+        source, is_survey = Source(X, y, sample_weight), self.weight_kind == "survey"
+        return certify_private_rows(self._fitted, source, is_survey, confidence)

@@ -1,57 +1,82 @@
-"""The container of a saved model: a ZIP file of one JSON document and its arrays.
+"""The container of a saved model: a ZIP file of one JSON document, its arrays and a checksum.
 
-Opening one runs no code from it. It can only name the record types that the caller lists.
+It holds plain values only, so opening one runs no code from it.
 """
 
 from __future__ import annotations
 
 import datetime as dt
+import hashlib
 import io
 import json
 import math
 import os
+import re
+import uuid
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from tvrepair import __version__
+from tvrepair.discretize.options import Computed
 from tvrepair.errors import InputError
 from tvrepair.io.atomic import atomic_path
+from tvrepair.io.migration import from_version_1
+from tvrepair.table.values import plain
 
-FORMAT, VERSION = "tvrepair", 1
-_DOCUMENT = "model.json"
+Fields = dict[str, Any]
+Loaded = TypeVar("Loaded")
+
+FORMAT, VERSION = "tvrepair", 2
+_DOCUMENT, _CHECKSUM = "model.json", "sha256"
 _DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    LookupError,
-    TypeError,
-    ValueError,
-    AttributeError,
-    NotImplementedError,
-    RuntimeError,
-    OSError,
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError),
+    *(LookupError, TypeError, ValueError, AttributeError, RuntimeError),
 )
 
+
+def _moment(text: str) -> pd.Timestamp:
+    """pandas writes years past 9999 and offsets with seconds, but does not read them."""
+    clock, *offset = re.split(r"(?=[-+]\d\d:\d\d(?::[\d.]+)?$)", text)
+    zone = dt.time.fromisoformat(f"00:00{offset[0]}").tzinfo if offset else None
+    return pd.Timestamp(np.datetime64(clock)).tz_localize(zone)
+
+
+def _duration(text: str) -> pd.Timedelta:
+    """pandas writes spans of over 292 years, but does not read them."""
+    days, hours, minutes, seconds = map(Decimal, re.findall(r"-?[\d.]+", text))
+    nanoseconds = int((((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 10**9)
+    if nanoseconds % 1000:
+        return pd.Timedelta(nanoseconds)
+    return pd.Timedelta(np.timedelta64(nanoseconds // 1000, "us"))
+
+
+def _matrix(parts: list[np.ndarray]) -> sparse.csr_array:
+    matrix = sparse.csr_array(tuple(parts[:3]), shape=parts[3])
+    matrix.check_format()
+    return matrix
+
+
 # Tag: (type, to JSON-ready parts, from those parts). A subclass stands before its base.
-_TAGS: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
+_TAGS: dict[str, tuple[Any, Callable[..., object], Callable[..., object]]] = {
     "float": (float, repr, float),
+    "computed": (Computed, str, Computed),
     "tuple": (tuple, list, tuple),
     "set": (set | frozenset, list, set),
     "dict": (Mapping | pd.Series, lambda mapping: [list(item) for item in mapping.items()], dict),
     "bytes": (bytes, bytes.hex, bytes.fromhex),
     "decimal": (Decimal, str, Decimal),
-    "datetime": (dt.datetime, lambda time: time.isoformat(), pd.Timestamp),
+    "uuid": (uuid.UUID, str, uuid.UUID),
+    "datetime": (dt.datetime, lambda time: time.isoformat(), _moment),
     "date": (dt.date, dt.date.isoformat, dt.date.fromisoformat),
     "time": (dt.time, dt.time.isoformat, dt.time.fromisoformat),
-    "duration": (dt.timedelta, lambda span: pd.Timedelta(span).isoformat(), pd.Timedelta),
+    "duration": (dt.timedelta, lambda span: pd.Timedelta(span).isoformat(), _duration),
     "period": (pd.Period, lambda span: [str(span), span.freqstr], lambda parts: pd.Period(*parts)),
     "interval": (
         pd.Interval,
@@ -61,64 +86,59 @@ _TAGS: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "sparse": (
         sparse.csr_array,
         lambda array: [array.data, array.indices, array.indptr, array.shape],
-        lambda parts: _checked(sparse.csr_array(tuple(parts[:3]), shape=parts[3])),
+        _matrix,
     ),
 }
 
 
-def _checked(array: Any) -> Any:
-    array.check_format()
-    return array
+def cannot_hold(what: str) -> InputError:
+    return InputError(
+        f"A saved model holds no code, so it cannot hold {what}. Use the built-in discretizers "
+        "and plain values, or store this repair with pickle."
+    )
 
 
-def _fields(record: Any) -> dict[str, Any]:
-    if is_dataclass(record):
-        return {field.name: getattr(record, field.name) for field in fields(record)}
-    return record._asdict() if hasattr(record, "_asdict") else record.get_params(deep=False)
+def _checksum(members: Mapping[str, bytes]) -> bytes:
+    digests = (f"{hashlib.sha256(members[name]).hexdigest()}  {name}\n" for name in sorted(members))
+    return "".join(digests).encode()
 
 
-def write_archive(path: str | os.PathLike[str], content: Any, records: Mapping[str, type]) -> None:
-    """Save `content`, which may hold arrays, plain values and instances of the `records` types."""
-    names = {kind: name for name, kind in records.items()}
-    arrays: dict[int, tuple[str, np.ndarray]] = {}
+def write_archive(path: str | os.PathLike[str], content: Fields) -> None:
+    """Save `content`, which may hold arrays and plain values."""
+    members: dict[str, bytes] = {}
 
-    def encode(value: Any) -> Any:
+    def encode(value: Any) -> object:
         if isinstance(value, np.generic):
-            value = pd.Series([value]).tolist()[0]
-        if type(value) in names:
-            entries = {name: encode(entry) for name, entry in _fields(value).items()}
-            return {"record": names[type(value)], "fields": entries}
+            value = value.item() if isinstance(value, np.floating) else plain(value)
         if value is None or isinstance(value, int | str):
             return value
         if isinstance(value, float) and math.isfinite(value):
             return value
         if isinstance(value, np.ndarray) and value.dtype.kind != "O":
-            return {"array": arrays.setdefault(id(value), (f"{len(arrays)}.npy", value))[0]}
+            np.save(stored := io.BytesIO(), value, allow_pickle=False)
+            members[name := f"{len(members)}.npy"] = stored.getvalue()
+            return {"$array": name}
         if isinstance(value, list | range | np.ndarray | pd.Index):
             return [encode(entry) for entry in value]
+        if isinstance(value, dict) and all(isinstance(k, str) and k[:1] != "$" for k in value):
+            return {key: encode(entry) for key, entry in value.items()}
         for tag, (kind, parts, _) in _TAGS.items():
             if isinstance(value, kind):
-                return {tag: encode(parts(value))}
-        raise InputError(
-            f"A saved model holds no code, so it cannot hold a {type(value).__name__}. Use the "
-            "built-in discretizers and plain values, or store this repair with pickle."
-        )
+                return {f"${tag}": encode(parts(value))}
+        raise cannot_hold(f"a {type(value).__name__}")
 
     document = {"format": FORMAT, "version": VERSION, "written_by": __version__}
-    text = json.dumps({**document, "content": encode(content)})
+    members[_DOCUMENT] = json.dumps({**document, "content": encode(content)}).encode()
+    members[_CHECKSUM] = _checksum(members)
     with (
         atomic_path(path) as temporary,
         zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED) as archive,
     ):
-        archive.writestr(_DOCUMENT, text)
-        for name, array in arrays.values():
-            with archive.open(name, "w", force_zip64=array.nbytes > 1 << 30) as member:
-                np.save(member, array, allow_pickle=False)
+        for name, data in members.items():
+            archive.writestr(name, data)
 
 
-def read_archive(
-    path: str | os.PathLike[str], records: Mapping[str, type], finish: Callable[[Any], Any]
-) -> Any:
+def read_archive(path: str | os.PathLike[str], finish: Callable[[Fields], Loaded]) -> Loaded:
     """`finish` of the saved content. If either fails, the file is reported as damaged."""
     shown = repr(os.fspath(path))
     if not os.path.isfile(path):
@@ -128,8 +148,9 @@ def read_archive(
             document = json.loads(archive.read(_DOCUMENT))
             if document["format"] != FORMAT:
                 raise ValueError("it has another format")
-            if document["version"] <= VERSION:
-                return finish(_decoder(archive, records)(document["content"]))
+            members = {name: archive.read(name) for name in archive.namelist()}
+        if document["version"] <= VERSION:
+            return finish(_content(document, members))
     except _DAMAGE as error:
         raise InputError(
             f"{shown} is damaged, or is not a saved tvrepair model ({error}). Restore it from a "
@@ -141,23 +162,23 @@ def read_archive(
     )
 
 
-def _decoder(archive: zipfile.ZipFile, records: Mapping[str, type]) -> Callable[[Any], Any]:
-    arrays: dict[str, np.ndarray] = {}
+def _content(document: Fields, members: dict[str, bytes]) -> Fields:
+    def decode_tag(tag: str, parts: Any) -> object:
+        if tag == "array":
+            return np.load(io.BytesIO(members[parts]), allow_pickle=False)
+        return _TAGS[tag][2](parts)
 
-    def decode(value: Any) -> Any:
+    def decode(value: object) -> Any:
         if isinstance(value, list):
             return [decode(entry) for entry in value]
         if not isinstance(value, dict):
             return value
-        if "record" in value:
-            entries = {name: decode(entry) for name, entry in value["fields"].items()}
-            return records[value["record"]](**entries)
-        ((tag, parts),) = value.items()
-        if tag != "array":
-            return _TAGS[tag][2](decode(parts))
-        if parts not in arrays:
-            # Reading the member whole is what verifies its checksum.
-            arrays[parts] = np.load(io.BytesIO(archive.read(parts)), allow_pickle=False)
-        return arrays[parts]
+        entries = {key: decode(entry) for key, entry in value.items()}
+        tag = next(iter(entries), "")
+        return decode_tag(tag[1:], entries[tag]) if tag.startswith("$") else entries
 
-    return decode
+    if document["version"] == 1:
+        return from_version_1(document["content"], decode_tag)
+    if members.pop(_CHECKSUM) != _checksum(members):
+        raise ValueError("its checksum does not match")
+    return decode(document["content"])

@@ -10,16 +10,18 @@ from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from typing import Any
 
+from sklearn.utils.validation import check_is_fitted
+
 import tvrepair
 from tvrepair.analysis.audit import Audit
 from tvrepair.analysis.figures import PALETTE
 from tvrepair.analysis.frontier import Frontier
-from tvrepair.analysis.frontier_plot import plot_frontier
-from tvrepair.analysis.summary import WRITTEN_SLACK, summarize
+from tvrepair.analysis.summary import summarize
 from tvrepair.analysis.transfer_report import TransferCheck
 from tvrepair.bounds import Certificate
 from tvrepair.errors import InputError
 from tvrepair.estimators.repair import TVRepair
+from tvrepair.fitted.repair import WRITTEN_SLACK
 from tvrepair.report.profiles import largest_flows, profile_columns, widest_gaps
 
 MOST_MOVES = 10
@@ -41,7 +43,7 @@ def gather(
     """The template's variables. The arguments are those of `write_report`."""
     if not isinstance(repair, TVRepair):
         raise InputError(f"A report describes a fitted TVRepair; got {type(repair).__name__}.")
-    repair._check_fitted()
+    check_is_fitted(repair)
     checks = _titled(transfer)
     _check_result(repair, "certificate", certificate, Certificate, "repair.certify")
     _check_result(repair, "frontier", frontier, Frontier, "repair.frontier")
@@ -50,8 +52,8 @@ def gather(
     _check_kind("audit", audit, Audit, "tvrepair.audit")
     _check_kind("settings", settings, Mapping, "a dict")
 
-    model, plan, counts = repair.model_, repair.plan_, repair.histogram_.counts
-    summary, profiles = summarize(model, repair.written_, MOST_MOVES), profile_columns(model)
+    fitted, plan, counts = repair.fitted_, repair.plan_, repair.histogram_.counts
+    summary, profiles = summarize(fitted, MOST_MOVES), profile_columns(fitted)
     size = len(summary.groups)
     before, after = (
         widest_gaps(repair.parity_.gaps(counts, kernels), size) for kernels in (None, plan.kernels)
@@ -68,11 +70,11 @@ def gather(
         ],
         "profiles": profiles,
         "plotted": varying[: max(MOST_STRIPS // strips, 1)],
-        "layout": repair.layout_,
+        "roles": repair.roles_,
         "cells": repair.cells_,
         "parity": repair.parity_,
         "classes": [str(label) for label in classes],
-        "weighted": (model.problem.counted.tally.rows != repair.histogram_.cell_counts).any(),
+        "weighted": (fitted.tally.rows != repair.histogram_.cell_counts).any(),
         "written_is_wide": (summary.tv_written or 0) > plan.rho + WRITTEN_SLACK,
         "certificate": certificate,
         "frontier": frontier,
@@ -109,7 +111,7 @@ def _check_result(repair: TVRepair, option: str, value: Any, kind: type, origin:
         groups = repair.groups_.names
         fits = len(value.rows) == len(groups) and list(value.group_names or groups) == groups
     else:
-        titles = value.fitted.groups_.titles if isinstance(value, Frontier) else value.groups
+        titles = value.fits[0].groups.titles if isinstance(value, Frontier) else value.groups
         fits = titles == repair.groups_.titles
     # A transfer check compares the groups at the target's base rates, so its promise is shorter.
     shorter = isinstance(value, TransferCheck) and repair.parity_.label_shift is not None
@@ -124,7 +126,7 @@ def _picture(frontier: Frontier, rho: float) -> str:
     """The frontier's figure, as the address of an image that holds its own content."""
     drawn = io.BytesIO()
     blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-    plot_frontier(frontier, rho).savefig(drawn, format="svg", metadata=blank)
+    frontier.plot(rho).savefig(drawn, format="svg", metadata=blank)
     return "data:image/svg+xml;base64," + base64.b64encode(drawn.getvalue()).decode()
 
 

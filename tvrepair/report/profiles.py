@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tvrepair.discretize.rules import same
-from tvrepair.fitted.model import Model
+from tvrepair.fitted.repair import FittedRepair
 from tvrepair.histogram import pairwise_tv
 from tvrepair.repair.populations import Gaps, push
 from tvrepair.report.bars import Bars
@@ -61,11 +61,10 @@ class Profile:
     flows: list[list[Flow]]
 
 
-def profile_columns(model: Model) -> list[Profile]:
+def profile_columns(fitted: FittedRepair) -> list[Profile]:
     """Every repaired column, starting with the one that set the groups furthest apart."""
-    problem, sampler = model.problem, model.sampler
-    cells, histogram = problem.counted.cells, problem.histogram
-    compared, pooled = _compared_rows(model), histogram.cell_counts.sum(axis=0)
+    cells, histogram, sampler = fitted.cells, fitted.histogram, fitted.sampler
+    compared, pooled = _compared_rows(fitted), histogram.cell_counts.sum(axis=0)
     groups, sources = np.divmod(sampler.sources, len(cells))
     mass = histogram.cell_counts[groups, sources] * sampler.shares
     shares = mass / histogram.sizes[groups]
@@ -90,16 +89,16 @@ def profile_columns(model: Model) -> list[Profile]:
     return sorted(profiles, key=lambda profile: -profile.before)
 
 
-def _compared_rows(model: Model) -> dict[int | None, tuple[Floats, Floats]]:
+def _compared_rows(fitted: FittedRepair) -> dict[int | None, tuple[Floats, Floats]]:
     """Counts (groups, cells) before and after, for the commonest labels that the promise splits."""
-    parity, histogram = model.problem.parity, model.problem.histogram
+    parity, histogram = fitted.parity, fitted.histogram
     counts: dict[int | None, Floats] = {None: histogram.cell_counts}
     if parity.constraint == "equal_opportunity":
         counts = {parity.positive: histogram.counts[..., parity.positive]}
     elif parity.constraint == "equalized_odds":
         commonest = np.argsort(-histogram.counts.sum(axis=(0, 1)), kind="stable")[:MOST_LABELS]
         counts = {label: histogram.counts[..., label] for label in sorted(commonest.tolist())}
-    return {label: (own, push(own, model.plan.kernels)) for label, own in counts.items()}
+    return {label: (own, push(own, fitted.plan.kernels)) for label, own in counts.items()}
 
 
 def _largest(name: str, labels: list[str], shares: Floats) -> list[Flow]:

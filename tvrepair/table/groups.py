@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from itertools import pairwise
 from numbers import Real
 from typing import Any
@@ -16,9 +16,10 @@ from tvrepair.errors import InputError, listing, suggestion
 from tvrepair.histogram import MAX_GROUPS, check_size
 from tvrepair.table.adapter import Name, Table
 from tvrepair.table.columns import Column
+from tvrepair.table.roles import Roles, resolve_keys
 from tvrepair.table.values import Coded, Codes, Values, as_coded, in_order
 
-_GLANCE = 20_000
+_FIRST_ROWS = 20_000
 _BIN_IT = "Bin it with `groups`, as in groups={{{0!r}: [25, 50]}}"
 
 
@@ -26,19 +27,22 @@ _BIN_IT = "Bin it with `groups`, as in groups={{{0!r}: [25, 50]}}"
 class Groups:
     """The protected groups. A name is a sensitive value, or a tuple of them for several columns.
 
-    `cuts` holds bin edges for numeric columns; `pools` maps values to the pool that they join.
+    `cuts` holds bin edges for numeric columns, `pools` maps values to the pool that they join, and
+    `categorical` columns are never taken for continuous. `names` is empty until the groups are
+    fitted. With no columns, everyone is in one group.
     """
 
     columns: list[Name]
     cuts: dict[Name, list[float]] = field(default_factory=dict)
-    pools: dict[Name, dict[Any, Any]] = field(default_factory=dict)
+    pools: dict[Name, dict[Hashable, Hashable]] = field(default_factory=dict)
+    categorical: list[Name] = field(default_factory=list)
     names: list[Any] = field(default_factory=list)
 
     @classmethod
-    def declare(cls, columns: list[Name], groups: Mapping[Name, Any]) -> Groups:
-        """Check the `groups` option, whose keys are already column names."""
-        cuts, pools = {}, {}
-        for name, rule in groups.items():
+    def declare(cls, roles: Roles, groups: object) -> Groups:
+        """Check the `groups` option."""
+        columns, cuts, pools = roles.sensitive, {}, {}
+        for name, rule in resolve_keys("groups", groups, roles.names).items():
             if name not in columns:
                 raise InputError(
                     f"`groups` names {name!r}, which is not sensitive. {suggestion(name, columns)}"
@@ -56,29 +60,19 @@ class Groups:
                     f"groups[{name!r}] must be a list of bin edges, such as [25], or a mapping "
                     "from each pool to its values, such as {'Other': ['A', 'B']}."
                 )
-        return cls(columns, cuts, pools)
+        return cls(columns, cuts, pools, [name for name in columns if name in roles.categorical])
 
     def read(self, table: Table) -> Coded:
         """Each row's group name, or None where a sensitive value is missing."""
-        joint = self._binned(self.columns[0], table.read(self.columns[0]))
-        if len(self.columns) == 1:
-            return joint
-        joint = Coded(joint.codes, [None if value is None else (value,) for value in joint.levels])
-        for name in self.columns[1:]:
-            part = self._binned(name, table.read(name))
-            size = len(part.levels)
-            pairs = as_coded(
-                joint.codes.astype(np.int64) % len(joint.levels) * size
-                + part.codes.astype(np.int64) % size
-            )
-            levels = [
-                None
-                if pair is None or pair // size >= len(joint.levels)
-                else _joined(joint.levels[pair // size], part.levels[pair % size])
-                for pair in pairs.levels
-            ]
-            joint = Coded(pairs.codes, levels)
-        return joint
+        if not self.names and table.n_rows > _FIRST_ROWS:
+            # Far too many groups are refused from the first rows, before a long table is read.
+            rows = self.read(table.subset(self.columns, slice(_FIRST_ROWS))).totals()
+            if len(rows) > MAX_GROUPS:
+                self.fitted({name: count for name, count in rows.items() if name is not None})
+        values = [self._binned(name, table.read(name)) for name in self.columns]
+        if len(values) == 1:
+            return values[0]
+        return reduce(_crossed, values, Coded(np.zeros(table.n_rows, np.int8), [(), None]))
 
     def _binned(self, name: Name, values: Values) -> Coded:
         if name in self.cuts:
@@ -98,9 +92,8 @@ class Groups:
             return Coded(coded.codes, [*(pools.get(v, v) for v in coded.levels[:-1]), None])
         return coded
 
-    def fitted(self, rows: Mapping[Any, float], codes: Sequence[Name] = ()) -> Groups:
-        """The groups found in a table, from the number of rows of each. `codes` are declared
-        categorical, and so never continuous."""
+    def fitted(self, rows: Mapping[Any, float]) -> Groups:
+        """The groups found in a table, from the number of rows of each."""
         if None in rows:
             raise self._missing(rows[None])
         parts = {name: name if len(self.columns) > 1 else (name,) for name in rows}
@@ -110,26 +103,19 @@ class Groups:
             for name, count in rows.items():
                 sizes[parts[name][position]] = sizes.get(parts[name][position], 0) + count
             _check_spelling(column, self.pools.get(column, {}), sizes)
-            if column not in codes:
+            if column not in self.categorical:
                 _check_discrete(column, sizes)
             order = _bin_names(self.cuts[column]) if column in self.cuts else in_order(sizes)
             ranks.append({value: rank for rank, value in enumerate(order)})
         check_size(len(rows), 1)
-        if len(rows) < 2:
+        if self.columns and len(rows) < 2:
             raise InputError(
                 f"There is only one group, {listing(rows)}, in {listing(self.columns)} "
                 f"(n_samples = {sum(rows.values()):.0f}), so there is nothing to compare. Pass "
                 "rows of two groups or more."
             )
         names = sorted(rows, key=lambda name: list(map(dict.get, ranks, parts[name])))
-        return Groups(self.columns, self.cuts, self.pools, names)
-
-    def glance(self, table: Table, codes: Sequence[Name]) -> None:
-        """Refuse far too many groups from the first rows, before a long table is read whole."""
-        if table.n_rows > _GLANCE:
-            rows = self.read(table.subset(self.columns, slice(_GLANCE))).totals()
-            if len(rows) > MAX_GROUPS:
-                self.fitted({name: n for name, n in rows.items() if name is not None}, codes)
+        return replace(self, names=names)
 
     def _missing(self, count: float) -> InputError:
         return InputError(
@@ -164,6 +150,21 @@ class Groups:
             )
         return self._positions[name]
 
+    def weights(self, weights: object) -> str | list[float]:
+        """The `weights` option, with a mapping put in the groups' order."""
+        if isinstance(weights, str):
+            return weights
+        if not hasattr(weights, "items"):
+            raise InputError(
+                "`weights` must be 'size', 'equal' or a mapping from each group to a weight."
+            )
+        placed = {self.position(name, "weights"): weight for name, weight in weights.items()}
+        if lacking := [name for at, name in enumerate(self.names) if at not in placed]:
+            raise InputError(
+                f"`weights` has no entry for {listing(lacking)}. Give one for each group."
+            )
+        return [placed[at] for at in range(len(self.names))]
+
     @property
     def titles(self) -> list[str]:
         """The names as text for people."""
@@ -181,8 +182,15 @@ def _bin_names(edges: list[float]) -> list[str]:
     ]
 
 
-def _joined(first: tuple[Any, ...] | None, value: Any) -> tuple[Any, ...] | None:
-    return None if first is None or value is None else (*first, value)
+def _crossed(first: Coded, second: Coded) -> Coded:
+    """Each row's tuple from `first`, with its value from `second` added."""
+    shape = len(first.levels), len(second.levels)
+    pairs = as_coded(np.ravel_multi_index((first.codes, second.codes), shape, mode="wrap"))
+    names = []
+    for pair in pairs.levels[:-1]:
+        start, value = first.levels[pair // shape[1]], second.levels[pair % shape[1]]
+        names.append(None if start is None or value is None else (*start, value))
+    return Coded(pairs.codes, [*names, None])
 
 
 def _pools(column: Name, rule: Mapping[Any, Any]) -> dict[Any, Any]:

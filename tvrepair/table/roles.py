@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from tvrepair.errors import InputError, RepairWarning, listing, suggestion
+from tvrepair.errors import InputError, listing, suggestion, warn
 from tvrepair.table.adapter import Name, Table
 
 
@@ -44,7 +42,7 @@ def resolve(option: str, value: Any, names: Sequence[Name]) -> list[Name]:
     return list(dict.fromkeys(found))
 
 
-def resolve_keys(option: str, value: Any, names: Sequence[Name]) -> dict[Name, Any]:
+def resolve_keys(option: str, value: object, names: Sequence[Name]) -> dict[Name, Any]:
     """An option that maps columns to settings."""
     if value is None:
         return {}
@@ -54,11 +52,17 @@ def resolve_keys(option: str, value: Any, names: Sequence[Name]) -> dict[Name, A
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
-    """`names` are the fitted table's columns, less those that were `roles` such as the label.
+class Roles:
+    """What a repair does with each column.
 
-    `features` are read by the repair and `keep` pass through. `blind` says that the `sensitive`
-    columns are not needed after the fit.
+    Attributes
+    ----------
+    names : the fitted table's columns, less the `side_columns` that are not kept
+    named : whether the table had names for its columns, unlike an array
+    sensitive, features, keep : those that give the groups, that are read, and that pass through
+    given, categorical : the features that never change, and the columns whose numbers are codes
+    side_columns : those that were named as the label, the weight or the id
+    blind : whether the sensitive columns are needed only to fit and to measure
     """
 
     names: list[Name]
@@ -66,7 +70,9 @@ class Layout:
     sensitive: list[Name]
     features: list[Name]
     keep: list[Name]
-    roles: list[Name]
+    given: list[Name]
+    categorical: list[Name]
+    side_columns: list[Name]
     blind: bool = False
 
     @classmethod
@@ -74,57 +80,58 @@ class Layout:
         cls,
         names: Sequence[Name],
         named: bool,
-        roles: Collection[Name],
+        side_columns: Collection[Name],
         *,
-        sensitive: Any,
-        columns: Any = None,
-        keep: Any = None,
-        given: Any = None,
+        sensitive: object,
+        columns: object = None,
+        keep: object = None,
+        given: object = None,
+        categorical: object = None,
         blind: bool = False,
-    ) -> Layout:
+    ) -> Roles:
         """Check the options that pick columns."""
         protected, kept = resolve("sensitive", sensitive, names), resolve("keep", keep, names)
         if not protected:
             raise InputError(f"Name the `sensitive` column. {suggestion('', names)}")
-        taken = {"the label, a weight or an id": roles, "sensitive": protected, "in `keep`": kept}
-        chosen = {
-            "columns": resolve("columns", columns, names),
-            "given": resolve("given", given, names),
+        repaired, fixed = resolve("columns", columns, names), resolve("given", given, names)
+        taken = {
+            "the label, a weight or an id": side_columns,
+            "sensitive": protected,
+            "in `keep`": kept,
         }
-        for option, picked in chosen.items():
+        for option, picked in (("columns", repaired), ("given", fixed)):
             for role, members in taken.items():
                 if both := [name for name in picked if name in members]:
                     raise InputError(
                         f"`{option}` names {listing(both)}, which is already {role}. A column can "
                         "have one role; remove it from one of them."
                     )
-        if both := [name for name in protected if name in roles]:
+        if both := [name for name in protected if name in side_columns]:
             raise InputError(
                 f"{listing(both)} cannot be both sensitive and the label, a weight or an id."
             )
         if exposed := [name for name in kept if name in protected]:
-            message = (
-                f"`keep` carries the sensitive {listing(exposed)} along. No model may read it."
-            )
-            warnings.warn(message, RepairWarning, stacklevel=2)
-        wanted = set(names if columns is None else chosen["columns"] + chosen["given"])
-        wanted -= {*roles, *protected, *kept}
+            warn(f"`keep` carries the sensitive {listing(exposed)} along. No model may read it.")
+        wanted = set(names if columns is None else repaired + fixed)
+        wanted -= {*side_columns, *protected, *kept}
         if not wanted:
             raise InputError(
                 f"There is no column to repair: X has n_features = {len(names)}, and all are "
                 "sensitive, kept or left out by `columns`."
             )
-        features = [name for name in names if name in wanted]
-        own = [name for name in names if name not in roles or name in kept]
-        return cls(own, named, protected, features, kept, list(roles), blind)
+        return cls(
+            names=[name for name in names if name not in side_columns or name in kept],
+            named=named,
+            sensitive=protected,
+            features=[name for name in names if name in wanted],
+            keep=kept,
+            given=fixed,
+            categorical=resolve("categorical", categorical, names),
+            side_columns=list(side_columns),
+            blind=blind,
+        )
 
-    def match(
-        self,
-        table: Table,
-        grouped: bool = False,
-        extra: Collection[Name] = (),
-        owner: str = "the repair",
-    ) -> Table:
+    def match(self, table: Table, grouped: bool = False, extra: Collection[Name] = ()) -> Table:
         """The table with its columns known by their fitted names, or an error.
 
         `grouped` asks for the sensitive columns even of a blind repair. `extra` columns may be
@@ -138,20 +145,18 @@ class Layout:
                 if len(names) == len(table.names):
                     return table.renamed(names)
             raise InputError(
-                f"X has {len(table.names)} features, but {owner} is expecting "
+                f"X has {len(table.names)} features, but the repair is expecting "
                 f"{len(self.names)} features as input. Pass the columns that it was fitted on."
             )
-        present, known = set(table.names), {*self.names, *self.roles, *extra}
-        needed = [*self.sensitive, *self.features, *self.keep]
-        missing = [
-            name
-            for name in dict.fromkeys(needed)
-            if name not in present and (name not in optional or name in self.keep)
-        ]
-        added = [name for name in table.names if name not in known]
-        if missing or added:
-            faults = [f"missing: {listing(missing)}"] * bool(missing)
-            faults += [f"added: {listing(added)}"] * bool(added)
+        present, known = set(table.names), {*self.names, *self.side_columns, *extra}
+        needed = [name for name in self.sensitive if name not in optional]
+        needed = list(dict.fromkeys([*needed, *self.features, *self.keep]))
+        faults = []
+        if missing := [name for name in needed if name not in present]:
+            faults.append(f"missing: {listing(missing)}")
+        if added := [name for name in table.names if name not in known]:
+            faults.append(f"added: {listing(added)}")
+        if faults:
             raise InputError(
                 f"The columns differ from those at fit ({'; '.join(faults)}). Pass the fitted "
                 "columns, in any order."
@@ -160,9 +165,6 @@ class Layout:
 
     def outputs(self, repaired: Collection[Name]) -> list[Name]:
         """The output's columns: computed ones first, then the rest in the input's order."""
-        computed = [name for name in repaired if name not in self._known]
+        known = set(self.names)
+        computed = [name for name in repaired if name not in known]
         return computed + [name for name in self.names if name in repaired or name in self.keep]
-
-    @cached_property
-    def _known(self) -> set[Name]:
-        return set(self.names)

@@ -34,9 +34,9 @@ def frontier(
     import pyarrow as pa
 
     from tvrepair.analysis.figures import save_figure
-    from tvrepair.analysis.frontier import frontier as trace
     from tvrepair.cli import fitting, inputs, outputs
     from tvrepair.cli.parameters import number, repair_parameters
+    from tvrepair.estimators.search import frontier as trace
     from tvrepair.io.write import output_form, write_table
 
     outputs.check_paths([table], [output, plot])

@@ -37,6 +37,7 @@ def repair_experiment(
     rows = []
     for name, table in tables.items():
         check = repair.check_transfer(table, **roles, model=labels.argmax(axis=1))
+        assert check.model is not None
         rows.append(
             {
                 "source": source,

@@ -1,10 +1,16 @@
-"""What a private repair promises, in plain words. Nothing in it comes from the private rows."""
+"""What a private repair promises: in plain words, and as a certificate."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import operator
+from collections import Counter
+from dataclasses import dataclass, replace
 
+from tvrepair.bounds import Certificate, certify_private
+from tvrepair.discretize.tally import count_table
 from tvrepair.display import Block, Displayed
+from tvrepair.fitted.private import FittedPrivate
+from tvrepair.table.batches import Source
 
 
 @dataclass(frozen=True)
@@ -43,3 +49,32 @@ class PrivateSummary(Displayed):
         if self.seeded:
             blocks.append("The draws are seeded, so they are not private. Drop `random_state`.")
         return blocks
+
+
+def summarize_private(fitted: FittedPrivate) -> PrivateSummary:
+    """Nothing in it comes from the private rows."""
+    return PrivateSummary(
+        mechanism=fitted.mechanism,
+        epsilon=fitted.kernel.epsilon,
+        discretizer=fitted.cells.kind,
+        cells=len(fitted.cells),
+        targets=len(fitted.kernel.targets),
+        bound=fitted.kernel.contraction,
+        moved=fitted.moved,
+        columns=[str(name) for name in fitted.roles.features],
+        kept=[str(name) for name in fitted.roles.keep],
+        seeded=fitted.seed is not None,
+    )
+
+
+def certify_private_rows(
+    fitted: FittedPrivate, source: Source, survey_weights: bool, confidence: float
+) -> Certificate:
+    source = source.matched(fitted.roles, fitted.groups)
+    rows = source.fold(lambda batch: Counter(batch.group_names.totals()), operator.add)
+    groups = fitted.groups.fitted(rows)
+    tally = count_table(source, fitted.cells, groups, None, survey_weights)
+    found = certify_private(
+        tally.counts, fitted.kernel, squares=tally.squares, confidence=confidence
+    )
+    return replace(found, group_names=groups.names)

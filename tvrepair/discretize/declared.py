@@ -1,0 +1,67 @@
+"""Cells from a declared domain, which owe nothing to any row."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tvrepair.discretize.cells import Cells
+from tvrepair.discretize.parts import Bins, Part, Pools, number_combinations
+from tvrepair.errors import InputError, LimitError
+from tvrepair.histogram import MAX_CELLS
+from tvrepair.table.adapter import Name, as_table, as_values
+from tvrepair.table.columns import Column
+from tvrepair.table.kinds import infer_column
+from tvrepair.table.values import Codes, Values, as_coded, in_order
+
+
+def declared_cells(domain: Mapping[Name, Any]) -> Cells:
+    """One cell for each combination of the columns' declared values."""
+    axes = {name: _axis(name, values) for name, values in domain.items()}
+    sizes = [len(codes) for *_, codes in axes.values()]
+    _check_count(math.prod(sizes))
+    places = np.indices(sizes, np.min_scalar_type(max(sizes)))
+    columns, parts, values, codes = {}, [], {}, []
+    for (name, (column, part, own, own_codes)), place in zip(axes.items(), places, strict=True):
+        columns[name], values[name] = column, own[place.ravel()]
+        parts.append(part)
+        codes.append(own_codes[place.ravel()])
+    keys, _ = number_combinations(codes, [part.size for part in parts])
+    return Cells("declared", columns, parts, keys, {}, values, [], [])
+
+
+def _check_count(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise LimitError(
+            f"`domain` has {cells:,} combinations of values, past the limit of {MAX_CELLS:,}. "
+            "Declare fewer columns or values, or learn coarser cells from `public` data."
+        )
+
+
+def _axis(name: Name, declared: Any) -> tuple[Column, Part, Values, Codes]:
+    """A column of the domain, its part, and its distinct values with their codes, in code order."""
+    listed = pd.api.types.is_list_like(declared) and hasattr(declared, "__len__")
+    if not listed or isinstance(declared, Mapping) or not len(declared):
+        raise InputError(
+            f"domain[{name!r}] must list every value that the column can take, as in range(1, 17) "
+            f"or ['a', 'b', None]; got {declared!r}."
+        )
+    _check_count(len(declared))
+    values = as_values(list(declared), f"domain[{name!r}]", len(declared))
+    column = infer_column(
+        as_table(np.empty((0, 1))).renamed([name]), name, values, False, len(values)
+    )
+    part: Part
+    if column.kind in ("category", "identifier"):
+        column = Column(name, "category", in_order(as_coded(values).totals()))
+        part = Pools(name, np.arange(len(column.categories) + 1))
+        distinct, first = np.unique(column.encode(values), return_index=True)
+    else:
+        distinct, first = np.unique(column.encode(values), return_index=True)
+        present = distinct[~np.isnan(distinct)]
+        part = Bins(name, present, present, strict=True)
+    return column, part, values[first], np.arange(len(first), dtype=np.min_scalar_type(len(first)))

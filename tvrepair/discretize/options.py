@@ -1,0 +1,166 @@
+"""What a repair on cells is asked for, checked against the table's columns."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from tvrepair.discretize.parts import Part
+from tvrepair.errors import InputError, check_choice, listing
+from tvrepair.table.adapter import Name
+from tvrepair.table.batches import Source
+from tvrepair.table.groups import Groups
+from tvrepair.table.labels import Labels
+from tvrepair.table.roles import Roles, resolve_keys
+from tvrepair.table.sample import Sample
+from tvrepair.table.values import Codes
+
+_ROLES = ("sensitive", "columns", "keep", "given", "categorical", "blind")
+
+
+class Computed(NamedTuple):
+    """The name of a column that we compute. It never collides with one of the user's."""
+
+    title: str
+
+    def __str__(self) -> str:
+        return self.title
+
+
+SCORE = Computed("score")
+
+
+class Discretizer(BaseEstimator):
+    """Settings for one way of making cells. `fit_cells` does the fitting."""
+
+    kind: str
+
+    def split(
+        self, sample: Sample, names: list[Name], options: Options, forced: Codes | None
+    ) -> list[Part]:
+        """Parts that cut up the columns in `names`. `forced` numbers the sampled rows by the
+        splits that `given` and `allowed` add, if there are any."""
+        raise NotImplementedError
+
+
+def check_count(option: str, value: object, most: int) -> None:
+    """Refuse a size that is neither None nor a whole number in range."""
+    if value is not None and (
+        isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most
+    ):
+        raise InputError(
+            f"`{option}` must be a whole number from 1 to {most:,}, or None to have it chosen; "
+            f"got {value!r}."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """The parameters of `TVRepair` but for `rho` and `random_state`, with columns by name."""
+
+    roles: Roles
+    groups: Groups
+    discretizer: Any = "auto"
+    objective: str = "tv"
+    constraint: str = "demographic_parity"
+    label_shift: float | None = None
+    pos_label: Hashable = None
+    allowed: dict[Name, object] = field(default_factory=dict)
+    cost: dict[Name, float] = field(default_factory=dict)
+    weight_kind: str = "survey"
+    weights: str | Mapping[Hashable, float] = "size"
+    reference: Hashable = None
+    solver: Any = "auto"
+    formulation: str = "auto"
+
+    @classmethod
+    def checked(cls, source: Source, **parameters: Any) -> Options:
+        """Whatever is wrong with the columns that the parameters name is refused here, before a
+        row is read."""
+        roles = source.roles(
+            **{name: parameters.pop(name) for name in _ROLES if name in parameters}
+        )
+        options = cls(roles, Groups.declare(roles, parameters.pop("groups", None)), **parameters)
+        check_choice("weight_kind", options.weight_kind, ["survey", "frequency"])
+        if options.is_scored and str(SCORE) in [*roles.given, *roles.keep]:
+            raise InputError("Score cells write a column named 'score'. Rename yours to keep it.")
+        cost = options._by_written_column("cost", options.cost)
+        for name, price in cost.items():
+            if (
+                isinstance(price, bool)
+                or not isinstance(price, Real)
+                or not 0 < float(price) < np.inf
+            ):
+                raise InputError(
+                    f"cost[{name!r}] must be a positive, finite number; got {price!r}. To forbid a "
+                    f"change, use allowed={{{str(name)!r}: 'fixed'}}."
+                )
+        return replace(
+            options,
+            allowed=options._by_written_column("allowed", options.allowed),
+            cost={name: float(price) for name, price in cost.items()},
+        )
+
+    def _by_written_column(self, option: str, value: object) -> dict[Name, Any]:
+        roles = self.roles
+        if self.is_scored:
+            entries = resolve_keys(option, value, [*roles.names, str(SCORE)])
+            written = [str(SCORE)]
+            why = "score cells write only 'score'. Use tree or grid cells"
+        else:
+            entries = resolve_keys(option, value, [*roles.names, *roles.side_columns])
+            written = [name for name in roles.features if name not in roles.given]
+            why = "only repaired columns can change. Remove it, or take it out of `given` or `keep`"
+        if stray := [name for name in entries if name not in written]:
+            raise InputError(f"`{option}` names {listing(stray)}, but {why}.")
+        return {SCORE if self.is_scored else name: entry for name, entry in entries.items()}
+
+    @property
+    def kind(self) -> str:
+        """The name of the discretizer, or "custom" for one of the user's own."""
+        if isinstance(self.discretizer, str):
+            return self.discretizer
+        return self.discretizer.kind if isinstance(self.discretizer, Discretizer) else "custom"
+
+    @property
+    def is_scored(self) -> bool:
+        return self.kind == "score"
+
+    @property
+    def survey_weights(self) -> bool:
+        return self.weight_kind == "survey"
+
+    @property
+    def for_accuracy(self) -> bool:
+        return self.objective == "accuracy"
+
+    @property
+    def by_label(self) -> bool:
+        """Whether groups are compared among their rows with one label, rather than whole."""
+        return self.constraint != "demographic_parity"
+
+    @property
+    def uses_flow(self) -> bool:
+        """Whether the solve needs the flow formulation, which is slow on many cells."""
+        ruled = self.roles.given or self.allowed or self.cost or self.label_shift is not None
+        return bool(self.for_accuracy or self.by_label or self.roles.blind or ruled)
+
+    def positive(self, labels: Labels | None) -> int | None:
+        """Where the favourable label stands among the classes, if that is known."""
+        if labels is None:
+            return None
+        option = f"constraint={self.constraint!r}"
+        if labels.classes is None and (self.by_label or self.label_shift is not None):
+            raise InputError(
+                f"{option if self.by_label else '`label_shift`'} needs classes, but `y` is "
+                "real-valued.",
+                python="Bin it, as in `y > threshold`.",
+                shell="Add a column of classes to the file.",
+            )
+        needed = self.constraint == "equal_opportunity"
+        return labels.positive(self.pos_label, option if needed else None)

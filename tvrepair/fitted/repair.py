@@ -1,0 +1,253 @@
+"""A repair on cells, as data: a table's counts and the plan, and how rows pass through them."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from tvrepair.discretize.fit import fit_cells, sample_for_cells
+from tvrepair.discretize.options import Options
+from tvrepair.discretize.tally import Tally, count_rows
+from tvrepair.errors import InputError, rows, warn
+from tvrepair.fitted.base import FittedOnCells
+from tvrepair.histogram import Histogram
+from tvrepair.repair.borrow import borrow
+from tvrepair.repair.draws import Sampler
+from tvrepair.repair.moves import Moves
+from tvrepair.repair.parity import Gaps, LackingLabelError, Parity
+from tvrepair.repair.plan import RepairPlan
+from tvrepair.repair.problem import checked_rho
+from tvrepair.repair.solve import solve_frontier
+from tvrepair.seeds import generator, seed_of
+from tvrepair.table.batches import Batch, Source
+from tvrepair.table.labels import Labels
+from tvrepair.table.values import Codes, Floats
+
+# Equal batches smaller than this are usually different people, so they must not get equal draws.
+REPEATABLE_ROWS = 64
+WRITTEN_SLACK = 0.02  # how far above `rho` whole rows may leave the groups without a warning
+_NO_ROWS = np.empty(0, np.intp)
+
+
+def checked_options(
+    source: Source, rho: float = 0.0, random_state: object = None, **parameters: object
+) -> Options:
+    """Refuse, before a row is read, any parameter of `TVRepair` that would be refused later."""
+    checked_rho(rho)
+    seed_of(random_state)
+    options = Options.checked(source, **parameters)
+    parity = Parity(options.constraint, label_shift=options.label_shift)
+    Moves(options.objective, options.roles.blind)
+    if not source.has_y and (parity.needs_labels or options.for_accuracy):
+        option = parity.label_option if parity.needs_labels else "objective='accuracy'"
+        raise InputError(
+            f"{option} needs the labels.",
+            python="Pass `y` to `fit`.",
+            shell="Name their column with `y`.",
+        )
+    if options.roles.blind and options.reference is not None:
+        raise InputError(
+            "blind=True conflicts with `reference`: one kernel for all cannot leave one group "
+            "unmoved. Drop one of them."
+        )
+    return options
+
+
+@dataclass(eq=False)
+class FittedRepair(FittedOnCells):
+    """All that `TVRepair` learns.
+
+    Attributes
+    ----------
+    tally : the fitted table on the cells
+    rewritten : the share of its rows that differ from their cell's representative
+    key : what makes the draws for `row_ids` this repair's own
+    written : the gaps between the rows last written and measured
+    """
+
+    labels: Labels | None
+    options: Options
+    tally: Tally
+    rewritten: float
+    key: int
+    solution: RepairPlan | None = None
+    written: Gaps | None = None
+
+    @classmethod
+    def counted(cls, source: Source, options: Options, seed: int | None) -> FittedRepair:
+        """Learn the cells of a matched source, and count it on them. `solved` adds the plan."""
+        sample = sample_for_cells(source, options).merged()
+        cells, tally = fit_cells(source, sample, options)
+        key = int(generator("key", seed).integers(1 << 63))
+        rewritten = cells.rewritten(sample)
+        return cls(
+            options.roles, sample.groups, cells, sample.labels, options, tally, rewritten, key
+        )
+
+    def solved(self, rhos: Sequence[float]) -> list[FittedRepair]:
+        """The repair at each of `rhos`, on these cells."""
+        options, groups = self.options, self.groups
+        reference = options.reference
+        try:
+            plans = solve_frontier(
+                self.histogram,
+                rhos,
+                weights=groups.weights(options.weights),
+                reference=None if reference is None else groups.position(reference, "reference"),
+                solver=options.solver,
+                formulation=options.formulation,
+                parity=self.parity,
+                moves=self.moves,
+            )
+        except LackingLabelError as error:
+            raise InputError(
+                f"The group {groups.names[error.group]!r} has no row with the label "
+                f"{self.classes[error.label]!r}, which {self.parity.label_option} needs. Pool "
+                "the group with `groups`, or leave its rows out."
+            ) from None
+        plans = [borrow(plan, self.histogram, self.parity, self.moves) for plan in plans]
+        return [replace(self, solution=plan, written=None) for plan in plans]
+
+    @property
+    def plan(self) -> RepairPlan:
+        assert self.solution is not None, "call `solved` first"
+        return self.solution
+
+    @property
+    def classes(self) -> list[object]:
+        """The labels, if they are classes."""
+        return (self.labels.classes or []) if self.labels else []
+
+    @cached_property
+    def histogram(self) -> Histogram:
+        return Histogram(self.tally.counts, self.cells.points)
+
+    @cached_property
+    def parity(self) -> Parity:
+        options = self.options
+        positive = options.positive(self.labels)
+        return Parity(options.constraint, positive, self.cells.strata, options.label_shift)
+
+    @cached_property
+    def moves(self) -> Moves:
+        cells, options = self.cells, self.options
+        cost = {name: price for name, price in options.cost.items() if name not in cells.hidden}
+        return Moves(
+            options.objective,
+            self.roles.blind,
+            self.tally.scaled_means() if options.for_accuracy else None,
+            cells.allows if cells.restricts_moves else None,
+            cells.prices(cost) if cost else None,
+        )
+
+    @property
+    def base_rates(self) -> Floats | None:
+        """Array (groups, labels): where the box of `label_shift` is centred."""
+        if self.parity.label_shift is None:
+            return None
+        return self.histogram.counts.sum(axis=1) / self.histogram.sizes[:, None]
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        return Sampler(self.plan.kernels)
+
+    def slots(self, batch: Batch) -> Codes:
+        """Each row's slot in the sampler. Without groups, as under `blind`, all use the first
+        group's kernel."""
+        cells, outside = batch.once(self.cells.place)
+        kind = np.dtype(np.uint16 if self.sampler.still < 1 << 16 else np.int64)
+        slots = cells.astype(kind)
+        if batch.groups is not None:
+            slots += self.groups.codes(batch.groups).astype(kind) * kind.type(len(self.cells))
+        if len(outside) and self.cells.restricts_moves:
+            # A row that only joined its cell stays there if a move could break a rule for its own
+            # values.
+            owners, arcs = self.sampler.arcs(slots[outside])
+            data = self.cells.encode(batch.table, outside)
+            lawful = self.cells.permits(data, owners, self.sampler.targets[arcs])
+            slots[outside[owners[~lawful]]] = self.sampler.still
+        return slots
+
+    def draw(self, batch: Batch, seed: int | None) -> Codes:
+        slots, cells = self.slots(batch), batch.once(self.cells.place)[0].copy()
+        if batch.ids is not None:
+            moved = self.sampler.keyed(slots, batch.ids, self.key)
+            cells[moved.rows] = moved.targets
+            return cells
+        random = self.stream
+        if seed is not None and (len(slots) >= REPEATABLE_ROWS or batch.number):
+            random = generator("batch", seed, batch.number, len(slots), zlib.crc32(slots.data))
+        all_count = (
+            batch.weights is None or batch.weights.all()
+        )  # a row of no weight needs no label
+        if self.labels and self.parity.needs_labels and batch.target is not None and all_count:
+            # The label changes no row's law. It only lets each compared population follow the plan.
+            labels = self.labels.encode(batch.target)
+            for own in (np.flatnonzero(labels == label) for label in range(len(self.classes))):
+                moved = self.sampler.balanced(slots[own], random)
+                cells[own[moved.rows]] = moved.targets
+        else:
+            moved = self.sampler.balanced(slots, random)
+            cells[moved.rows] = moved.targets
+        return cells
+
+    def drawn(
+        self, source: Source, seed: int | None, measure: bool = False
+    ) -> Iterator[tuple[Batch, Codes]]:
+        labels, total = self.labels if self.parity.needs_labels else None, None
+        for batch, cells in super().drawn(source, seed):
+            yield batch, cells
+            if measure:
+                cells = cells if batch.weights is None else cells[batch.weights > 0]
+                counts = self._tally(batch.weighted(), cells, _NO_ROWS, labels).counts
+                total = counts if total is None else total + counts
+        if total is not None:
+            self.written = self.parity.gaps(total, base_rates=self.base_rates)
+            has_more = total.sum() > self.histogram.sizes.sum() * (1 + 1e-9)
+            self._warn_if_apart(self.written, source.sides["row_ids"] is not None, has_more)
+
+    def _warn_if_apart(self, written: Gaps, is_keyed: bool, has_unfitted_rows: bool) -> None:
+        if written.worst <= self.plan.rho + WRITTEN_SLACK:
+            return
+        text = f"The rows written have a TV of {written.worst:.3f}, above rho = {self.plan.rho:g}."
+        if is_keyed:
+            text += (
+                " Draws by `row_ids` are not balanced, which adds noise; without ids the rows come "
+                "closer."
+            )
+        if has_unfitted_rows:
+            text += " The rows that were held out add their sampling noise."
+        pair = int(np.argmax(written.tv))
+        group = min(written.first[pair], written.second[pair], key=self.tally.sizes.__getitem__)
+        within = "" if self.parity.is_plain else " within each population that is compared"
+        warn(
+            f"{text} The group {self.groups.names[group]!r} has "
+            f"{rows(self.tally.rows[group].sum())}, too few to follow the plan over "
+            f"{len(self.cells):,} cells{within}. Pool it with `groups`, use fewer cells, or add "
+            "rows."
+        )
+
+    def _tally(self, batch: Batch, cells: Codes, outside: Codes, labels: Labels | None) -> Tally:
+        survey = self.options.survey_weights
+        return count_rows(batch, cells, outside, len(self.cells), self.groups, labels, survey)
+
+    def count(self, source: Source) -> tuple[Tally, Tally]:
+        """Any table on the fitted cells: as it is, and in expectation after the repair."""
+
+        def work(batch: Batch) -> list[Tally]:
+            """The rows that follow their kernel, and those that must stay in their cell."""
+            stays = np.empty(0, bool)
+            if self.cells.restricts_moves:
+                stays = self.slots(batch) == self.sampler.still
+            staying = batch.subset(np.flatnonzero(stays))
+            moving = batch.subset(np.flatnonzero(~stays)) if stays.any() else batch
+            parts = moving, staying
+            return [self._tally(own, *own.once(self.cells.place), self.labels) for own in parts]
+
+        matched = source.matched(self.roles, self.groups)
+        moving, staying = matched.fold(work, lambda a, b: [a[0] + b[0], a[1] + b[1]])
+        return moving + staying, moving.through(self.plan.kernels) + staying

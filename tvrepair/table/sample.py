@@ -1,0 +1,318 @@
+"""The first pass over a table: its groups, its labels, and a sample that covers every group."""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from tvrepair.errors import InputError
+from tvrepair.seeds import generator
+from tvrepair.table.adapter import Name, Table, as_table, as_values
+from tvrepair.table.batches import Batch, Source
+from tvrepair.table.columns import Column, Encoded, scaled
+from tvrepair.table.groups import Groups
+from tvrepair.table.kinds import infer_columns, is_free_text
+from tvrepair.table.labels import Labels, distinct_labels
+from tvrepair.table.roles import Roles
+from tvrepair.table.values import Coded, Codes, Floats, Values, as_coded, as_series, in_order
+
+# A table of up to the first number of rows is used whole. A longer one gives about the second.
+SAMPLE_ROWS = 50_000, 10_000
+LARGE_SAMPLE_ROWS = 200_000, 200_000
+_FEWEST_PER_GROUP = 250
+
+GroupRows = Counter[Hashable]
+
+
+@dataclass(eq=False)
+class Sample:
+    """Rows that stand for a whole table.
+
+    Attributes
+    ----------
+    data : their features, typed and encoded
+    groups, labels : those of the whole table
+    group_codes, target : each row's position among them, or its number for a real-valued target
+    weights : they add up to about the whole table's
+    squares : the same for squared survey weights; None if weights count rows
+    copies : how many sampled rows each one is
+    stands_for : for each group, its rows in the table for each that was sampled
+    table_rows : the rows of the whole table
+    """
+
+    data: Encoded
+    groups: Groups
+    labels: Labels | None
+    group_codes: Codes
+    target: Codes | Floats | None
+    weights: Floats
+    squares: Floats | None
+    copies: Floats
+    stands_for: Floats
+    table_rows: float
+    _distinct: dict[Name, tuple[Floats, Floats, Codes]] = field(
+        default_factory=dict, init=False, repr=False
+    )
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def columns(self) -> dict[Name, Column]:
+        return self.data.columns
+
+    @property
+    def features(self) -> list[Name]:
+        """The table's own columns, without any that were computed from them."""
+        return [name for name in self.columns if name not in self.data.derived]
+
+    def _positions(self, rows: Codes) -> Codes:
+        return rows if isinstance(self.data.rows, slice) else self.data.rows[rows]
+
+    def subset(self, rows: Codes) -> Sample:
+        data = Encoded(self.data.table, dict(self.columns), self._positions(rows))
+        data.update({name: values[rows] for name, values in self.data.items()})
+        return replace(
+            self,
+            data=data,
+            group_codes=self.group_codes[rows],
+            target=None if self.target is None else self.target[rows],
+            weights=self.weights[rows],
+            squares=None if self.squares is None else self.squares[rows],
+            copies=self.copies[rows],
+        )
+
+    def merged(self) -> Sample:
+        """Equal rows as one, in an order that depends only on their values, and each column with
+        its scale. So neither the table's order nor whether a row is repeated or weighted can
+        change what is learned."""
+        readable = [name for name, column in self.columns.items() if column.kind != "identifier"]
+        compared = [*(self.data[name] for name in readable), self.group_codes]
+        if self.target is not None:
+            compared.append(self.target)
+        hashes = np.zeros(len(self), np.uint64)
+        for values in compared:
+            hashes ^= np.add(values, 0.0, dtype=np.float64).view(np.uint64)
+            hashes ^= hashes >> np.uint64(32)
+            hashes *= np.uint64(0x9E3779B97F4A7C15)
+            hashes ^= hashes >> np.uint64(29)
+        _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
+        merged = self.subset(first)
+        merged.weights = np.bincount(inverse, self.weights)
+        merged.copies = np.bincount(inverse, self.copies)
+        if self.squares is not None:
+            merged.squares = np.bincount(inverse, self.squares)
+        for name in readable:
+            if not self.columns[name].is_category:
+                values, mass, ranks = merged.distinct(name)
+                column = replace(self.columns[name], has_missing=bool(ranks.max() == len(values)))
+                merged.columns[name] = scaled(column, values, mass)
+        return merged
+
+    def distinct(self, name: Name) -> tuple[Floats, Floats, Codes]:
+        """A column's sorted values without NaN, their weights, and each row's rank among them.
+        A missing row's rank is one past the last."""
+        if name not in self._distinct:
+            values, ranks = np.unique(self.data[name], return_inverse=True)
+            present = values == values
+            mass = np.bincount(ranks, self.weights)
+            self._distinct[name] = values[present], mass[present], ranks
+        return self._distinct[name]
+
+    def values(self, name: Name) -> Floats:
+        return self.distinct(name)[0]
+
+    def ranks(self, name: Name) -> Codes:
+        return self.distinct(name)[2]
+
+    def raw(self, name: Name, rows: Codes) -> Values:
+        """Some rows of a column, as the user gave them."""
+        if name in self.data.derived:
+            return self.data[name][rows]
+        values = self.data.table.read(name, self._positions(rows))
+        return values.compact() if isinstance(values, Coded) else values
+
+    def varying(self, names: Sequence[Name]) -> list[Name]:
+        """Those columns that can tell rows apart."""
+        usable = (name for name in names if self.columns[name].kind != "identifier")
+        return [name for name in usable if self.ranks(name).any()]
+
+    @cached_property
+    def outcomes(self) -> Floats:
+        """Array (rows, dimensions): the target as indicators of its classes, or standardized."""
+        assert self.target is not None and self.labels is not None
+        if self.labels.classes is not None:
+            indicators = np.eye(len(self.labels.classes))[self.target.astype(np.intp)]
+            return indicators[:, -1:] if indicators.shape[1] <= 2 else indicators
+        centered = self.target - np.average(self.target, weights=self.weights)
+        return (centered / (np.sqrt(np.average(centered**2, weights=self.weights)) or 1))[:, None]
+
+    def extended(self, extra: Table) -> Sample:
+        """With rows of no weight added, and their categories known."""
+        columns = dict(self.columns)
+        for name in self.features:
+            if columns[name].is_category:
+                known = columns[name].positions
+                new = [value for value in as_coded(extra.read(name)).totals() if value not in known]
+                columns[name] = replace(columns[name], categories=[*known, *new])
+        table = stacked([self.data.table.subset(self.features, self.data.rows), extra])
+        padding = (0, extra.n_rows)
+        return replace(
+            self,
+            data=Encoded(table, columns, derived=self.data.derived),
+            group_codes=np.pad(self.group_codes, padding),
+            target=None,
+            weights=np.pad(self.weights, padding),
+            squares=None,
+            copies=np.pad(self.copies, padding),
+        )
+
+
+def stacked(tables: Sequence[Table]) -> Table:
+    """Tables of the same columns, one below another."""
+    return as_table(tables[0].stack([table.native for table in tables])).renamed(tables[0].names)
+
+
+def draw_sample(
+    source: Source,
+    roles: Roles,
+    groups: Groups,
+    *,
+    survey_weights: bool = True,
+    ruled: Collection[Name] = (),
+    large: bool = False,
+) -> Sample:
+    """Read a source that is matched to `roles` and `groups`. The sample does not depend on
+    `random_state`. `ruled` are columns that a rule names, beside the given ones."""
+    sizes = LARGE_SAMPLE_ROWS if large else SAMPLE_ROWS
+    group_rows, classes, batch = _first_pass(source, roles.features, sizes)
+    groups = groups.fitted(group_rows)
+    codes, labels, target = groups.codes(batch.group_names), None, None
+    if batch.target is not None:
+        labels = Labels.of(classes)
+        _refuse_leak(batch.table, batch.target)
+        target = labels.encode(batch.target)
+    sampled = np.bincount(codes, minlength=len(groups.names))
+    stands_for = np.array([group_rows[name] for name in groups.names]) / sampled.clip(1)
+    own_weights = np.ones(len(codes)) if batch.weights is None else batch.weights
+    weights = own_weights * stands_for[codes]
+    table_rows = group_rows.total() if survey_weights else weights.sum()
+    frequencies = None if survey_weights else own_weights
+    ruled = [*roles.given, *ruled]
+    columns = infer_columns(
+        batch.table, roles.features, table_rows, roles.categorical, ruled, frequencies
+    )
+    if len(codes) < group_rows.total():
+        columns = [_confirmed(column, batch.table, source, table_rows) for column in columns]
+    return Sample(
+        data=Encoded(batch.table, {column.name: column for column in columns}),
+        groups=groups,
+        labels=labels,
+        group_codes=codes,
+        target=target,
+        weights=weights,
+        squares=weights * own_weights if survey_weights else None,
+        copies=np.ones(len(codes)),
+        stands_for=stands_for,
+        table_rows=table_rows,
+    )
+
+
+def _first_pass(
+    source: Source, features: list[Name], sizes: tuple[int, int]
+) -> tuple[GroupRows, set[Hashable], Batch]:
+    """Each group's count of rows, the values of `y`, and the sampled rows.
+
+    A row has a random key, and stays in the sample for as long as that is below its group's rate.
+    """
+    Found = tuple[GroupRows, set[Hashable], Batch, Floats]
+
+    def of_batch(batch: Batch) -> Found:
+        group_rows, random = Counter(batch.group_names.totals()), generator("sample", batch.number)
+        rates = _rates(group_rows, *sizes)
+        picked = _pick(batch.group_names, rates, random)
+        keys = random.random(len(picked)) * _row_rates(batch.group_names[picked], rates)
+        classes = set() if batch.target is None else distinct_labels(batch.target)
+        return group_rows, classes, batch.subset(picked, features), keys
+
+    def merge(first: Found, second: Found) -> Found:
+        group_rows = first[0] + second[0]
+        rates, batches, all_keys = _rates(group_rows, *sizes), [], []
+        for _, _, batch, keys in (first, second):
+            staying = np.flatnonzero(keys < _row_rates(batch.group_names, rates))
+            batches.append(batch.subset(staying))
+            all_keys.append(keys[staying])
+        return group_rows, first[1] | second[1], _joined(*batches), np.concatenate(all_keys)
+
+    return source.fold(of_batch, merge)[:3]
+
+
+def _rates(group_rows: GroupRows, whole: int, sampled: int) -> dict[Hashable, float]:
+    """The share of each group's rows to keep. It only falls as more rows are seen."""
+    total = group_rows.total()
+    if total <= whole:
+        return dict.fromkeys(group_rows, 1.0)
+    quota = max(_FEWEST_PER_GROUP, sampled / 2 / len(group_rows))
+    return {name: min(1.0, max(sampled / total, quota / n)) for name, n in group_rows.items()}
+
+
+def _row_rates(groups: Coded, rates: Mapping[Hashable, float]) -> Floats:
+    return groups.map(lambda name: rates.get(name, 0), float)
+
+
+def _pick(groups: Coded, rates: Mapping[Hashable, float], random: np.random.Generator) -> Codes:
+    """Rows at each group's rate. Only the groups that need more than the least rate are scanned."""
+    size, least = len(groups), min(rates.values())
+    if least == 1:
+        return np.arange(size)
+    picked = random.choice(size, random.binomial(size, least), replace=False, shuffle=False)
+    if max(rates.values()) == least:
+        return np.sort(picked)
+    rows = np.flatnonzero(groups.map(lambda name: rates.get(name, 0) > least, bool))
+    more = (_row_rates(groups[rows], rates) - least) / (1 - least)
+    return np.union1d(picked, rows[random.random(len(rows)) < more])
+
+
+def _joined(first: Batch, second: Batch) -> Batch:
+    def join(one: Values | None, other: Values | None) -> Values | None:
+        if one is None or other is None:
+            return None
+        return as_values(pd.concat([as_series(one), as_series(other)]), "y", len(one) + len(other))
+
+    weights = None if first.weights is None else np.r_[first.weights, second.weights]
+    groups = as_coded(join(first.groups, second.groups))
+    table = stacked([first.table, second.table])
+    return Batch(table, groups, join(first.target, second.target), weights)
+
+
+def _confirmed(column: Column, sampled: Table, source: Source, table_rows: float) -> Column:
+    """Rare categories look like identifiers in a sample, so the whole column decides."""
+    if column.kind != "identifier":
+        return column
+    values = sampled.read(column.name)
+    if not isinstance(values, Coded) or len(values.totals()) > sampled.n_rows / 10:
+        return column
+    totals = source.fold(
+        lambda batch: Counter(as_coded(batch.table.read(column.name)).totals()), operator.add
+    )
+    if is_free_text(totals, table_rows):
+        return column
+    return replace(column, kind="category", categories=in_order(totals))
+
+
+def _refuse_leak(table: Table, target: Values) -> None:
+    head = as_series(target[:20]).tolist()
+    for name in table.names:
+        if as_series(table.read(name, slice(20))).tolist() == head:
+            y = as_series(target).tolist()
+            if as_series(table.read(name)).tolist() == y and len(set(y)) > 1:
+                raise InputError(
+                    f"The feature {name!r} is equal to `y`, so the repair would read and rewrite "
+                    "the label. Drop that column from X, or leave it out with `columns`."
+                )
