@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tvrepair.analysis.audit import audit
+    from tvrepair.analysis.compare import compare
     from tvrepair.discretize import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer
     from tvrepair.estimators.private import PrivateRepair
     from tvrepair.estimators.repair import TVRepair
@@ -27,6 +28,7 @@ _HOMES = {
     "TVRepair": "estimators.repair",
     "TreeDiscretizer": "discretize",
     "audit": "analysis.audit",
+    "compare": "analysis.compare",
     "frontier": "estimators.search",
     "load": "estimators.saving",
     "meet_bound": "estimators.search",

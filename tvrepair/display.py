@@ -18,6 +18,24 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def percent(share: float) -> str:
+    """A share, which is never rounded to none or to all."""
+    if 1e-12 < share < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 1e-12 < 1 - share <= 0.0005 else f"{share:.1%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def quantity(value: float | None) -> str:
+    """A mean or the like, to four figures, with no exponent at everyday sizes."""
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
 def jsonable(value: object) -> Any:
     """Only what JSON has: NaN becomes null, and unknown types become their text."""
     if is_dataclass(value):

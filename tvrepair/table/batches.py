@@ -131,6 +131,13 @@ class Source:
             matched._needed = [name for name in self.names if name in wanted]
         return matched
 
+    def narrowed(self, names: Collection[Name]) -> Source:
+        """The same source, reading only these columns and those of its sides."""
+        narrowed = copy.copy(self)
+        wanted = {*names, *self.side_columns}
+        narrowed._needed = [name for name in self.names if name in wanted]
+        return narrowed
+
     def with_columns(self, names: Collection[Name]) -> Source:
         """The same source, reading these columns too."""
         wider = copy.copy(self)

@@ -1,0 +1,158 @@
+"""Measure one column before and after a repair, on the same rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tvrepair.analysis.comparison import ColumnComparison, Gap, Shift
+from tvrepair.discretize.bars import Bars, Lost, drawn, shares
+from tvrepair.errors import InputError
+from tvrepair.histogram import count_codes, pairwise_tv
+from tvrepair.table.columns import Column
+from tvrepair.table.values import Codes, Floats, Values, as_coded
+
+_CHANCE_DRAWS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """The measured rows of one table: their weights, and their positions among `n_groups`."""
+
+    weights: Floats
+    groups: Codes
+    n_groups: int
+
+    def counts(self, codes: Codes, size: int) -> Floats:
+        """Array (groups, size): the weight of each group's rows with each code."""
+        return count_codes((self.n_groups, size), [self.groups, codes], self.weights)
+
+    @cached_property
+    def sizes(self) -> Codes:
+        """Each group's effective number of rows."""
+        mass = np.bincount(self.groups, self.weights, self.n_groups)
+        squares = np.bincount(self.groups, self.weights**2, self.n_groups)
+        return np.rint(mass**2 / squares.clip(np.finfo(float).tiny)).astype(np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class PairedColumn:
+    """`before` and `after` have each row's position in `values`, which are encoded, distinct and
+    sorted. `written` marks the values that the output is known to hold."""
+
+    column: Column
+    identifies: bool
+    values: Floats
+    before: Codes
+    after: Codes
+    written: NDArray[np.bool_]
+
+    @classmethod
+    def of(
+        cls, column: Column, before: Values, after: Values, elsewhere: Sequence[Values]
+    ) -> PairedColumn:
+        """`column` is typed from the original. `elsewhere` are the output's values in all rows."""
+        identifies = column.kind == "identifier"
+        column, encoded = _encoded(column, [before, after, *elsewhere])
+        values, positions = np.unique(np.concatenate(encoded), return_inverse=True)
+        written = np.bincount(positions[len(before) :], minlength=len(values)) > 0
+        old, new, _ = np.split(positions, [len(before), 2 * len(before)])
+        return cls(column, identifies, values, old, new, written)
+
+    @property
+    def same(self) -> NDArray[np.bool_]:
+        return self.before == self.after
+
+    def compared(self, old: Side, new: Side, complete: bool) -> ColumnComparison:
+        """`complete` says that `written` covers every row of the output."""
+        size = len(self.values)
+        mass = np.bincount(self.before, old.weights, size)
+        rows = np.bincount(self.before, minlength=size)
+        unchanged = float(np.average(self.same, weights=old.weights))
+        constant = bool(complete and self.written.sum() == 1 and np.count_nonzero(rows) > 1)
+        lost = None
+        if complete:
+            nameable = np.zeros(size) if self.identifies else rows
+            lost = Lost.of(self.column, self.values, mass, nameable, self.written)
+        if self.identifies:
+            return ColumnComparison(unchanged, lost, constant, [], None, [], None)
+
+        rows = np.maximum(rows, np.bincount(self.after, minlength=size))
+        bars = Bars.of(self.column, self.values, mass, rows)
+        counts = np.array(
+            [
+                old.counts(bars.codes[self.before], len(bars)),
+                new.counts(bars.codes[self.after], len(bars)),
+            ]
+        )
+        sums = np.array([self._sums(self.before, old), self._sums(self.after, new)])
+        shift = _shift(counts.sum(axis=1), sums.sum(axis=1), bars.labels)
+        by_group, gap = [], None
+        if old.n_groups > 1:
+            by_group = [_shift(counts[:, g], sums[:, g], bars.labels) for g in range(old.n_groups)]
+            gap = Gap(_widest(counts[0]), _widest(counts[1]), _chance(counts[1], new.sizes))
+        return ColumnComparison(unchanged, lost, constant, bars.labels, shift, by_group, gap)
+
+    def _sums(self, positions: Codes, side: Side) -> Floats:
+        """Array (groups, 2): the weighted sum of the finite numbers, and their weight."""
+        numbers = self.values[positions]
+        counted = np.isfinite(numbers) & (self.column.kind == "number")
+        weights = np.where(counted, side.weights, 0)
+        terms = np.where(counted, numbers, 0) * weights, weights
+        return np.array([np.bincount(side.groups, own, side.n_groups) for own in terms]).T
+
+
+def _encoded(column: Column, parts: Sequence[Values]) -> tuple[Column, list[Floats]]:
+    """All parts on one scale: the column's own if it measures them all, or else as text."""
+    if column.kind == "ordered":
+        held = {value for part in parts for value in as_coded(part).totals()}
+        if held <= {*column.categories, None}:
+            return column, [column.encode(part) for part in parts]
+    elif column.kind not in ("category", "identifier"):
+        with suppress(InputError):
+            encoded = [column.encode(part) for part in parts]
+            # Through a text file, a number of single precision comes back as a nearby double.
+            if any(isinstance(part, np.ndarray) and part.dtype == np.float32 for part in parts):
+                encoded = [own.astype(np.float32).astype(np.float64) for own in encoded]
+            return column, encoded
+    positions: dict[str | None, int] = {}
+
+    def position(value: object) -> int:
+        return positions.setdefault(as_text(value), len(positions))
+
+    codes = [as_coded(part).map(position, np.intp) for part in parts]
+    return Column(column.name, "category", list(positions)), codes
+
+
+def as_text(value: object) -> str | None:
+    """A value as text that is the same whether a container holds 2, 2.0 or "2"."""
+    if value is None:
+        return None
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def _shift(counts: Floats, sums: Floats, labels: list[str]) -> Shift:
+    """From counts (2, bars) and sums (2, 2), each before and after."""
+    old, new = (float(total / weight) if weight else None for total, weight in sums)
+    before, after = drawn(counts, labels).tolist()
+    return Shift(_widest(counts), old, new, before, after)
+
+
+def _widest(counts: Floats) -> float:
+    """The largest TV between two rows of counts, among those that have any."""
+    present = counts[counts.sum(axis=1) > 0]
+    return float(pairwise_tv(shares(present)).max()) if len(present) > 1 else 0.0
+
+
+def _chance(counts: Floats, sizes: Codes) -> float:
+    random, pooled = np.random.default_rng(0), shares(counts.sum(axis=0))
+    return float(
+        np.mean([_widest(random.multinomial(sizes, pooled)) for _ in range(_CHANCE_DRAWS)])
+    )

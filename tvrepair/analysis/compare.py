@@ -1,0 +1,277 @@
+"""Compare a repaired table with the original, whichever repair or tool made it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from tvrepair.analysis.column_comparison import PairedColumn, Side, as_text
+from tvrepair.analysis.comparison import Comparison, GroupComparison, Person
+from tvrepair.analysis.paired_rows import PairedRows, Pairs
+from tvrepair.discretize.options import SCORE
+from tvrepair.errors import InputError, listing
+from tvrepair.table.adapter import Name, Native, Table, as_table
+from tvrepair.table.batches import Source
+from tvrepair.table.columns import Column
+from tvrepair.table.groups import Groups
+from tvrepair.table.kinds import infer_column
+from tvrepair.table.roles import resolve
+from tvrepair.table.values import Codes, Floats, as_coded
+
+MOST_PEOPLE = 100
+
+
+def compare(
+    X: Native,
+    fair: Native,
+    *,
+    sensitive: object = None,
+    groups: object = None,
+    columns: object = None,
+    categorical: object = None,
+    sample_weight: object = None,
+    people: int = 0,
+) -> Comparison:
+    """What a repair did to the table `X`: the rows and values that come back unchanged, each
+    column's shift and lost values, and the columns made constant, dropped or added.
+
+    Rows are matched by position and columns by name. Either table may be in any container, a
+    Dask table or a file from `open_table`, and is read once. A table of over 200,000 rows, or
+    fewer if it is wide, is measured on a random sample, and the result says so.
+
+    Parameters
+    ----------
+    fair : table
+        The repaired copy. An array must hold the `columns`, or all but the sensitive ones.
+    sensitive : column or list of columns of `X`, optional
+        Adds each group's shifts, and each column's gap between groups before and after.
+    groups : mapping, or a fitted repair's `groups_`, optional
+        Bins or pools for sensitive values, as for `TVRepair`.
+    columns : list of columns, optional
+        Those to compare, by default all that both tables have. Name the repaired ones, or a label
+        and kept columns will count as unchanged values.
+    categorical : list of columns, optional
+        Numeric columns that are really codes, and so have no mean.
+    sample_weight : array or column name, optional
+        If `fair` has that column too, as after a swap, each table uses its own weights.
+    people : int
+        How many changed rows to show before and after. These are real rows, so by default the
+        result has none.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"sex": ["F", "F", "M", "M"], "hours": [20, 40, 40, 60]})
+    >>> found = compare(X, pd.DataFrame({"hours": [20, 40, 40, 20]}), sensitive="sex")
+    >>> found.rows_unchanged, found.columns["hours"].gap.after
+    (0.75, 0.0)
+    >>> print(found.lost["hours"])
+    1 value, held by 25.0% of rows, such as all above 40 (25.0%)
+    """
+    comparer = Comparer(
+        X,
+        sensitive=sensitive,
+        groups=groups,
+        columns=columns,
+        categorical=categorical,
+        sample_weight=sample_weight,
+        people=people,
+    )
+    _check_order(X, fair)
+    for batch in Source(fair).batches():
+        comparer.add(batch.table)
+    return comparer.result()
+
+
+class Comparer:
+    """`compare` for an output that is still being written, so that it need not be read again."""
+
+    def __init__(
+        self,
+        X: Native,
+        *,
+        sensitive: object = None,
+        groups: object = None,
+        columns: object = None,
+        categorical: object = None,
+        sample_weight: object = None,
+        people: int = 0,
+    ) -> None:
+        is_count = isinstance(people, Integral) and not isinstance(people, bool)
+        if not is_count or not 0 <= people <= MOST_PEOPLE:
+            raise InputError(f"`people` must be a count from 0 to {MOST_PEOPLE}; got {people!r}.")
+        self._source, self._people = Source(X, sample_weight=sample_weight), people
+        names = self._source.names
+        self._groups = _declared_groups(self._source, sensitive, groups, categorical)
+        self._categorical = resolve("categorical", categorical, names)
+        self._asked = None if columns is None else resolve("columns", columns, names)
+        self._rows: PairedRows | None = None
+
+    def watch(self, tables: Iterable[Native]) -> Iterator[Native]:
+        """The output's batches, each added as it passes."""
+        for table in tables:
+            self.add(table)
+            yield table
+
+    def add(self, fair: Native) -> None:
+        """The next rows of the output."""
+        table = as_table(fair)
+        if self._rows is None:
+            self._rows = self._start(table)
+        weight = [name for name in self._source.side_columns if name in self._written]
+        source = Source(table.renamed(self._written), sample_weight=weight[0] if weight else None)
+        self._rows.add(next(source.batches()))
+
+    def _start(self, first: Table) -> PairedRows:
+        """Match the columns, which the output's first batch shows."""
+        source, sensitive = self._source, self._groups.columns
+        self._written = _original_names(first, source, sensitive, self._asked)
+        others = [name for name in source.names if name not in sensitive]
+        self._dropped = [name for name in others if name not in self._written]
+        self._added = [name for name in self._written if name not in source.names]
+        wanted = others if self._asked is None else self._asked
+        self._compared = [name for name in wanted if name in self._written]
+        # Columns that were to be repaired and are gone count as changed in every row.
+        self._replaced = []
+        if self._asked is not None or str(SCORE) in self._added:
+            gone = set(self._dropped) - set(source.side_columns)
+            self._replaced = [name for name in wanted if name in gone]
+        if not self._compared and not self._replaced:
+            raise InputError(
+                f"The tables have no column to compare: X has {listing(source.names)}, and the "
+                f"repaired table has {listing(self._written)}. Columns are matched by name."
+            )
+        before = list(dict.fromkeys([*sensitive, *self._compared, *self._replaced]))
+        return PairedRows(source.narrowed(before), before, self._compared + self._added)
+
+    def result(self) -> Comparison:
+        """The comparison, once all of the output has been added."""
+        if self._rows is None:
+            raise InputError("The repaired table is empty. Pass some rows.")
+        pairs = self._rows.finish()
+        if not pairs.weights.any(axis=0).all():
+            raise InputError("Every sample weight is zero. Pass some rows that have a weight.")
+        titles, codes = _group_codes(self._groups, pairs.before)
+        old, new = (Side(weights, codes, max(len(titles), 1)) for weights in pairs.weights.T)
+        is_whole = len(codes) == self._rows.rows
+        columns, same = {}, np.zeros(len(codes))
+        for name in self._compared:
+            before, written = pairs.before.read(name), self._rows.written[name]
+            column = self._typed(pairs.before, name, self._rows.rows)
+            paired = PairedColumn.of(column, before, pairs.after.read(name), written.parts())
+            columns[name] = paired.compared(old, new, is_whole or written.complete)
+            same += paired.same
+        same /= len(self._compared) + len(self._replaced)
+
+        def unchanged(weights: Floats) -> tuple[float, float]:
+            """The shares of rows and of values."""
+            total = weights.sum() or 1
+            return float((weights * (same == 1)).sum() / total), float(
+                (weights * same).sum() / total
+            )
+
+        groups = [
+            GroupComparison(title, int(np.sum(codes == g)), *unchanged(old.weights * (codes == g)))
+            for g, title in enumerate(titles)
+        ]
+        rows_unchanged, values_unchanged = unchanged(old.weights)
+        shown = np.sort(np.lexsort((pairs.keys, same == 1))[: self._people])
+        return Comparison(
+            rows=self._rows.rows,
+            measured=len(codes),
+            weighted=self._source.sides["sample_weight"] is not None,
+            rows_unchanged=rows_unchanged,
+            values_unchanged=values_unchanged,
+            columns=columns,
+            constant=[name for name, column in columns.items() if column.constant],
+            dropped=self._dropped,
+            added=self._added,
+            sensitive=self._groups.columns,
+            groups=groups,
+            people=[
+                self._person(pairs, row, titles[codes[row]] if titles else None) for row in shown
+            ],
+        )
+
+    def _typed(self, table: Table, name: Name, n_rows: int) -> Column:
+        """A column that a repair would refuse to read can still be compared, as text."""
+        try:
+            return infer_column(table, name, table.read(name), name in self._categorical, n_rows)
+        except InputError:
+            return Column(name, "category")
+
+    def _person(self, pairs: Pairs, row: int, group: str | None) -> Person:
+        def texts(table: Table, names: list[Name]) -> dict[Name, str]:
+            values = {name: as_coded(table.read(name, slice(row, row + 1))) for name in names}
+            return {name: as_text(own.levels[own.codes[0]]) or "" for name, own in values.items()}
+
+        before = texts(pairs.before, self._compared + self._replaced)
+        return Person(
+            int(pairs.positions[row]), group, before, texts(pairs.after, pairs.after.names)
+        )
+
+
+def _check_order(X: Native, fair: Native) -> None:
+    if not (isinstance(X, pd.DataFrame) and isinstance(fair, pd.DataFrame)):
+        return
+    # An index that only counts the rows may have been reset, and says nothing of their order.
+    if (
+        len(X) != len(fair)
+        or X.index.equals(fair.index)
+        or fair.index.equals(pd.RangeIndex(len(X)))
+    ):
+        return
+    if fair.index.isin(X.index).all():
+        raise InputError(
+            "The two tables have the same index in another order, and rows are compared by "
+            "position. Put them in one order first, as with fair.loc[X.index]."
+        )
+
+
+def _original_names(
+    fair: Table, source: Source, sensitive: list[Name], asked: list[Name] | None
+) -> list[Name]:
+    """The repaired table's columns, by the names that they have in the original."""
+    if fair.named and source.named:
+        by_text = {str(name): name for name in source.names}  # a file's names are all text
+        return [by_text.get(str(name), name) for name in fair.names]
+    for left_out in ([], sensitive, [*sensitive, *source.side_columns]):
+        names = [name for name in source.names if name not in left_out]
+        names = names if asked is None else [name for name in names if name in asked]
+        if len(names) == len(fair.names):
+            return names
+    raise InputError(
+        f"X has {len(source.names)} columns and the repaired table has {len(fair.names)}, and an "
+        "array has no names to match them by. Name the `sensitive` columns that were left out, or "
+        "the `columns` that the repaired table holds."
+    )
+
+
+def _declared_groups(
+    source: Source, sensitive: object, groups: object, categorical: object
+) -> Groups:
+    if isinstance(groups, Groups):
+        resolve("groups", groups.columns, source.names)
+        return groups
+    if sensitive is None and groups is None:
+        return Groups([])
+    return Groups.declare(source.roles(sensitive=sensitive, categorical=categorical), groups)
+
+
+def _group_codes(groups: Groups, table: Table) -> tuple[list[str], Codes]:
+    """The titles of the groups in these rows, and each row's position among them. Rows whose
+    group is not known come last, so that they too are described."""
+    if not groups.columns:
+        return [], np.zeros(table.n_rows, np.intp)
+    named = groups.read(table)
+    if not groups.names:
+        groups = groups.fitted({name: n for name, n in named.totals().items() if name is not None})
+    positions = {name: position for position, name in enumerate(groups.names)}
+    found, codes = np.unique(
+        named.map(lambda name: positions.get(name, len(positions)), np.intp), return_inverse=True
+    )
+    titles = [*groups.titles, "(unknown)"]
+    return [titles[position] for position in found], codes

@@ -1,0 +1,203 @@
+"""What a repair did to a table, as figures and in words. `compare` measures it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tvrepair.discretize.bars import Lost
+from tvrepair.display import Block, Displayed, Grid, counted, percent, quantity
+from tvrepair.errors import listing
+from tvrepair.table.adapter import Name
+
+_MOST_LINES = 30  # of columns or groups in the text; `to_dict` and the report have them all
+_MOST_LOSSES = 8
+
+
+@dataclass(frozen=True)
+class Shift:
+    """One column before and after, in all rows or in one group.
+
+    `before` and `after` are the shares of the column's `bars`, and `tv` is the total variation
+    between the two distributions. Only numbers have means, which leave out missing values.
+    """
+
+    tv: float
+    mean_before: float | None
+    mean_after: float | None
+    before: list[float]
+    after: list[float]
+
+
+@dataclass(frozen=True)
+class Gap:
+    """The largest total variation between two groups in one column. Groups of the same sizes,
+    drawn at random from the output, would differ by about `chance`."""
+
+    before: float
+    after: float
+    chance: float
+
+
+@dataclass(frozen=True)
+class ColumnComparison:
+    """`unchanged` is the share of rows that keep their value. `constant` says that the column had
+    several values and now has one.
+
+    `lost` is None if a sampled table has too many distinct values to tell. A column that
+    identifies rows has no `bars`, `shift` or `gap`, and none of its values is named.
+    """
+
+    unchanged: float
+    lost: Lost | None
+    constant: bool
+    bars: list[str]
+    shift: Shift | None
+    by_group: list[Shift]
+    gap: Gap | None
+
+
+@dataclass(frozen=True)
+class GroupComparison:
+    """`rows` counts the group's rows among those measured."""
+
+    name: str
+    rows: int
+    rows_unchanged: float
+    values_unchanged: float
+
+
+@dataclass(frozen=True)
+class Person:
+    """One real row, as text, by column. `row` is its position in the table, from 0."""
+
+    row: int
+    group: str | None
+    before: dict[Name, str]
+    after: dict[Name, str]
+
+
+@dataclass(frozen=True)
+class Comparison(Displayed):
+    """A repaired table against the original.
+
+    Shares are those of `measured` rows, which are a random sample if fewer than `rows`. A value
+    is called lost, and a column constant, only after a look at every row of the output. `dropped`
+    and `added` are the columns that only one of the tables has, apart from the `sensitive` ones.
+    """
+
+    rows: int
+    measured: int
+    weighted: bool
+    rows_unchanged: float
+    values_unchanged: float
+    columns: dict[Name, ColumnComparison]
+    constant: list[Name]
+    dropped: list[Name]
+    added: list[Name]
+    sensitive: list[Name]
+    groups: list[GroupComparison]
+    people: list[Person]
+
+    @property
+    def lost(self) -> dict[Name, Lost]:
+        """The values that each column lost, if any."""
+        losses = {name: column.lost for name, column in self.columns.items()}
+        return {name: lost for name, lost in losses.items() if lost and lost.count}
+
+    @property
+    def uncounted(self) -> list[Name]:
+        """The columns of which it is not known whether they lost a value."""
+        return [name for name, column in self.columns.items() if column.lost is None]
+
+    def blocks(self) -> list[Block]:
+        blocks: list[Block] = [
+            f"Against the original table of {counted(self.rows, 'row')}, "
+            f"{percent(self.rows_unchanged)} of rows and {percent(self.values_unchanged)} of "
+            f"values are unchanged{', by weight' if self.weighted else ''}."
+        ]
+        if self.measured < self.rows:
+            blocks.append(
+                f"Shares, means and gaps are those of a random sample of {self.measured:,} rows."
+            )
+        blocks += losses_in_words(self.lost, self.constant)
+        if self.uncounted:
+            blocks.append(
+                f"Too many distinct values to tell if one is lost: {listing(self.uncounted)}."
+            )
+        if self.columns and not self.lost and len(self.uncounted) < len(self.columns):
+            blocks.append(f"No {'other ' if self.uncounted else ''}column loses a value.")
+        for title, names in (("Dropped", self.dropped), ("Added", self.added)):
+            if names:
+                blocks.append(f"{title}: {listing(names)}.")
+        if self.columns:
+            blocks += self._column_blocks()
+        if self.groups:
+            blocks.append(self._group_grid())
+        for person in self.people:
+            blocks.append(_person_in_words(person))
+        return blocks
+
+    def _column_blocks(self) -> list[Block]:
+        most_changed = sorted(self.columns, key=lambda name: self.columns[name].unchanged)
+        grid = [["Column", "Unchanged", "Shift", "Mean before", "after"]]
+        key = "Shift is the total variation (TV) between a column's values before and after."
+        if len(self.groups) > 1:
+            grid[0] += ["Gap before", "after", "by chance"]
+            key += " Gap is the largest TV between two groups."
+        for name in most_changed[:_MOST_LINES]:
+            column = self.columns[name]
+            line = [str(name), percent(column.unchanged)]
+            if shift := column.shift:
+                line += [f"{shift.tv:.3f}", quantity(shift.mean_before), quantity(shift.mean_after)]
+            if gap := column.gap:
+                line += [f"{gap.before:.3f}", f"{gap.after:.3f}", f"{gap.chance:.3f}"]
+            grid.append(line + [""] * (len(grid[0]) - len(line)))
+        if len(most_changed) > _MOST_LINES:
+            key += f" The other {counted(len(most_changed) - _MOST_LINES, 'column')} changed less."
+        return [grid, key]
+
+    def _group_grid(self) -> Grid:
+        rows = "Rows" if self.measured == self.rows else "Rows sampled"
+        grid = [["Group", rows, "Rows unchanged", "Values unchanged", "Largest shift"]]
+        for at, group in enumerate(self.groups[:_MOST_LINES]):
+            tv, name = self.largest_shift(at)
+            unchanged = percent(group.rows_unchanged), percent(group.values_unchanged)
+            largest = f"{tv:.3f} in {name}" if tv else ""
+            grid.append([group.name, f"{group.rows:,}", *unchanged, largest])
+        if len(self.groups) > _MOST_LINES:
+            grid.append([f"({len(self.groups) - _MOST_LINES:,} more)", "", "", "", ""])
+        return grid
+
+    def largest_shift(self, group: int) -> tuple[float, str]:
+        """The TV and the name of the column that changed most for the group at this position."""
+        shifts = (
+            (column.by_group[group].tv, str(name))
+            for name, column in self.columns.items()
+            if column.by_group
+        )
+        return max(shifts, default=(0.0, ""))
+
+
+def losses_in_words(lost: Mapping[Name, Lost], constant: list[Name]) -> list[Block]:
+    """The columns made constant, then the lost values of those in which most rows held one."""
+    lines: list[Block] = []
+    if constant:
+        lines.append(f"Made constant: {listing(constant)}.")
+    if lost:
+        lines.append("Values that are lost:")
+    worst = sorted(lost, key=lambda name: -lost[name].share)
+    lines += [f"- {name}: {lost[name]}" for name in worst[:_MOST_LOSSES]]
+    if worst[_MOST_LOSSES:]:
+        lines.append(f"- and some of {listing(worst[_MOST_LOSSES:])}")
+    return lines
+
+
+def _person_in_words(person: Person) -> str:
+    changes = [
+        f"{name} {person.before.get(name, '(none)')} -> {person.after.get(name, '(none)')}"
+        for name in person.before | person.after
+        if person.before.get(name) != person.after.get(name)
+    ]
+    group = "" if person.group is None else f" ({person.group})"
+    return f"Row {person.row:,}{group}: {'; '.join(changes) or 'unchanged'}"
