@@ -46,3 +46,12 @@ def test_a_target_that_cannot_be_written_is_refused(tmp_path, name, reason):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(InputError, match=reason), atomic_path(tmp_path / name):
         pass
+
+
+def test_the_content_is_on_disk_before_it_takes_the_name(tmp_path, monkeypatch):
+    target, synced = tmp_path / "out", []
+    monkeypatch.setattr(os, "fsync", lambda file: synced.append((os.fstat(file), target.exists())))
+    with atomic_path(target) as temporary:
+        temporary.write_text("new")
+    order = [(status.st_ino, renamed) for status, renamed in synced]
+    assert order == [(target.stat().st_ino, False), (tmp_path.stat().st_ino, True)]

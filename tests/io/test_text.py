@@ -1,6 +1,8 @@
+import bz2
 import csv
 import gzip
 import io
+import lzma
 
 import pytest
 from hypothesis import given
@@ -48,6 +50,8 @@ FORMS = {
     "sep line": "sep=;\n" + rewritten(delimiter=";"),
     "accents apart": CLEAN.replace("ö", "o\u0308"),
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
     "gzipped tabs": gzip.compress(rewritten(delimiter="\t").encode()),
 }
 
@@ -75,13 +79,13 @@ def test_a_title_as_full_as_the_header_is_told_apart_by_the_wanted_names(read):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "mac_roman", "gb18030", "cp500"])
 def test_other_encodings_are_read_only_when_named(read, encoding):
     assert read(CLEAN.encode(encoding), encoding=encoding) == TABLE
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="encoding"):
         read(CLEAN.encode(encoding))
 
 
 def test_a_file_without_a_header_needs_names(read):
     rows = "A11 6  1\nA12 48 2\n"
-    with pytest.raises(InputError, match=r"--names.*--no-header"):
+    with pytest.raises(InputError, match=r"`names`.*header=False"):
         read(rows, wanted=["sex"])
     assert read(rows, names=("a", "b", "c")) == {"a": ["A11", "A12"], "b": [6, 48], "c": [1, 2]}
     assert read(rows, header=False)["column_2"] == [6, 48]
@@ -99,17 +103,19 @@ MANY = "a,b\n" + "x,1\n" * 3000
         ("\n,,\n", "is empty"),
         ("a,b\n", "no rows"),
         ("a,b", "no rows"),
-        ("a\n1\n2\n", "--separator"),
-        ("a,b,a\n1,2,3\n", "duplicate column names: 'a'"),
+        ("a,b\n\n\r\n", "no rows"),
+        ("a\n1\n2\n", "`separator`"),
+        ('\n\na,b\n"1\n\n",2\n\n3\n4,5\n', "Line 8 .* 1 fields"),
+        ('a, b\n"1\r\n", "2"\n3, 4, 5\n6, 7\n', "Line 4 .* 3 fields"),
         ("a,b,c\n1,2,3\n\n4,5\n6,7,8\n", "Line 4 .* 2 fields where the table has 3"),
         ("a,b,c\n1,2,3,4\n4,5,6\n6,7,8\n", "Line 2 .* 4 fields"),
         pytest.param(MANY + "x,1,2\n", "Line 3,002", id="late ragged row"),
-        pytest.param(MANY.encode() + b"\xff,1\n" * 2, "--encoding", id="late bad byte"),
+        pytest.param(MANY.encode() + b"\xff,1\n" * 2, "encoding", id="late bad byte"),
         ('a,b\n1,x\n2,"y\n3,z\n', "quote is never closed"),
-        ("a,b\nx,1\ny,2\nTotal,3\n", "--skip-last 1"),
-        ("a,b\n1,2\n".encode("utf-16-le"), "--encoding"),
+        ("a,b\nx,1\ny,2\nTotal,3\n", "skip_last=1"),
+        ("a,b\n1,2\n".encode("utf-16-le"), "encoding"),
         pytest.param(gzip.compress(MANY.encode())[:-20], "whole", id="cut gzip"),
-        (b"PK\x03\x04rest", "spreadsheet"),
+        (b"PK\x03\x04rest", "workbook"),
     ],
 )
 def test_a_bad_file_gets_a_message_that_names_the_cause(read, content, message):
@@ -117,16 +123,14 @@ def test_a_bad_file_gets_a_message_that_names_the_cause(read, content, message):
         read(content)
 
 
-def test_a_missing_file_and_a_folder_are_refused(tmp_path):
+def test_a_missing_file_is_refused(tmp_path):
     with pytest.raises(InputError, match="no such file"):
         open_table(tmp_path / "absent.csv")
-    with pytest.raises(InputError, match="a folder"):
-        open_table(tmp_path)
 
 
 def test_rows_swallowed_between_stray_quotes_are_pointed_out(read):
     content = 'a,b,c\n1,"x,2\n3,y,4\n5,z",6\n'
-    with pytest.warns(RepairWarning, match="--quote none"):
+    with pytest.warns(RepairWarning, match="quote=''"):
         read(content)
     assert read(content, quote="")["b"] == ['"x', "y", 'z"']
 
@@ -139,6 +143,40 @@ def test_a_footer_can_be_left_out_or_kept(read):
 def test_a_column_without_a_name_gets_one(read):
     with pytest.warns(RepairWarning, match="column_1"):
         assert read(",a,b\n0,x,1\n1,y,2\n")["column_1"] == [0, 1]
+
+
+def test_whole_blocks_may_be_empty(read, small_batches):
+    assert read("a,b\n1,2\n" + "\n" * 2000 + "3,4")["a"] == [1, 3]
+
+
+def test_repeated_names_are_numbered(read):
+    with pytest.warns(RepairWarning, match=r"repeats 'a'.*'a\.2', 'a\.3'"):
+        table = read("a,a.1,a,a\n1,2,3,4\n", wanted=["a.2"])
+    assert table == {"a": [1], "a.1": [2], "a.2": [3], "a.3": [4]}
+
+
+@pytest.mark.parametrize("form", ["clean", "byte-order mark and quotes", "last separator"])
+def test_files_that_were_joined_lose_only_their_headers(read, form):
+    with pytest.warns(RepairWarning, match="2 rows .* header is repeated"):
+        assert read(3 * FORMS[form]) == {name: 3 * values for name, values in TABLE.items()}
+
+
+def test_a_value_that_equals_its_columns_name_stays(read):
+    assert read("a,b\nx,b\na,y\n") == {"a": ["x", "a"], "b": ["b", "y"]}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_quoted_line_end_survives_wherever_a_block_ends(read, small_batches, encoding):
+    content = "a,b\r\n" + '1,"x\r\ny\r\nzz"\r\n' * 1500  # 15 bytes a row, 500 a block
+    for shift in range(5):
+        table = read((" " * shift + content).encode(encoding), encoding=encoding)
+        assert table["b"] == ["x\r\ny\r\nzz"] * 1500
+
+
+@pytest.mark.parametrize("separator", [",", ", "])
+def test_a_long_value_is_read_with_or_without_padding(read, separator):
+    long = "x" * 1_000_000
+    assert read(f"a,b\n1,{long}\n2,y\n".replace(",", separator))["b"] == [long, "y"]
 
 
 def test_batches_do_not_depend_on_the_form_of_the_file(tmp_path, small_batches):

@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tvrepair.errors import InputError
@@ -29,6 +29,16 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise _refusal(path, "permission denied")
 
 
+def _sync_folder(folder: Path) -> None:
+    """Make a rename in the folder durable. Windows and some network disks have no way to."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 @contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a temporary sibling of `path`, which replaces `path` if the block ends well.
@@ -45,7 +55,11 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
             if target.exists():
                 shutil.copymode(target, temporary)
             yield temporary
+            # Otherwise a crash could keep the new name and lose the new content.
+            with open(temporary, "rb+") as file:
+                os.fsync(file.fileno())
             os.replace(temporary, target)
+            _sync_folder(target.parent)
         finally:
             temporary.unlink(missing_ok=True)
     except OSError as error:

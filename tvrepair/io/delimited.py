@@ -1,26 +1,27 @@
 """Split CSV and its relatives into rows of text. What the text means is decided elsewhere."""
 
 import csv
+import io
+import lzma
 import re
-import shutil
-import tempfile
 import zlib
 from codecs import lookup
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import reduce
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from functools import partial, reduce
 from itertools import islice
-from pathlib import Path
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from tvrepair.errors import InputError
-from tvrepair.io.header import csv_dialect, find_header, open_text
-from tvrepair.io.source import ReadOptions, note
+from tvrepair.errors import InputError, rows
+from tvrepair.io.header import Row, find_header, split_rows
+from tvrepair.io.row_blocks import row_blocks
+from tvrepair.io.source import ReadOptions, map_ahead, note
 
-PARSE_BYTES = 2 << 20  # also the longest row that is sure to be read
+PARSE_BYTES = 2 << 20
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum)\s*:?", re.IGNORECASE)
 
 
@@ -34,25 +35,26 @@ def _without_empty_rows(table: pa.Table) -> pa.Table:
 
 
 class DelimitedFile:
-    """A text table, plain or gzipped. `wanted` are names that its header must hold."""
+    """A text table that `opener` opens as bytes. Its header must hold the `wanted` names."""
 
     def __init__(
-        self, path: Path, gzipped: bool, options: ReadOptions, wanted: Collection[str]
+        self,
+        shown: str,
+        opener: Callable[[], IO[bytes]],
+        options: ReadOptions,
+        wanted: Collection[str],
     ) -> None:
-        self.shown = repr(str(path))
-        self._path, self._gzipped, self._options = path, gzipped, options
-        with self._reading(), open_text(path, gzipped, options.encoding) as text:
-            self._header = find_header(text, self.shown, options, wanted)
+        self.shown, self._opener, self._options = shown, opener, options
+        with self._reading(), self._text() as text:
+            self._header = find_header(text, shown, options, wanted)
         self.names = self._header.names
         self.separator, self.decimal = self._header.separator, self._header.decimal
 
     def tables(self) -> Iterator[pa.Table]:
         """The rows of data, with one column of text for each of `names`."""
         with self._reading():
-            for table in self._without_footer(self._parse()):
-                for column in table.columns:
-                    self._check_line_breaks(column, table.num_columns)
-                yield table
+            blocks = row_blocks(self._plain(), self.separator, self._options.quote)
+            yield from self._without_footer(self._without_headers(map_ahead(self._parse, blocks)))
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -66,106 +68,120 @@ class DelimitedFile:
     def _explain(self, error: BaseException) -> str | None:
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
             return (
-                f"it is not {self._options.encoding} text. Name its encoding with --encoding, "
+                f"it is not {self._options.encoding} text. Name its encoding with `encoding`, "
                 "such as cp1252 (from Excel on Windows), utf-16 or latin-1."
             )
-        if isinstance(error, csv.Error) or "straddl" in str(error):
+        if isinstance(error, csv.Error):
             return (
                 "a row is too long, most likely because a quote is never closed. Close it, or "
-                "pass --quote none if quotes are ordinary characters in this file."
+                "pass quote='' if quotes are ordinary characters in this file."
             )
-        if isinstance(error, OSError | EOFError | zlib.error | pa.ArrowInvalid):
+        if isinstance(error, OSError | EOFError | zlib.error | lzma.LZMAError | pa.ArrowInvalid):
             return f"{getattr(error, 'strerror', None) or error}. Is the file whole?"
         return None
 
-    def _plain_copy(self, copy: Path) -> None:
-        """Write the file again in the only form that Arrow parses: UTF-8, with no padding."""
+    def _text(self) -> IO[str]:
+        return io.TextIOWrapper(self._opener(), self._options.encoding, newline="")
+
+    def _rows(self) -> Iterator[Row]:
+        """The rows below the header, whose lines are counted from there."""
         header = self._header
-        with (
-            open_text(self._path, self._gzipped, self._options.encoding) as text,
-            open(copy, "w", encoding="utf-8", newline="") as plain,
-        ):
-            if not header.padded:
-                return shutil.copyfileobj(text, plain)
-            plain.writelines(islice(text, header.skip))
-            dialect = csv_dialect(header.separator, self._options.quote)
-            csv.writer(plain, **dialect).writerows(
-                csv.reader(text, skipinitialspace=True, **dialect)
-            )
+        with self._text() as text:
+            lines = islice(text, header.skip, None)
+            yield from split_rows(lines, self.separator, self._options.quote, header.padded)
 
-    def _parse(self) -> Iterator[pa.Table]:
+    def _plain(self) -> Iterator[bytes]:
+        """All that is below the header, in the only form that Arrow parses: UTF-8, unpadded."""
+        if self._header.padded:
+            lines = map(self._quoted_line, self._rows())
+            yield from iter(lambda: "".join(islice(lines, 1000)).encode(), b"")
+            return
+        with self._text() as text:
+            above = "".join(islice(text, self._header.skip))
+            if lookup(self._options.encoding).name != "utf-8":
+                yield from map(str.encode, iter(partial(text.read, PARSE_BYTES), ""))
+                return
+        with self._opener() as file:
+            file.seek(len(above.encode()))
+            yield from iter(partial(file.read, PARSE_BYTES), b"")
+
+    def _quoted_line(self, row: Row) -> str:
+        quote = self._options.quote
+        fields = (quote + field.replace(quote, 2 * quote) + quote for field in row.fields)
+        return self.separator.join(fields) + "\n"
+
+    def _parse(self, block: bytes) -> pa.Table:
         """The rows that are not empty, as text."""
-        options, header, ragged = self._options, self._header, []
+        fields = [str(at) for at in range(len(self.names))]
+        blanks = f" \t{self.separator}{self._options.quote}"
+        # Arrow's threads may outlive an error, and must then hold none of Python's memory.
+        copy = pa.BufferOutputStream()
+        copy.write(block)
+        try:
+            table = pa.csv.read_csv(
+                copy.getvalue(),
+                pa.csv.ReadOptions(column_names=fields, block_size=len(block), use_threads=False),
+                pa.csv.ParseOptions(
+                    delimiter=self.separator,
+                    quote_char=self._options.quote or False,
+                    newlines_in_values=True,
+                    invalid_row_handler=lambda row: "error" if row.text.strip(blanks) else "skip",
+                ),
+                pa.csv.ConvertOptions(
+                    column_types=dict.fromkeys(fields, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            self._refuse_ragged_rows()
+            raise
+        for column in table.columns:
+            self._check_line_breaks(column, table.num_columns)
+        return _without_empty_rows(table)
 
-        def on_ragged(row: pa.csv.InvalidRow) -> str:
-            if row.text.replace(header.separator, "").replace('""', "").strip():
-                ragged.append(row)
-                return "error"
-            return "skip"
+    def _refuse_ragged_rows(self) -> None:
+        for row in self._rows():
+            if len(row.fields) != len(self.names) and "".join(row.fields).strip():
+                raise InputError(
+                    f"Line {self._header.skip + row.start + 1:,} of {self.shown} has "
+                    f"{len(row.fields)} fields where the table has {len(self.names)}: "
+                    f"{self.separator.join(row.fields)[:80]!r}. Correct or remove that line. A "
+                    "value that holds the separator needs quotes around it."
+                ) from None
 
-        with ExitStack() as stack:
-            path, compression = self._path, "gzip" if self._gzipped else None
-            if header.padded or lookup(options.encoding).name not in ("utf-8", "utf-8-sig"):
-                path, compression = Path(stack.enter_context(tempfile.TemporaryDirectory())), None
-                self._plain_copy(path := path / "table")
-            fields = [str(at) for at in range(len(header.names))]
-            try:
-                reader = pa.csv.open_csv(
-                    stack.enter_context(pa.input_stream(path, compression)),
-                    pa.csv.ReadOptions(
-                        column_names=fields,
-                        skip_rows=header.skip,
-                        block_size=PARSE_BYTES,
-                        use_threads=False,  # so that a ragged row comes with its number
-                    ),
-                    pa.csv.ParseOptions(
-                        delimiter=header.separator,
-                        quote_char=options.quote or False,
-                        newlines_in_values=True,
-                        ignore_empty_lines=False,
-                        invalid_row_handler=on_ragged,
-                    ),
-                    pa.csv.ConvertOptions(
-                        column_types=dict.fromkeys(fields, pa.string()),
-                        null_values=[""],
-                        strings_can_be_null=True,
-                    ),
-                )
-                for batch in reader:
-                    yield _without_empty_rows(pa.table(batch))
-            except pa.ArrowInvalid as error:
-                if ragged:
-                    raise self._ragged(ragged[0]) from None
-                if not re.search("Empty CSV|Could not skip", str(error)):
-                    raise
-
-    def _ragged(self, row: pa.csv.InvalidRow) -> InputError:
-        return InputError(
-            f"Line {row.number:,} of {self.shown} has {row.actual_columns} fields where the "
-            f"table has {row.expected_columns}: {row.text[:80]!r}. Correct or remove that line. "
-            "A value that holds the separator needs quotes around it."
-        )
+    def _without_headers(self, tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        """The rows but for copies of the header, which are left when files are joined."""
+        header, copies = self._header.fields, 0
+        last = max(at for at, name in enumerate(header) if name)  # the first may follow a BOM
+        for table in tables:
+            suspects = pc.equal(pc.utf8_trim_whitespace(table[last]), header[last])
+            if len(header) > 1 and pc.any(suspects).as_py():
+                names = [pc.utf8_trim(column.fill_null(""), ' \t"\ufeff') for column in table]
+                is_copy = reduce(pc.and_, map(pc.equal, names, header))
+                copies += pc.sum(is_copy).as_py()
+                table = table.filter(pc.invert(is_copy))
+            yield table
+        if copies:
+            note(f"Left out {rows(copies)} of {self.shown} in which the header is repeated.")
 
     def _without_footer(self, tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
         """The rows but for the last `skip_last`. The very last is checked for signs of trouble."""
-        drop, held = self._options.skip_last or 0, None
+        drop, waiting = self._options.skip_last or 0, None
         for table in tables:
-            held = table if held is None else pa.concat_tables([held, table])
-            if (spare := held.num_rows - drop - 1) > 0:
-                yield held.slice(0, spare)
-                held = held.slice(spare)
-        if held is None or held.num_rows <= drop:
+            waiting = table if waiting is None else pa.concat_tables([waiting, table])
+            if (spare := waiting.num_rows - drop - 1) > 0:
+                yield waiting.slice(0, spare)
+                waiting = waiting.slice(spare)
+        if waiting is None or waiting.num_rows <= drop:
             return
-        last = [value or "" for value in held.slice(0, 1).to_pylist()[0].values()]
+        last = [value or "" for value in waiting.slice(0, 1).to_pylist()[0].values()]
         if self._options.skip_last is None and _TOTAL.fullmatch(next(filter(None, last)).strip()):
             raise InputError(
-                f"The last row of {self.shown} looks like a row of totals. Pass --skip-last 1 to "
-                "leave it out, or --skip-last 0 if it is data."
+                f"The last row of {self.shown} looks like a row of totals. Pass skip_last=1 to "
+                "leave it out, or skip_last=0 if it is data."
             )
-        lines = last[-1].splitlines()[1:]
-        if lines and lines[0].count(self.separator) == len(last) - 1:
-            raise csv.Error("the last value holds whole rows")
-        yield held.slice(0, 1)
+        yield waiting.slice(0, 1)
 
     def _check_line_breaks(self, column: pa.ChunkedArray, width: int) -> None:
         """Two stray quotes make one value of the rows between them, and that is valid CSV."""
@@ -179,5 +195,5 @@ class DelimitedFile:
             note(
                 f"A quoted value in {self.shown} spans lines that look like rows: "
                 f"{suspects[0].as_py()[:80]!r}. If a quote is out of place, those rows are lost. "
-                "Correct it, or pass --quote none."
+                "Correct it, or pass quote=''."
             )

@@ -1,18 +1,18 @@
 """Find the separator and the header of a text table from its first lines."""
 
 import csv
-import gzip
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path
-from typing import IO, Any, NamedTuple
+from itertools import count, islice
+from typing import IO, NamedTuple
 
 from tvrepair.errors import InputError, listing, suggestion
-from tvrepair.io.source import ReadOptions, check_names, note
+from tvrepair.io.row_blocks import MAX_ROW_BYTES
+from tvrepair.io.source import ReadOptions, note
 
 HEAD_LINES = 1_000
 SEPARATORS = "\t;|,"  # in a tie the rarer character wins, since commas also occur in values
@@ -27,12 +27,13 @@ class Header:
 
     separator: str
     names: list[str]  # one for each field; "" where the header has none
+    fields: list[str]  # the names as the file has them, repeats and all
     skip: int  # lines before the first row of data
     padded: bool  # spaces follow each separator
     decimal: str | None  # the decimal mark that the first lines show, if they show just one
 
 
-class _Row(NamedTuple):
+class Row(NamedTuple):
     fields: list[str]
     start: int  # lines before it
     end: int
@@ -42,38 +43,36 @@ class _Row(NamedTuple):
         return sum(map(bool, self.fields))
 
 
-def open_text(path: Path, gzipped: bool, encoding: str) -> IO[str]:
-    """The file as text, with its line ends as they are."""
-    if gzipped:
-        return gzip.open(path, "rt", encoding=encoding, newline="")
-    return open(path, encoding=encoding, newline="")
-
-
-def csv_dialect(separator: str, quote: str) -> dict[str, Any]:
-    """Arguments for the `csv` module's reader and writer."""
-    quoting = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
-    return {"delimiter": separator, "quotechar": quote or None, "quoting": quoting}
-
-
-def _split(lines: list[str], separator: str, options: ReadOptions) -> list[_Row]:
-    """The rows that are not empty. A field too long for `csv` ends the look, not the reading."""
-    start = skip = options.skip or 0
+def split_rows(lines: Iterable[str], separator: str, quote: str, padded: bool) -> Iterator[Row]:
+    """Each row with the lines that it stands on. Slower than Arrow, which cannot tell those."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))  # there is one for a process
     reader = csv.reader(
-        lines[skip:], skipinitialspace=True, **csv_dialect(separator, options.quote)
+        lines,
+        delimiter=separator,
+        quotechar=quote or None,
+        quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
+        skipinitialspace=padded,
     )
-    rows = []
-    try:
-        for fields in reader:
-            row = _Row([field.strip() for field in fields], start, skip + reader.line_num)
-            start = row.end
-            if row.filled:
-                rows.append(row)
-    except csv.Error:
-        pass
-    return rows
+    start = 0
+    for fields in reader:
+        yield Row(fields, start, reader.line_num)
+        start = reader.line_num
 
 
-def _usual_width(rows: list[_Row]) -> tuple[int, int]:
+def column_name(field: str) -> str:
+    return unicodedata.normalize("NFC", field.strip())
+
+
+def _split(lines: list[str], separator: str, options: ReadOptions) -> list[Row]:
+    """The rows that are not empty. A field too long for `csv` ends the look, not the reading."""
+    skip, rows = options.skip or 0, []
+    with suppress(csv.Error):
+        for fields, start, end in split_rows(lines[skip:], separator, options.quote, padded=True):
+            rows.append(Row(list(map(column_name, fields)), skip + start, skip + end))
+    return [row for row in rows if row.filled]
+
+
+def _usual_width(rows: list[Row]) -> tuple[int, int]:
     """How many rows have the commonest number of fields above one, and that number."""
     widths = Counter(len(row.fields) for row in rows if len(row.fields) > 1)
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
@@ -91,41 +90,47 @@ def _find_separator(lines: list[str], options: ReadOptions) -> str:
     return best if fits[best][0] else ","
 
 
-def _header_row(rows: list[_Row], width: int, wanted: Collection[str]) -> _Row:
+def _header_row(rows: list[Row], width: int, wanted: Collection[str]) -> Row:
     """The first row that is filled like a header, and names the wanted columns if any does."""
     in_use = {at for row in rows for at, field in enumerate(row.fields[:width]) if field}
     full = [row for row in rows if row.filled > max(1, len(in_use) / 2)] or rows
-    return max(full[:50], key=lambda row: len(set(wanted) & set(map(_name, row.fields))))
+    return max(full[:50], key=lambda row: len(set(wanted) & set(row.fields)))
 
 
-def _name(field: str) -> str:
-    return unicodedata.normalize("NFC", field)
+def _distinct(names: list[str]) -> list[str]:
+    """The names, with repeats numbered as pandas numbers them: age, age.1."""
+    distinct: list[str] = []
+    for name in names:
+        if name and name in distinct:
+            taken = {*names, *distinct}
+            name = next(f"{name}.{n}" for n in count(1) if f"{name}.{n}" not in taken)
+        distinct.append(name)
+    return distinct
 
 
-def _check_header(
-    header: _Row, below: list[_Row], wanted: Collection[str], shown: str
-) -> list[str]:
-    names = [_name(field) for field in header.fields]
+def _check_header(header: Row, below: list[Row], wanted: Collection[str], shown: str) -> list[str]:
+    names = header.fields
     if any("\0" in name for name in names):
         raise InputError(
             f"The header of {shown} holds NUL bytes. If the file is text, name its encoding, "
-            "such as --encoding utf-16-le."
+            "as in encoding='utf-16-le'."
         )
-    absent = [name for name in wanted if name not in names]
+    known = _distinct(names)
+    absent = [name for name in wanted if name not in known]
     recurs = any(a == b != "" for row in below for a, b in zip(names, row.fields, strict=False))
     if len(absent) == len(wanted) and (recurs or any(map(_NUMBER.fullmatch, names))) and wanted:
         raise InputError(
             f"{shown} has no column {absent[0]!r}, and line {header.start + 1} looks like data "
             f"rather than a header: {listing(names, 4)}. Name its {len(names)} columns with "
-            "--names a,b,c, or pass --no-header to call them column_1, column_2 and so on."
+            "`names`, or pass header=False to call them column_1, column_2 and so on."
         )
     if absent:
-        hint = suggestion(absent[0], filter(None, names))
+        hint = suggestion(absent[0], filter(None, known))
         raise InputError(f"{shown} has no column {absent[0]!r}. {hint}")
     return names
 
 
-def _fit_width(names: list[str], below: list[_Row]) -> list[str]:
+def _fit_width(names: list[str], below: list[Row]) -> list[str]:
     """The names, allowing for a last separator that only the header has, or only the rows."""
     width = _usual_width(below)[1]
     if width and not any(names[width:]) and not any(any(r.fields[len(names) :]) for r in below):
@@ -144,13 +149,13 @@ def find_header(text: IO[str], shown: str, options: ReadOptions, wanted: Collect
     if not rows:
         raise InputError(f"{shown} is empty. Give a table with a header and at least one row.")
     width = _usual_width(rows)[1]
-    if not width and set(wanted) != {rows[0].fields[0].strip()}:
+    if not width and set(wanted) != {rows[0].fields[0]}:
         raise InputError(
             f"{shown} has one column only, which starts with {rows[0].fields[0][:60]!r}. If its "
-            "fields are separated by an unusual character, name that with --separator."
+            "fields are separated by an unusual character, name that with `separator`."
         )
     if not width:  # a model of one column needs no more
-        return Header(separator, [rows[0].fields[0].strip()], rows[0].end, False, None)
+        return Header(separator, rows[0].fields, rows[0].fields, rows[0].end, False, None)
 
     if options.header and not options.names:
         first = rows[0] if options.skip is not None else _header_row(rows, width, wanted)
@@ -164,8 +169,13 @@ def find_header(text: IO[str], shown: str, options: ReadOptions, wanted: Collect
             skip = first.end
         names = _fit_width(names, below)
         if len(names) != width:
-            raise InputError(f"--names gives {len(names)} names, but {shown} has {width} columns.")
-    check_names(names, shown)
+            raise InputError(f"`names` gives {len(names)} names, but {shown} has {width} columns.")
+    distinct = _distinct(names)
+    if renamed := {new: old for new, old in zip(distinct, names, strict=True) if new != old}:
+        note(
+            f"The header of {shown} repeats {listing(dict.fromkeys(renamed.values()))}. The later "
+            f"columns are called {listing(renamed)}."
+        )
 
     if title := [row for row in rows[: rows.index(first)] if row.fields[0][:4] != "sep="]:
         words = " ".join(filter(None, title[0].fields))[:60]
@@ -178,5 +188,10 @@ def find_header(text: IO[str], shown: str, options: ReadOptions, wanted: Collect
         f'{separator} "' in line or line.count(separator + " ") >= width - 1 for line in sample
     )
     return Header(
-        separator, names, skip, padded or separator == " ", marks.pop() if len(marks) == 1 else None
+        separator,
+        distinct,
+        names,
+        skip,
+        padded or separator == " ",
+        marks.pop() if len(marks) == 1 else None,
     )

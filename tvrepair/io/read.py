@@ -1,19 +1,29 @@
 """Open a table file of any supported kind."""
 
+import bz2
+import gzip
+import io
+import lzma
 import os
 from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from tvrepair.errors import InputError
+from tvrepair.io import convert
+from tvrepair.io.delimited import DelimitedFile
+from tvrepair.io.parquet import ParquetSource
 from tvrepair.io.source import FileSource, Progress, ReadOptions
+from tvrepair.io.text import TextSource
 
-_FOREIGN = {
-    b"PK\x03\x04": "a spreadsheet or a zip archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"\xfd7zXZ": "compressed with xz",
-    b"BZh91AY": "compressed with bzip2",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd",
-    b"ARROW1": "an Arrow file",
+# By the bytes that a file starts with.
+_DECOMPRESSORS = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
+_NOT_TEXT = {
+    b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or end its name with .xlsx or .ods",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook. End its name with .xls",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it",
+    b"ARROW1": "an Arrow file. Save it as Parquet",
 }
 
 
@@ -24,39 +34,52 @@ def open_table(
     wanted: Collection[str] = (),
     progress: Progress | None = None,
 ) -> FileSource:
-    """A batch source over a CSV, TSV or Parquet file. Close it, or use it in a `with` block.
+    """A batch source over a table file. Close it, or use it in a `with` block.
 
-    `wanted` are columns that the table must have. They also help to tell a header from a title.
+    It reads CSV and its relatives, Parquet and folders of Parquet parts. With the extra
+    `tvrepair[formats]` it reads workbooks and the files of Stata, SPSS, SAS and Weka. `wanted` are
+    columns that the table must have. They also help to find its sheet and its header.
     """
-    path = Path(path)
-    shown = repr(str(path))
-    if os.path.exists(path) and not os.path.isfile(path):
-        kind = "a folder" if os.path.isdir(path) else "a pipe or a device"
-        raise InputError(f"{shown} is {kind}. Give the path of one table file.")
-    try:
-        with open(path, "rb") as file:
-            start = file.read(8)
-    except OSError as error:
-        raise InputError(f"Cannot read {shown}: {(error.strerror or '').lower()}.") from error
-    for magic, kind in _FOREIGN.items():
-        if start.startswith(magic):
-            raise InputError(f"{shown} is {kind}. Save it as CSV, TSV (gzipped or not) or Parquet.")
-
+    path, options = Path(path), options or ReadOptions()
     source: FileSource
-    if path.suffix.lower() in (".parquet", ".pq") or start.startswith(b"PAR1\x15"):
-        from tvrepair.io.parquet import ParquetSource
-
+    if os.path.isdir(path) or _is_parquet(path):
         source = ParquetSource(path, progress)
     else:
-        from tvrepair.io.delimited import DelimitedFile
-        from tvrepair.io.text import TextSource
-
-        gzipped = start.startswith(b"\x1f\x8b")
-        options = options or ReadOptions()
-        source = TextSource(DelimitedFile(path, gzipped, options, wanted), options, progress)
+        source = TextSource(_delimited(path, options, wanted), options, progress)
     try:
         source.require(wanted)
     except InputError:
         source.close()
         raise
     return source
+
+
+def _first_bytes(path: Path) -> bytes:
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise InputError(f"{str(path)!r} is a pipe or a device. Save the table to a file.")
+    try:
+        with open(path, "rb") as file:
+            return file.read(8)
+    except OSError as error:
+        raise InputError(f"Cannot read {str(path)!r}: {(error.strerror or '').lower()}.") from error
+
+
+def _is_parquet(path: Path) -> bool:
+    return _first_bytes(path).startswith(b"PAR1\x15") or path.suffix.lower() in (".parquet", ".pq")
+
+
+def _delimited(path: Path, options: ReadOptions, wanted: Collection[str]) -> DelimitedFile:
+    shown, suffix = repr(str(path)), path.suffix.lower()
+    if suffix in convert.SUFFIXES:
+        content = convert.as_csv(path, options, wanted)
+        options = replace(options, encoding="utf-8", separator=",", quote='"')
+        if suffix not in convert.WORKBOOKS:  # only a sheet can have titles and totals
+            options = replace(options, header=True, names=(), skip=0, skip_last=0)
+        return DelimitedFile(shown, partial(io.BytesIO, content), options, wanted)
+
+    start = _first_bytes(path)
+    for magic, advice in _NOT_TEXT.items():
+        if start.startswith(magic):
+            raise InputError(f"{shown} is {advice}.")
+    opener = next((f for magic, f in _DECOMPRESSORS.items() if start.startswith(magic)), open)
+    return DelimitedFile(shown, partial(opener, path, "rb"), options, wanted)
