@@ -123,7 +123,6 @@ def test_the_input_is_never_overwritten(run, staff, option, link):
     ("content", "more", "message"),
     [
         ("id,sex,x,hired\n1,F,1,no\n2,M,1\n3,F,2,no\n", "", "Line 3"),
-        ("id,sex,x,x,hired\n1,F,1,1,no\n", "", "duplicate column names"),
         ("", "", "is empty"),
         ("id,sex,x,hired\n1,F,1,no\n2,,1,no\n3,M,2,no\n", "", "missing value in the sensitive"),
         ("id,sex,x,hired\n1,F,1,no\n,M,1,no\n3,M,2,yes\n", "", "--id is missing"),

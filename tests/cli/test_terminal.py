@@ -9,6 +9,7 @@ import pytest
 import tvrepair
 from tvrepair.cli import terminal
 from tvrepair.cli.wording import for_shell
+from tvrepair.errors import InputError
 
 AUDIT = "audit in.csv --sensitive sex"
 
@@ -42,7 +43,14 @@ def test_repair_has_an_option_for_each_of_the_librarys_parameters(run):
         ("Pass `y` or `pos_label`.", "Pass --label or --pos-label."),
         ("Try solver='highs' at rho=0.", "Try --solver highs at --rho 0."),
         ("allowed['a b'] is wrong", "--allowed 'a b' is wrong"),
-        ("as in groups={'age': [25, 50]}", "as in --groups 'age=25,50'"),
+        ("as in groups={'age': [25, 50]}", "as in --groups age=25,50"),
+        ("groups={'age': 4}.", "--groups age=4bins."),
+        ("groups={'a b': {'Rest': ['x', 'y']}}", "--groups 'a b=Rest:x,y'"),
+        ("allowed={'pay': (-5, None)} or `blind=True`", "--allowed pay=-5.. or --blind"),
+        ("missing=['$(ls)', '1,2']", "--missing '$(ls)' --missing 1,2"),
+        ("categorical=['a,b'], quote=''", """--categorical '"a,b"', --quote none"""),
+        ("header=False, rho=nan", "--no-header, --rho nan"),
+        (InputError("Bad `y`.", python="Cast it.", shell="Edit it."), "Bad --label. Edit it."),
         ("The group's '`y` rho=1' needs `groups`", "The group's '`y` rho=1' needs --groups"),
     ],
 )
@@ -71,14 +79,28 @@ def test_progress_is_drawn_on_a_terminal_only(run, staff, monkeypatch):
     assert "\rAuditing: 100% of 1,200 rows" in shown
 
 
-@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(("sent", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGHUP", 129)])
 def test_an_interrupted_run_leaves_the_old_file(run, staff, monkeypatch, sent, status):
+    if signal.getsignal(signal.Signals[sent]) == signal.SIG_IGN:
+        pytest.skip("the tests were started with this signal ignored")
+
     def interrupted(*arguments):
         yield b"half a line"
-        signal.raise_signal(sent)
+        signal.raise_signal(signal.Signals[sent])
 
     monkeypatch.setattr("tvrepair.io.write._text_chunks", interrupted)
     Path("out.csv").write_text("old")
     assert run("repair in.csv --sensitive sex -o out.csv").status == status
     assert Path("out.csv").read_text() == "old"
     assert sorted(os.listdir()) == ["in.csv", "new.csv", "out.csv"]
+
+
+def test_a_full_temporary_folder_gives_one_message(run, staff, monkeypatch):
+    if not os.path.exists("/dev/full"):
+        pytest.skip("needs a device that is always full")
+    monkeypatch.setattr("tvrepair.io.spool.IN_MEMORY", 100)
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: open("/dev/full", "rb+"))  # noqa: SIM115
+    ran = run(AUDIT)
+    [line] = ran.err.splitlines()
+    assert ran.status in (1, 2)
+    assert "TMPDIR" in line

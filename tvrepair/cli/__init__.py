@@ -9,4 +9,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
     from tvrepair.cli.terminal import reporting
 
     with reporting():
-        app(arguments, prog_name="tvrepair")
+        # On Windows, Typer would turn values such as the marker * into the names of files.
+        app(arguments, prog_name="tvrepair", windows_expand_args=False)

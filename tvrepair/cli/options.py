@@ -40,11 +40,15 @@ column = partial(option, "Columns (repeat an option, or separate names with comm
 promise = partial(option, "The promise")
 moves = partial(option, "Who moves, and where")
 cells = partial(option, "Cells")
-reading = partial(option, "Reading a text file (found from the file unless given)")
+reading = partial(option, "Reading the file (found from the file unless given)")
 
 Table = Annotated[
     Path,
-    typer.Argument(metavar="TABLE", help="A CSV, TSV or Parquet file. Text may be gzipped."),
+    typer.Argument(
+        metavar="TABLE",
+        help="CSV or TSV (compressed or not), Parquet or a folder of it, Excel, ODS, Stata, SPSS, "
+        "SAS or ARFF.",
+    ),
 ]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model that `tvrepair fit` saved.")]
 Json = Annotated[bool, general(None, "Print the result as JSON.", "--json")]
@@ -110,6 +114,7 @@ def limit_on(figure: str) -> Any:
 
 @dataclass(frozen=True)
 class ReadingOptions:
+    sheet: Annotated[Word, reading("NAME", "The sheet of a workbook.")] = None
     encoding: Annotated[str, reading("CODEC", "Any Python codec, such as cp1252.")] = "utf-8"
     separator: Annotated[
         Word, reading("CHAR", "Between fields: a character, 'tab' or 'space'.")
@@ -152,7 +157,8 @@ class TableOptions:
         Words,
         promise(
             "RULE",
-            "Bin a sensitive column (age=25,50) or pool its values (race=Other:Asian,Black).",
+            "Bin a sensitive column at edges (age=25,50) or into equal parts (age=4bins), or pool "
+            "its values (race=Other:Asian,Black).",
         ),
     ] = None
     constraint: Annotated[

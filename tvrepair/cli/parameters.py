@@ -51,7 +51,7 @@ def _value(source: FileSource, column: str, word: str) -> object:
 
 def group_rules(schema: pa.Schema, words: Words) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    for column, rule in rules(words, "--groups", "age=25,50 or race=Other:Asian,Black"):
+    for column, rule in rules(words, "--groups", "age=25,50, age=4bins or race=Other:Asian,Black"):
         if column not in schema.names:
             hint = suggestion(column, schema.names)
             raise InputError(f"--groups names {column!r}, which is not a sensitive column. {hint}")
@@ -61,6 +61,8 @@ def group_rules(schema: pa.Schema, words: Words) -> dict[str, Any]:
         if colon:
             values = [_typed(schema, column, word) for word in listed([members])]
             found.setdefault(column, {}).setdefault(pool, []).extend(values)
+        elif equal := re.fullmatch(r"(\d+) ?bins", rule):  # a bare number is an edge
+            found[column] = int(equal[1])
         else:
             found[column] = [number(edge, "--groups") for edge in listed([rule])]
     return found
@@ -75,7 +77,7 @@ def _group(source: FileSource, word: str, parameters: dict[str, Any]) -> Any:
     values = []
     for column, part in zip(columns, parts, strict=True):
         rule = (parameters["groups"] or {}).get(column, {})
-        is_label = isinstance(rule, list) or part in rule
+        is_label = not isinstance(rule, dict) or part in rule
         values.append(part if is_label else _value(source, column, part))
     return tuple(values) if len(values) > 1 else values[0]
 

@@ -1,5 +1,6 @@
 """What reaches the terminal: results, warnings, errors, progress and the exit status."""
 
+import errno
 import json
 import re
 import signal
@@ -64,7 +65,7 @@ progress = ProgressLine()
 _warned: list[str] = []
 
 
-def complain(kind: str, message: str) -> None:
+def complain(kind: str, message: object) -> None:
     progress.clear()
     print(printable(f"{kind}: {for_shell(message)}", sys.stderr), file=sys.stderr)
 
@@ -92,11 +93,13 @@ class Printout:
 
         progress.clear()
         if as_json:
-            facts = self.facts | {"warnings": [for_shell(message) for message in _warned]}
+            facts = self.facts | {"warnings": _warned}
             print(json.dumps(jsonable(facts), indent=2), flush=True)
         else:
-            text = "\n\n".join(self.paragraphs)
-            text = re.sub("(?m)^(Note: |The draws are seeded).*", lambda n: for_shell(n[0]), text)
+            # Indented lines are tables of the user's own names and values.
+            text = re.sub(
+                r"(?m)^\S.*", lambda line: for_shell(line[0]), "\n\n".join(self.paragraphs)
+            )
             print(printable(text, sys.stdout), flush=True)
         if (check := self.facts.get("check")) and not check["passed"]:
             complain("failed", "The {name}, {value:.4f}, is above {limit:g}.".format(**check))
@@ -104,9 +107,26 @@ class Printout:
 
 
 def _show_warning(message: Warning | str, *details: object, **more: object) -> None:
-    if str(message) not in _warned:
-        _warned.append(str(message))
-        complain("warning", str(message))
+    if for_shell(message) not in _warned:
+        _warned.append(for_shell(message))
+        complain("warning", message)
+
+
+@contextmanager
+def _exit_on_signals() -> Iterator[None]:
+    """Left alone, a polite kill or a closed terminal would leave a half-written temporary file."""
+    caught = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP")]  # Windows has only one
+    # A signal that is ignored, as under nohup, stays so.
+    caught = [s for s in caught if signal.getsignal(s) == signal.SIG_DFL]
+    if threading.current_thread() is not threading.main_thread():
+        caught = []
+    for each in caught:
+        signal.signal(each, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for each in caught:
+            signal.signal(each, signal.SIG_DFL)
 
 
 @contextmanager
@@ -114,21 +134,21 @@ def reporting() -> Iterator[None]:
     """Turn warnings into plain lines, and the errors that users can cause into one message."""
     progress.start()
     _warned.clear()
-    # Left alone, a polite kill would skip the removal of a half-written temporary file.
-    is_main = threading.current_thread() is threading.main_thread()
-    before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(143)) if is_main else None
     try:
-        with warnings.catch_warnings():
+        with _exit_on_signals(), warnings.catch_warnings():
             warnings.simplefilter("always", RepairWarning)
             warnings.showwarning = _show_warning
             yield
     except (InputError, SolverError) as error:
-        complain("error", str(error))
+        complain("error", error)
         sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)
     except MemoryError:
         complain("error", "Out of memory. Use fewer cells (--size), columns or groups.")
         sys.exit(FAILED)
+    except OSError as error:
+        full = error.errno == errno.ENOSPC
+        advice = " Make room, or set TMPDIR to a folder that has it." if full else ""
+        complain("error", f"{error}.{advice}")
+        sys.exit(FAILED)
     finally:
         progress.clear()
-        if before is not None:
-            signal.signal(signal.SIGTERM, before)

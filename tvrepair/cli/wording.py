@@ -1,65 +1,88 @@
-"""Restate the library's messages, which name Python parameters, for someone at a shell."""
+"""Restate the Python parameters in the library's messages as the options of a command."""
 
+import ast
 import re
+import shlex
 
-_SAME_NAME = (
-    "sensitive rho objective constraint discretizer weights reference columns keep categorical "
-    "groups pos_label blind given allowed cost label_shift weight_kind solver formulation bins "
-    "confidence holdout predictions bound rhos budget shift gap epsilon domain public mechanism"
-)
+from tvrepair.errors import Message
+
+_SAME_NAME = """
+    across allowed bins blind bound budget categorical columns confidence constraint cost
+    date_format decimal deterministic discretizer domain encoding epsilon formulation gap given
+    groups holdout keep label_shift mechanism missing missing_group names objective pos_label
+    predictions public quote ratio reference rho rhos selection_rate sensitive separator sheet shift
+    skip skip_last solver weight_kind weights
+"""
 FLAGS = {name: "--" + name.replace("_", "-") for name in _SAME_NAME.split()} | {
     "y": "--label",
     "sample_weight": "--weight",
+    "test_weight": "--weight",
     "row_ids": "--id",
+    "test_ids": "--id",
     "random_state": "--seed",
     "leaves": "--size",
     "bands": "--size",
-}
-
-# Examples in Python's syntax, and remedies that only Python offers.
-PHRASES = {
-    "as in {'Other': ['A', 'B']}": "as in COLUMN=Other:A,B",
-    "as in {'a': ['b']}, or make it an ordered categorical": "as in COLUMN=a:b",
-    "as in (-5, 10)": "as in -5..10",
-    "such as (-10, 10)": "such as -10..10",
-    "allowed={...: 'fixed'}": "--allowed COLUMN=fixed",
-    "Bin it, as in `y > threshold`": "Add a column of classes to the file",
-    "Pass `y` to `fit`": "Name their column with `y`",
-    "Pass it, give ScoreDiscretizer a fitted `model`, or": "Pass it, or",
-    "Drop that column from X, or leave it out with `columns`": "Leave it out with --drop",
-    "out with `columns`": "out with --drop",
-    "X has n_features = ": "the columns number ",
-    "a target `X`": "a table",
-    "Bin it with `groups`, as in": "Bin it, as in",
-    "Pass labels in the same form": "Spell them alike, or pass --label '' to do without them",
-    "blind=True": "--blind",
+    "header": "--no-header",
 }
 
 _NAME = "|".join(FLAGS)
+_TEXT = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_LITERAL = rf"""{_TEXT}|True|False|-?\d+(?:\.\d+)?(?:e[-+]?\d+)?|[\[{{](?:{_TEXT}|[^'"])*?[\]}}]+"""
 _MENTION = re.compile(
     rf"""
-      groups=\{{'(?P<binned>.*?)':\ \[25,\ 50\]\}}
-    | `(?P<plain>{_NAME})`
-    | \b(?P<keyed>{_NAME})\[(?P<key>'.*?')\]
-    | \b(?P<set>{_NAME})=(?:'(?P<word>\w+)')?
-    | (?<!\w)'[^']*'  # a user's own name or value, which stays as it is
+      `(?P<plain>{_NAME})`
+    | \b(?P<keyed>{_NAME})\[(?P<key>{_TEXT})\]
+    | (?P<tick>`)?\b(?P<set>{_NAME})=(?P<value>{_LITERAL})?(?(tick)`)
+    | (?<!\w)(?:{_TEXT})  # a user's own name or value, which stays as it is
     """,
     re.VERBOSE,
 )
 
 
+def _word(value: object) -> str:
+    """A value in the syntax that `parameters.py` reads."""
+    if isinstance(value, list):
+        return ",".join(f'"{item}"' if "," in str(item) else str(item) for item in value)
+    if isinstance(value, tuple):
+        return "..".join("" if end is None else str(end) for end in value)
+    if isinstance(value, dict):
+        return " ".join(f"{old}:{_word(new)}" for old, new in value.items())
+    return str(value)
+
+
+def _setting(name: str, value: object) -> str:
+    if isinstance(value, bool):
+        return FLAGS[name]
+    if isinstance(value, dict):
+        words = [
+            f"{column}={rule}bins"
+            if name == "groups" and isinstance(rule, int)
+            else f"{column}={_word(rule)}"
+            for column, rule in value.items()
+        ]
+    elif name == "quote" and not value:
+        words = ["none"]
+    elif name == "missing" and isinstance(value, list):  # a marker may hold a comma
+        words = value
+    else:
+        words = [_word(value)]
+    return " ".join(f"{FLAGS[name]} {shlex.quote(word)}" for word in words)
+
+
 def _restated(found: re.Match[str]) -> str:
-    if found["binned"]:
-        return f"--groups '{found['binned']}=25,50'"
     if found["plain"]:
         return FLAGS[found["plain"]]
     if found["keyed"]:
         return f"{FLAGS[found['keyed']]} {found['key']}"
-    return f"{FLAGS[found['set']]} {found['word'] or ''}" if found["set"] else found[0]
+    if not found["set"]:
+        return found[0]
+    try:
+        return _setting(found["set"], ast.literal_eval(found["value"] or ""))
+    except (SyntaxError, ValueError):  # such as nan, or a range
+        return f"{FLAGS[found['set']]} {found['value'] or ''}"
 
 
-def for_shell(message: str) -> str:
-    """The message with options where it had parameters."""
-    for phrase, plain in PHRASES.items():
-        message = message.replace(phrase, plain)
-    return _MENTION.sub(_restated, message)
+def for_shell(message: object) -> str:
+    """An error, a warning or a note, with options where it had parameters."""
+    text = message.in_shell if isinstance(message, Message) else str(message)
+    return _MENTION.sub(_restated, text)

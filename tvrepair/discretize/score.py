@@ -64,8 +64,8 @@ class ScoreDiscretizer(Discretizer):
             scorer = Scorer(Supplied(model, names), own)
         elif sample.target is None:
             raise InputError(
-                "Score cells need `y`. Pass it, give ScoreDiscretizer a fitted `model`, or use "
-                "discretizer='tree'."
+                "Score cells need `y`. Pass it, or use discretizer='tree'.",
+                python="Or give ScoreDiscretizer a fitted `model`.",
             )
         else:
             scorer = Scorer(boost(sample, sample.varying(names), _ROUNDS), positive)

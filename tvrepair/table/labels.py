@@ -67,7 +67,9 @@ class Labels:
             _refuse_missing(strange.get(None, 0))
             raise InputError(
                 f"`y` holds {listing(strange)}, but the labels at fit were "
-                f"{listing(self.classes)}. Pass labels in the same form."
+                f"{listing(self.classes)}.",
+                python="Pass labels in the same form.",
+                shell="Spell them alike, or pass y='' to do without them.",
             )
         return codes
 

@@ -116,8 +116,8 @@ class Roles:
         wanted -= {*side_columns, *protected, *kept}
         if not wanted:
             raise InputError(
-                f"There is no column to repair: X has n_features = {len(names)}, and all are "
-                "sensitive, kept or left out by `columns`."
+                "There is no column to repair: all are sensitive, kept or left out by `columns`.",
+                python=f"X has n_features = {len(names)}.",
             )
         return cls(
             names=[name for name in names if name not in side_columns or name in kept],
