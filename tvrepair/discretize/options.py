@@ -85,7 +85,8 @@ class Options:
         roles = source.roles(
             **{name: parameters.pop(name) for name in _ROLES if name in parameters}
         )
-        options = cls(roles, Groups.declare(roles, parameters.pop("groups", None)), **parameters)
+        rules, missing = parameters.pop("groups", None), parameters.pop("missing_group", "error")
+        options = cls(roles, source.groups(roles, rules, missing), **parameters)
         check_choice("weight_kind", options.weight_kind, ["survey", "frequency"])
         if options.is_scored and str(SCORE) in [*roles.given, *roles.keep]:
             raise InputError("Score cells write a column named 'score'. Rename yours to keep it.")

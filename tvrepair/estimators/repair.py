@@ -65,7 +65,11 @@ class TVRepair(RepairOnCells[FittedRepair]):
     categorical : list, optional
         Numeric columns that are really codes.
     groups : mapping, optional
-        Bins or pools of sensitive values: `{"age": [25]}`, `{"race": {"Other": ["A", "B"]}}`.
+        Bins or pools of sensitive values: edges as in `{"age": [25]}`, a number of equal bins as
+        in `{"age": 4}`, or `{"race": {"Other": ["A", "B"]}}`.
+    missing_group : "error", "own" or "skip"
+        Rows with no sensitive value are refused, are a group of their own, or (under `blind`) are
+        repaired but left out of the promise.
     pos_label : label, optional
         The favourable outcome. The default is 1 or True, for labels {0, 1}, {-1, 1} or booleans.
     blind : bool
@@ -114,6 +118,7 @@ class TVRepair(RepairOnCells[FittedRepair]):
         keep: object = None,
         categorical: object = None,
         groups: Mapping[Name, object] | None = None,
+        missing_group: str = "error",
         pos_label: Hashable = None,
         blind: bool = False,
         given: object = None,
@@ -136,6 +141,7 @@ class TVRepair(RepairOnCells[FittedRepair]):
         self.keep = keep
         self.categorical = categorical
         self.groups = groups
+        self.missing_group = missing_group
         self.pos_label = pos_label
         self.blind = blind
         self.given = given

@@ -78,9 +78,9 @@ def fit_private(
     masses = np.bincount(occupied, minlength=len(cells)) / len(occupied)
     kernel = private_kernel(mechanism, masses, epsilon)
     moved = float(masses @ kernel.move_chance())
-    return FittedPrivate(
-        roles, Groups.declare(roles, groups), cells, kernel, mechanism, moved, seed
-    )
+    # Bins of equal size would be learned from the private rows, so only edges and pools serve.
+    declared_groups = Groups.declare(roles, groups)
+    return FittedPrivate(roles, declared_groups, cells, kernel, mechanism, moved, seed)
 
 
 def _roles(source: Source, declared: list[Name] | None, **picks: object) -> Roles:

@@ -6,25 +6,28 @@ Fitting and counting are written once, as a function of a batch and a way to mer
 from __future__ import annotations
 
 import copy
+import operator
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial, reduce
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from tvrepair.errors import InputError, rows
+from tvrepair.histogram import check_size
 from tvrepair.table.adapter import Name, Native, Table, as_table, as_values
 from tvrepair.table.columns import Column
-from tvrepair.table.groups import Groups
-from tvrepair.table.roles import Roles, resolve
+from tvrepair.table.groups import Groups, even_edges, missing_rows, numbers_to_bin
+from tvrepair.table.roles import Roles, resolve, resolve_keys
 from tvrepair.table.row_ids import Ids, as_ids
 from tvrepair.table.values import Coded, Codes, Floats, Values
 
 Result = TypeVar("Result")
 
+_MOST_QUANTILES = 10_000
 _FAN_IN = 8  # results that one Dask task merges
 
 
@@ -47,6 +50,7 @@ class Batch:
     weights: Floats | None = None
     ids: Ids | None = None
     number: int = 0  # its place in a table that comes in parts
+    skips: bool = False  # whether a row with no group is left out of every count
     _results: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -69,13 +73,20 @@ class Batch:
             None if self.weights is None else self.weights[rows],
             None if self.ids is None else self.ids[rows],
             self.number,
+            self.skips,
         )
 
     def weighted(self) -> Batch:
-        """Without the rows of weight zero."""
-        if self.weights is None or self.weights.all():
-            return self
-        return self.subset(np.flatnonzero(self.weights))
+        """Without the rows that do not count."""
+        return self if self.counted is None else self.subset(self.counted)
+
+    @cached_property
+    def counted(self) -> Codes | None:
+        """The rows that have some weight and are not skipped, or None if all are such."""
+        counts = np.True_ if self.weights is None else self.weights > 0
+        if self.skips:
+            counts = counts & self.group_names.map(lambda name: name is not None, bool)
+        return None if counts.all() else np.flatnonzero(counts)
 
 
 class Source:
@@ -116,6 +127,24 @@ class Source:
     def roles(self, **options: Any) -> Roles:
         """The roles that the options give to this table's columns."""
         return Roles.declare(self.names, self.named, self.side_columns, **options)
+
+    def groups(self, roles: Roles, groups: object, missing_group: str = "error") -> Groups:
+        """The groups that the options define. This reads the rows only to place a number of
+        bins, or to count those that are skipped."""
+        rules = resolve_keys("groups", groups, roles.names)
+        for name, bins in rules.items():
+            if name in roles.sensitive and isinstance(bins, int | np.integer) and bins >= 2:
+                check_size(int(bins), 1)
+                parts = self.matched(roles, None).fold(partial(_quantiles, name), operator.add)
+                rules[name] = even_edges(name, *np.hstack(parts), int(bins))
+        declared = Groups.declare(roles, rules, missing_group)
+        if missing_group != "skip":
+            return declared
+        everyone = self.matched(roles, replace(declared, missing_group="own"))
+        skipped = everyone.fold(
+            lambda batch: missing_rows(batch.group_names.totals()), operator.add
+        )
+        return replace(declared, missing_rows=skipped)
 
     def matched(self, roles: Roles, groups: Groups | None) -> Source:
         """The same rows, checked against fitted columns. Its batches name each row's group if
@@ -240,7 +269,18 @@ def _read_batch(
         None if weights is None else _as_weights(weights),
         None if ids is None else as_ids(ids),
         number,
+        groups is not None and groups.missing_group == "skip",
     )
+
+
+def _quantiles(name: Name, batch: Batch) -> list[Floats]:
+    """A numeric column in short: an array of sorted values and the mass from each to the next."""
+    numbers = numbers_to_bin(name, batch.table.read(name))
+    present = ~np.isnan(numbers)
+    values, ranks = np.unique(numbers[present], return_inverse=True)
+    step = len(values) // _MOST_QUANTILES + 1
+    mass = np.bincount(ranks // step, None if batch.weights is None else batch.weights[present])
+    return [np.array([values[::step], mass])]
 
 
 def _as_weights(values: Values) -> Floats:

@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tvrepair.errors import InputError, listing, suggestion
+from tvrepair.errors import InputError, check_choice, listing, suggestion
 from tvrepair.histogram import MAX_GROUPS, check_size
 from tvrepair.table.adapter import Name, Table
 from tvrepair.table.columns import Column
 from tvrepair.table.roles import Roles, resolve_keys
-from tvrepair.table.values import Coded, Codes, Values, as_coded, in_order
+from tvrepair.table.values import Coded, Codes, Floats, Values, as_coded, in_order
 
+MISSING = "(missing)"  # the sensitive value of a row that has none, under missing_group="own"
 _FIRST_ROWS = 20_000
 _BIN_IT = "Bin it with `groups`, as in groups={{{0!r}: [25, 50]}}"
 
@@ -27,20 +28,28 @@ _BIN_IT = "Bin it with `groups`, as in groups={{{0!r}: [25, 50]}}"
 class Groups:
     """The protected groups. A name is a sensitive value, or a tuple of them for several columns.
 
-    `cuts` holds bin edges for numeric columns, `pools` maps values to the pool that they join, and
-    `categorical` columns are never taken for continuous. `names` is empty until the groups are
-    fitted. With no columns, everyone is in one group.
+    Attributes
+    ----------
+    columns : the sensitive columns. With none, everyone is in one group.
+    cuts, pools : a numeric column's bin edges, and the pool that each value joins
+    categorical : the columns that are never taken for continuous
+    missing_group : what a row with a missing value is: an "error", in a group of its "own", or one
+        to "skip" where groups are compared
+    names, missing_rows : the groups that a fit found, and its rows with a missing value
     """
 
     columns: list[Name]
     cuts: dict[Name, list[float]] = field(default_factory=dict)
     pools: dict[Name, dict[Hashable, Hashable]] = field(default_factory=dict)
     categorical: list[Name] = field(default_factory=list)
+    missing_group: str = "error"
     names: list[Any] = field(default_factory=list)
+    missing_rows: int = 0
 
     @classmethod
-    def declare(cls, roles: Roles, groups: object) -> Groups:
-        """Check the `groups` option."""
+    def declare(cls, roles: Roles, groups: object, missing_group: str = "error") -> Groups:
+        """Check the options. `Source.groups` has turned any number of bins into edges."""
+        check_choice("missing_group", missing_group, ["error", "own", "skip"])
         columns, cuts, pools = roles.sensitive, {}, {}
         for name, rule in resolve_keys("groups", groups, roles.names).items():
             if name not in columns:
@@ -49,41 +58,34 @@ class Groups:
                 )
             if isinstance(rule, Mapping):
                 pools[name] = _pools(name, rule)
-            elif (
-                np.ndim(rule) == 1
-                and len(rule)
-                and all(isinstance(e, Real) and e == e for e in rule)
-            ):
+            elif np.ndim(rule) == 1 and len(rule) and all(map(_is_edge, rule)):
                 cuts[name] = sorted({float(edge) for edge in rule})
             else:
                 raise InputError(
-                    f"groups[{name!r}] must be a list of bin edges, such as [25], or a mapping "
-                    "from each pool to its values, such as {'Other': ['A', 'B']}."
+                    f"groups[{name!r}] must be a number of bins from 2 up, a list of bin edges "
+                    "such as [25], or a mapping from each pool to its values, such as "
+                    "{'Other': ['A', 'B']}."
                 )
-        return cls(columns, cuts, pools, [name for name in columns if name in roles.categorical])
+        categorical = [name for name in columns if name in roles.categorical]
+        return cls(columns, cuts, pools, categorical, missing_group)
 
     def read(self, table: Table) -> Coded:
-        """Each row's group name, or None where a sensitive value is missing."""
+        """Each row's group name, or None where it has none."""
         if not self.names and table.n_rows > _FIRST_ROWS:
             # Far too many groups are refused from the first rows, before a long table is read.
             rows = self.read(table.subset(self.columns, slice(_FIRST_ROWS))).totals()
             if len(rows) > MAX_GROUPS:
                 self.fitted({name: count for name, count in rows.items() if name is not None})
         values = [self._binned(name, table.read(name)) for name in self.columns]
+        if self.missing_group == "own":
+            values = [_with_missing_named(own) for own in values]
         if len(values) == 1:
             return values[0]
         return reduce(_crossed, values, Coded(np.zeros(table.n_rows, np.int8), [(), None]))
 
     def _binned(self, name: Name, values: Values) -> Coded:
         if name in self.cuts:
-            column, edges = Column(name, "number"), self.cuts[name]
-            try:
-                numbers = column.encode(values)
-            except InputError:
-                raise InputError(
-                    f"groups[{name!r}] gives bin edges, but the column is not numeric. Pool its "
-                    "values instead, as in {'Other': ['A', 'B']}."
-                ) from None
+            numbers, edges = numbers_to_bin(name, values), self.cuts[name]
             codes = np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers, side="right"))
             return Coded(codes, [*_bin_names(edges), None])
         coded = as_coded(values)
@@ -103,9 +105,11 @@ class Groups:
             for name, count in rows.items():
                 sizes[parts[name][position]] = sizes.get(parts[name][position], 0) + count
             _check_spelling(column, self.pools.get(column, {}), sizes)
+            sizes.pop(MISSING, None)
             if column not in self.categorical:
                 _check_discrete(column, sizes)
             order = _bin_names(self.cuts[column]) if column in self.cuts else in_order(sizes)
+            order.append(MISSING)
             ranks.append({value: rank for rank, value in enumerate(order)})
         check_size(len(rows), 1)
         if self.columns and len(rows) < 2:
@@ -115,31 +119,42 @@ class Groups:
                 "rows of two groups or more."
             )
         names = sorted(rows, key=lambda name: list(map(dict.get, ranks, parts[name])))
-        return replace(self, names=names)
+        return replace(self, names=names, missing_rows=self.missing_rows or missing_rows(rows))
 
     def _missing(self, count: float) -> InputError:
         return InputError(
             f"{count:,.0f} rows have a missing value in the sensitive {listing(self.columns)}. "
-            "Drop those rows, or fill in a value such as 'unknown' to make them a group."
+            "Pass missing_group='own' to make them a group, or missing_group='skip' to leave them "
+            "out of an audit or of a blind repair's promise. Or drop those rows."
         )
 
     @cached_property
     def _positions(self) -> dict[Any, int]:
         return {name: position for position, name in enumerate(self.names)}
 
-    def codes(self, named: Coded) -> Codes:
-        """Each row's position in `names`."""
+    def codes(self, named: Coded, lenient: bool = False) -> Codes:
+        """Each row's position in `names`. If `lenient`, that is -1 for a row that is skipped, and
+        for a new combination of known values."""
         positions = self._positions
         codes = named.map(lambda name: positions.get(name, -1), np.int16)
-        if len(codes) and codes.min() < 0:
-            strange = named[np.flatnonzero(codes < 0)].totals()
-            if None in strange:
-                raise self._missing(strange[None])
+        if not len(codes) or codes.min() >= 0:
+            return codes
+        strange = named[np.flatnonzero(codes < 0)].totals()
+        missing = strange.pop(None, 0)
+        if missing and not (lenient and self.missing_group == "skip"):
+            raise self._missing(missing)
+        if unseen := [name for name in strange if not (lenient and self._has_known_values(name))]:
             raise InputError(
-                f"The group {listing(in_order(strange))} was not seen at fit; the known groups are "
+                f"The group {listing(in_order(unseen))} was not seen at fit; the known groups are "
                 f"{listing(self.names, 50)}. Refit with its rows, or pool it with `groups`."
             )
         return codes
+
+    def _has_known_values(self, name: object) -> bool:
+        if len(self.columns) < 2 or not isinstance(name, tuple):
+            return False
+        known = zip(*self.names, strict=True)
+        return all(value in own for value, own in zip(name, known, strict=True))
 
     def position(self, name: Any, option: str) -> int:
         """Where a group that an option names stands."""
@@ -180,6 +195,45 @@ def _bin_names(edges: list[float]) -> list[str]:
         *(f"{low} to <{high}" for low, high in pairwise(shown)),
         f">={shown[-1]}",
     ]
+
+
+def missing_rows(rows: Mapping[Hashable, float]) -> int:
+    """Of each group's rows, those of the groups that stand for a missing value."""
+    values = {name: name if isinstance(name, tuple) else (name,) for name in rows}
+    return int(sum(count for name, count in rows.items() if MISSING in values[name]))
+
+
+def numbers_to_bin(name: Name, values: Values) -> Floats:
+    try:
+        return Column(name, "number").encode(values)
+    except InputError:
+        raise InputError(
+            f"groups[{name!r}] asks for bins, but the column is not numeric. Pool its values "
+            "instead.",
+            python="Write that as in {'Other': ['A', 'B']}.",
+            shell="Write that as in COLUMN=Other:A,B.",
+        ) from None
+
+
+def even_edges(name: Name, values: Floats, mass: Floats, bins: int) -> list[float]:
+    """Edges that part weighted values into bins of as near equal mass as their ties allow."""
+    values, ranks = np.unique(values, return_inverse=True)
+    below = np.cumsum(np.bincount(ranks, mass))[:-1] / mass.sum()
+    if not len(below):
+        raise InputError(f"groups[{name!r}] asks for {bins} bins, but the column has one value.")
+    nearest = {int(abs(below - step / bins).argmin()) for step in range(1, bins)}
+    return values[1:][sorted(nearest)].tolist()
+
+
+def _is_edge(edge: object) -> bool:
+    return isinstance(edge, Real) and edge == edge
+
+
+def _with_missing_named(values: Coded) -> Coded:
+    levels = [MISSING if value is None else value for value in values.levels]
+    return Coded(
+        np.where(values.codes < 0, np.intp(len(levels) - 1), values.codes), [*levels, None]
+    )
 
 
 def _crossed(first: Coded, second: Coded) -> Coded:
