@@ -71,9 +71,10 @@ def test_a_spelling_in_a_small_file_does_not_show_who_stayed(run, staff):
     staff.assign(hours=staff["hours"].map("{:.2f}".format)).to_csv("in.csv", index=False)
     run(f"{REPAIR} --save model")
     assert text("out.csv")["hours"].str.endswith(".00").all()
-    Path("one.csv").write_text("sex,hours,zip\nM,40.00,01234\n")
-    run("apply model one.csv -o out.csv")
-    assert Path("out.csv").read_text() == "hours,zip\n40,01234\n"
+    for spelling in ("40", "40.0", "4e1"):
+        Path("one.csv").write_text(f"sex,hours,zip\nM,{spelling},01234\n")
+        run("apply model one.csv -o out.csv")
+        assert Path("out.csv").read_text() == "hours,zip\n40.00,01234\n"
 
 
 def test_score_cells_write_one_new_column(run, staff):

@@ -4,6 +4,7 @@ import pytest
 from tvrepair.io import delimited, parquet, text
 from tvrepair.io.read import open_table
 from tvrepair.io.source import ReadOptions
+from tvrepair.table.forms import typed_table
 
 
 @pytest.fixture
@@ -15,7 +16,7 @@ def read(tmp_path):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         with open_table(path, ReadOptions(**options), wanted=wanted) as source:
             source.kinds.update(kinds or {})
-            return pa.concat_tables(source.batches(source.columns)).to_pydict()
+            return pa.concat_tables(map(typed_table, source.batches(source.columns))).to_pydict()
 
     return read
 

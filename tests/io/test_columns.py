@@ -85,17 +85,19 @@ def test_a_common_marker_among_numbers_is_missing_and_the_user_is_told(column, m
 
 
 def test_any_other_word_among_numbers_needs_a_decision(column):
-    spelled = ["N", "N", "N", "1", "2"]
-    with pytest.raises(InputError, match=r"--missing 'N'.*--categorical 'x'"):
+    spelled = ["N", *map(str, range(40))] * 10
+    with pytest.raises(InputError, match=r"missing=\['N'\].*categorical=\['x'\]"):
         column(spelled)
-    assert column(spelled, missing=("N",)) == [None, None, None, 1, 2]
+    with pytest.warns(RepairWarning, match="'3\\+' among its numbers"):
+        assert column(["1", "2", "3+"]) == ["1", "2", "3+"]
+    assert column(spelled, missing=("N",))[:3] == [None, 0, 1]
     assert column(spelled, kind="codes") == spelled
     assert column(["-999", "1"], missing=("-999",)) == [None, 1]
 
 
 @pytest.mark.parametrize(("spelled", "separator"), [("1,234", ","), ("1.234", ";"), ("1,234", ";")])
 def test_an_ambiguous_number_needs_the_decimal_mark(column, spelled, separator):
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match="decimal"):
         column([spelled, "5"], separator)
     read = {mark: column([spelled, "5"], separator, decimal=mark)[0] for mark in ".,"}
     assert read.pop(spelled[1]) == 1.234
@@ -112,7 +114,7 @@ def test_another_column_settles_the_decimal_mark(read):
     [("01/02/2023", "%d/%m/%Y"), ("02/01/2023", "%m/%d/%Y"), ("01/02/23", "%d/%m/%y")],
 )
 def test_an_ambiguous_date_needs_its_format(column, spelled, form):
-    with pytest.raises(InputError, match="--date-format"):
+    with pytest.raises(InputError, match="date_format"):
         column([spelled])
     assert column([spelled], date_format=form) == [date(2023, 2, 1)]
 
@@ -122,7 +124,7 @@ def test_an_ambiguous_date_needs_its_format(column, spelled, form):
     [
         (["31/01/2024", "31/02/2024"], "no one way"),
         (["31/01/2024", "01/31/2024"], "no one way"),
-        (["1.5", "2,5"], "--decimal"),
+        (["1.5", "2,5"], "decimal"),
         (["2024-01-31", "2024-02-01", "soon"], "data row 3 has 'soon'"),
     ],
 )
@@ -137,8 +139,3 @@ def test_a_known_kind_overrides_what_the_rows_suggest(column):
     assert column([""], kind="number") == [None]
     with pytest.raises(InputError, match="row 1 has 'many'"):
         column(["many"], kind="number")
-
-
-def test_near_twins_are_pointed_out(column):
-    with pytest.warns(RepairWarning, match="'Male' and 'male'"):
-        assert column(["Male", "male"]) == ["Male", "male"]

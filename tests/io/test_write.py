@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from tvrepair import TVRepair
 from tvrepair.errors import InputError
 from tvrepair.io.read import open_table
 from tvrepair.io.views import SomeRows
@@ -27,8 +28,8 @@ def copy(tmp_path):
 
     def copy(source_path, name, repaired, carry, drawn):
         with open_table(source_path) as source:
-            cells = source.head(repaired)
-            write_repaired(tmp_path / name, source, cells, [np.array(drawn)], carry)
+            tables = [next(source.batches(repaired)).take(drawn)]
+            write_repaired(tmp_path / name, source, tables, carry)
         return tmp_path / name
 
     return copy
@@ -40,12 +41,12 @@ def text(tmp_path):
     return tmp_path / "in.csv"
 
 
-def test_values_are_written_as_read_with_one_spelling_for_each_cell(copy, text):
+def test_values_are_written_as_they_were_read(copy, text):
     written = copy(text, "out.csv", ["town", "pay", "day"], ["y", "id"], [2, 1, 0]).read_text()
     assert written == (
         "id,pay,day,town,y\n"
         "007,2e1,,=1+1,1.0\n"
-        ' x ,"1,50",01.02.2024,NA,+1\n'
+        ' x ,"1,5",01.02.2024,NA,+1\n'
         '"two\nlines","1,50",31.01.2024,"a ""b"", c",\n'
     )
 
@@ -59,11 +60,25 @@ def test_an_empty_value_alone_on_its_line_is_quoted(copy, text):
     assert copy(text, "out.csv", ["day"], [], [2, 2, 0]).read_text() == 'day\n""\n""\n31.01.2024\n'
 
 
-def test_a_value_that_the_file_lacks_is_spelled_in_its_style(tmp_path, text):
-    cells = pa.table({"pay": [2.25], "day": [date(2020, 3, 4)], "score": [0.5]})
-    with open_table(text) as source:
-        write_repaired(tmp_path / "out.csv", source, cells, [np.zeros(3, int)], separator=";")
-    assert (tmp_path / "out.csv").read_text() == "score;pay;day\n" + "0.5;2,25;04.03.2020\n" * 3
+def test_a_model_from_numbers_and_dates_writes_them_in_the_files_style(tmp_path):
+    fitted = pd.DataFrame({"g": [0, 1], "pay": 1234.5, "day": date(2020, 3, 4), "ok": True})
+    path = tmp_path / "in.csv"
+    path.write_text("g;pay;day;ok\n0;2.000,00 €;31.01.2024;TRUE\n")
+    with open_table(path) as source:
+        tables = TVRepair("g").fit(fitted).transform_batches(source)
+        write_repaired(tmp_path / "out.csv", source, tables, separator=";")
+    assert (tmp_path / "out.csv").read_text() == "pay;day;ok\n1.234,50 €;04.03.2020;TRUE\n"
+
+
+@pytest.mark.parametrize("carry", [[], ["y"]])
+@pytest.mark.parametrize("rows", [[], [0, 1], [0, 1, 2, 2]])
+def test_a_wrong_number_of_rows_is_an_error_and_the_old_file_stays(tmp_path, text, rows, carry):
+    (out := tmp_path / "out.csv").write_text("old")
+    with open_table(text) as source, pytest.raises(InputError, match=f"3 rows, but {len(rows)}"):
+        write_repaired(
+            out, source, [next(source.batches(["pay"])).take(np.array(rows, int))], carry
+        )
+    assert out.read_text() == "old"
 
 
 def test_text_to_parquet_is_typed(copy, text):
@@ -94,7 +109,7 @@ def test_parquet_keeps_its_types(tmp_path, copy):
     )
     with pytest.raises(InputError, match="'tags'"):
         copy(path, "out.csv", repaired, ["tags"], [0, 1])
-    with pytest.raises(InputError, match="--drop"):
+    with pytest.raises(InputError, match="cannot be repaired"):
         copy(path, "out.csv", ["tags"], [], [0, 1])
 
 
@@ -115,8 +130,7 @@ def test_many_batches_stay_in_step(tmp_path, small_batches, suffix):
         path, row_group_size=50
     )
     with open_table(path) as source:
-        drawn = (batch["x"].to_numpy() for batch in source.batches(["x"]))
-        write_repaired(tmp_path / "out.csv", source, pa.table({"x": range(7)}), drawn, ["id"])
+        write_repaired(tmp_path / "out.csv", source, source.batches(["x"]), ["id"])
         parts = [
             SomeRows(source, 0.2, 0, held_out, np.arange(3)) for held_out in (False, True, True)
         ]
@@ -128,13 +142,13 @@ def test_many_batches_stay_in_step(tmp_path, small_batches, suffix):
 
 
 def test_a_failure_half_way_leaves_the_old_file(tmp_path, text):
-    def drawn():
-        yield np.zeros(3, int)
+    def tables(source):
+        yield from source.batches(["pay"])
         raise KeyboardInterrupt
 
     (out := tmp_path / "out.csv").write_text("old")
     with open_table(text) as source, pytest.raises(KeyboardInterrupt):
-        write_repaired(out, source, source.head(["pay"]), drawn())
+        write_repaired(out, source, tables(source))
     assert out.read_text() == "old"
     assert sorted(tmp_path.iterdir()) == [text, out]
 

@@ -234,7 +234,6 @@ def test_a_bad_table_names_its_cause():
         (X, np.where(np.arange(len(X)) < 2, np.nan, y), "missing or infinite in 2 rows"),
         (X.set_axis(["sex", "a", "a"], axis=1), None, "several columns named 'a'"),
         (X.assign(tags=[[1]] * len(X)), None, "'tags' holds values that cannot be compared"),
-        (X.assign(pay=(np.arange(len(X)) / 7).astype(str)), None, "'pay' holds numbers as text"),
         (X.sex, None, "must be a table"),
         (pl.from_pandas(X).lazy(), None, "collect"),
     ]:
@@ -331,7 +330,7 @@ def test_columns_are_matched_by_name():
     assert repair.transform(X[["school", "sex", "hours"]]).equals(repair.transform(X))
     with pytest.raises(ValueError, match="missing: 'hours'; added: 'days'"):
         repair.transform(X.rename(columns={"hours": "days"}))
-    with pytest.raises(ValueError, match=r"'hours' is of the kind 'number'.*'many'"):
+    with pytest.raises(ValueError, match=r"'hours' holds numbers.*'many'"):
         repair.transform(X.assign(hours="many"))
 
 

@@ -1,7 +1,6 @@
 """Open the files that a command names."""
 
 from collections.abc import Collection, Iterable
-from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,10 @@ from tvrepair.cli.options import ReadingOptions, TableOptions, Word, character, 
 from tvrepair.cli.terminal import progress
 from tvrepair.errors import InputError
 from tvrepair.io.read import open_table
-from tvrepair.io.source import FileSource, Kind, ReadOptions, note
+from tvrepair.io.source import FileSource, ReadOptions, note
+from tvrepair.table.columns import spelled_kind
+from tvrepair.table.forms import Form
+from tvrepair.table.spelling import Kind
 
 
 def open_file(path: Path, reading: ReadingOptions, wanted: Iterable[Word]) -> FileSource:
@@ -54,24 +56,16 @@ def open_for_fit(
     return source
 
 
-def _kind_of(values: Iterable[Any]) -> Kind:
-    present = [value for value in values if value is not None]
-    if any(isinstance(value, str) for value in present) or not present:
-        return "text"
-    return "date" if isinstance(present[0], date) else "number"
-
-
-def fitted_kinds(repair: Any) -> dict[str, Kind]:
+def fitted_kinds(repair: Any) -> dict[str, Kind | Form]:
     """What each column held at fit. A small new file may not show that by itself."""
-    kinds: dict[str, Kind] = {}
-    for name, column in repair.cells_.columns.items():
-        known: dict[str, Kind] = {"number": "number", "time": "date"}
-        kinds[name] = known.get(column.kind) or _kind_of(column.categories)
+    kinds = {name: column.form or column.holds for name, column in repair.cells_.columns.items()}
     if (groups := getattr(repair, "groups_", None)) is None:
         return kinds
     for at, name in enumerate(groups.columns):
         values = [group[at] if len(groups.columns) > 1 else group for group in groups.names]
-        kinds[name] = "number" if name in groups.cuts else _kind_of(groups.pools.get(name, values))
+        kinds[name] = (
+            "number" if name in groups.cuts else spelled_kind(groups.pools.get(name, values))
+        )
     return kinds
 
 
@@ -123,7 +117,7 @@ def open_for_model(
         )
     source.kinds.update(fitted_kinds(repair))
     if label and labels:
-        source.kinds[label] = _kind_of(labels.classes or [0.0])
+        source.kinds[label] = spelled_kind(labels.classes or [0.0])
     source.narrow({*filter(None, [*needed, *roles.sensitive, label, weight])})
     if row_id:
         source.kinds.setdefault(row_id, "ids")

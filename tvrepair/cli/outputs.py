@@ -6,8 +6,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from tvrepair.cli.inputs import is_private
 from tvrepair.cli.options import Word, character
 from tvrepair.cli.terminal import Printout, progress
@@ -74,14 +72,11 @@ class TableFile:
         keep: Sequence[Word] = (),
         **drawing: bool,
     ) -> None:
-        """Draw each row's cell and write the table. `drawing` goes to `draw_batches`."""
+        """Repair the rows and write them. `drawing` goes to `transform_batches`."""
         progress.stage("Writing")
-        # A private output may owe nothing to the private rows, not even a spelling or a type.
-        as_read = not is_private(repair)
-        like = source.head(repair.roles_.features)[:1] if as_read else pa.table({})
-        cells = repair.representatives(like=like)
         carry = [n for n in dict.fromkeys([label, *repair.roles_.keep, *keep]) if n]
-        if both := [name for name in carry if name in cells.column_names]:
+        repaired = set(repair.get_feature_names_out()) - set(repair.roles_.keep)
+        if both := [name for name in carry if name in repaired]:
             raise InputError(
                 f"{listing(both)} cannot be carried along, since the repair writes a column of "
                 "that name. Leave it out of --keep, or rename it."
@@ -91,10 +86,12 @@ class TableFile:
         # The library refuses columns that it does not know, and need not see those in `keep`.
         known = {*repair.roles_.names, label, weight, row_id}
         rows = source if known.issuperset(source.columns) else SomeColumns(source, known)
-        drawn = repair.draw_batches(rows, label, weight, row_id, **drawing)
-        names = write_repaired(
-            self.path, source, cells, drawn, carry, separator=self.separator, as_read=as_read
-        )
+        for name in repair.roles_.keep:
+            if name not in (label, weight, *repair.roles_.sensitive):
+                source.kinds.setdefault(name, "text")  # what is only carried is never refused
+        tables = repair.transform_batches(rows, label, weight, row_id, **drawing)
+        names = write_repaired(self.path, source, tables, carry, separator=self.separator)
+        carry += [name for name in source.index if name in names]
         outside = f" Unchanged, and outside the promise: {listing(carry)}." if carry else ""
         wrote = f"Wrote {source.rows:,} rows and {len(names)} columns to {str(self.path)!r}."
         printout.add(

@@ -267,7 +267,8 @@ class Cells:
         """A rule that lists its moves, as a mapping from each value to those it may become."""
         assert rule.moves is not None
         _, cells = np.unique(self.encoded[rule.name], return_index=True)
-        values = [plain(value) for value in as_series(self.values[rule.name][cells])]
+        typed = self.columns[rule.name].typed(self.values[rule.name][cells])
+        values = [plain(value) for value in as_series(typed)]
         return {
             old: list(compress(values, row)) for old, row in zip(values, rule.moves, strict=True)
         }
@@ -289,4 +290,10 @@ class Cells:
         for name in self.values if private else self.hidden:
             own = self.columns[name].categories or in_order(as_coded(self.values[name]).totals())
             free[name] = [value for value in own if value is not None]
-        return like.build(self.values, free)
+        written = {}
+        for name, values in self.values.items():
+            column = self.columns[name]
+            # How a file spells its values was found from its rows, too.
+            is_secret = private and name in like.names and like.form(name)
+            written[name] = column.typed(values) if is_secret else column.written(values, like)
+        return like.build(written, free)

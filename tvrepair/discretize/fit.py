@@ -29,11 +29,12 @@ from tvrepair.errors import InputError, LimitError, check_choice, listing
 from tvrepair.histogram import check_size, count_codes
 from tvrepair.table.adapter import Name, Table
 from tvrepair.table.batches import Batch, Source
+from tvrepair.table.columns import HIDDEN
 from tvrepair.table.sample import Sample, draw_sample, stacked
 from tvrepair.table.values import Coded, Codes, Values
 
 DISCRETIZERS = {kind.kind: kind for kind in (GridDiscretizer, TreeDiscretizer, ScoreDiscretizer)}
-HIDDEN = "(hidden)"  # what a column of text that identifies rows comes back as
+
 MAX_EXACT = 1_000_000
 _MOST_GRID_COLUMNS = 3
 
@@ -210,7 +211,7 @@ def _build(
     values: dict[Name, Values] = {}
     for name in outputs:
         if name not in rows:
-            values[name] = _neutral(sample.raw(name, np.arange(1)), count)
+            values[name] = _neutral(sample.data.table.read(name, slice(1)), count)
         elif name == SCORE and name not in by_name:
             weights = sample.weights + 1e-9 * sample.weights.max()
             sums = np.bincount(cells, weights * sample.data[name])

@@ -17,7 +17,7 @@ from tvrepair.errors import InputError, LimitError, check_choice, suggestion
 from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Column
 from tvrepair.table.sample import Sample
-from tvrepair.table.values import Floats, as_series, plain
+from tvrepair.table.values import Floats, as_series, meaning, plain
 
 _WORDS = {"up": (0, np.inf), "down": (-np.inf, 0), "fixed": (0, 0)}
 _FEW_VALUES = 16  # a ruled column with no more values than this keeps them all
@@ -90,14 +90,14 @@ class ForcedSplit:
                 f"allowed[{self.name!r}] lists moves between {len(first):,} values, past the limit "
                 f"of {MAX_LISTED_VALUES:,}. Round the column, or give a range such as (-10, 10)."
             )
-        raw = [plain(value) for value in as_series(sample.raw(self.name, first))]
+        raw = [plain(value) for value in as_series(sample.read(self.name, first))]
         moves = np.array([[old is new or self._asks(old, new) for new in raw] for old in raw], bool)
         moves |= np.eye(len(raw), dtype=bool)
         return replace(self.rule, values=sample.data[self.name][first].astype(float), moves=moves)
 
     def _asks(self, old: object, new: object) -> bool:
         if isinstance(self.decides, dict):
-            return new in self.decides.get(old, ())
+            return meaning(new) in self.decides.get(meaning(old), ())
         assert self.decides is not None
         return old is not None and new is not None and bool(self.decides(old, new))
 
@@ -121,15 +121,17 @@ def split_for_rule(sample: Sample, name: Name, entry: object, exact: bool) -> Fo
 
 def _listed(entry: Mapping[object, Any]) -> dict[object, list[object]]:
     return {
-        old: list(new) if pd.api.types.is_list_like(new) else [new] for old, new in entry.items()
+        meaning(old): list(map(meaning, new if pd.api.types.is_list_like(new) else [new]))
+        for old, new in entry.items()
     }
 
 
 def check_listed(column: Column, entry: object) -> None:
     """Refuse a list of moves that names a category which no row holds."""
     moves = _listed(entry) if isinstance(entry, Mapping) and column.categories else {}
+    held = set(map(meaning, column.categories))
     for value in (value for old, new in moves.items() for value in (old, *new)):
-        if value is not None and value not in column.positions:
+        if value is not None and value not in held:
             raise InputError(
                 f"allowed[{column.name!r}] names {value!r}, which the column does not hold. "
                 f"{suggestion(value, column.categories)}"

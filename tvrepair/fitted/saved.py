@@ -23,6 +23,7 @@ from tvrepair.repair.parity import Gaps
 from tvrepair.repair.plan import RepairPlan
 from tvrepair.repair.privacy import PrivateKernel, check_epsilon
 from tvrepair.table.columns import Column
+from tvrepair.table.forms import Form
 from tvrepair.table.groups import Groups
 from tvrepair.table.labels import Labels
 from tvrepair.table.roles import Roles
@@ -114,7 +115,7 @@ def _decode_private(roles: Roles, groups: Groups, saved: Fields) -> FittedPrivat
 def _encode_cells(cells: Cells) -> Fields:
     return {
         "kind": cells.kind,
-        "columns": [_fields(column) for column in cells.columns.values()],
+        "columns": [_encode_column(column) for column in cells.columns.values()],
         "parts": [_encode_part(part) for part in cells.parts],
         "keys": cells.keys,
         "scores": {name: _encode_scorer(scorer) for name, scorer in cells.derived.items()},
@@ -130,7 +131,7 @@ def _encode_cells(cells: Cells) -> Fields:
 def _decode_cells(saved: Fields) -> Cells:
     cells = Cells(
         kind=saved["kind"],
-        columns={column["name"]: Column(**column) for column in saved["columns"]},
+        columns={column["name"]: _decode_column(**column) for column in saved["columns"]},
         parts=[_decode_part(**part) for part in saved["parts"]],
         keys=saved["keys"],
         derived={name: _decode_scorer(scorer) for name, scorer in saved["scores"].items()},
@@ -147,6 +148,14 @@ def _decode_cells(saved: Fields) -> Cells:
         if isinstance(values, Coded):
             _require(-1 <= values.codes.min() <= values.codes.max() < len(values.levels), "values")
     return cells
+
+
+def _encode_column(column: Column) -> Fields:
+    return _fields(column) | {"form": column.form and _fields(column.form)}
+
+
+def _decode_column(form: Fields | None = None, **saved: object) -> Column:
+    return Column(form=Form(**form) if form else None, **saved)  # type: ignore[arg-type]
 
 
 def _encode_part(part: Part) -> Fields:

@@ -1,78 +1,191 @@
-"""Parquet files, whose columns already have types."""
+"""Parquet files and folders of Parquet parts, whose columns already have types."""
 
-from collections.abc import Iterator
+import json
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from tvrepair.errors import InputError
-from tvrepair.io.source import FileSource, Progress, batch_rows, check_names, rebatch
+from tvrepair.errors import InputError, listing
+from tvrepair.io.source import (
+    FileSource,
+    Progress,
+    ReadOptions,
+    batch_rows,
+    check_names,
+    rebatch,
+)
+from tvrepair.table.arrow import is_text, whole, workable_type
+from tvrepair.table.forms import Form
+from tvrepair.table.spelling import Kind, TextColumn
+
+
+def _stamp(path: str) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_size, status.st_mtime_ns
+
+
+def _in_natural_order(path: str) -> list[str | int]:
+    """A key by which part.2 comes before part.10."""
+    return [int(run) if at % 2 else run for at, run in enumerate(re.split(r"([0-9]+)", path))]
+
+
+def _with_types(schema: pa.Schema) -> pa.Schema:
+    return pa.schema(field.with_type(workable_type(field.type)) for field in schema)
 
 
 class ParquetSource(FileSource):
-    """A Parquet file, read again at each pass."""
+    """A Parquet file or folder, read again at each pass. A folder `year=2024` gives a column."""
 
-    def __init__(self, path: Path, progress: Progress | None) -> None:
+    def __init__(
+        self, path: Path, progress: Progress | None, options: ReadOptions | None = None
+    ) -> None:
         super().__init__(repr(str(path)), progress)
+        self._told = (options or ReadOptions()).told
         with self._reading():
-            # Unbuffered, a whole row group would be held at once, however large it is.
-            self._file = pq.ParquetFile(pa.OSFile(str(path)), buffer_size=1 << 20, pre_buffer=False)
-            self._schema = self._file.schema_arrow
-        check_names(self._schema.names, self.shown)
-        # pandas stores an unnamed index as a column, which its user never saw as one.
-        self.columns = [n for n in self._schema.names if not n.startswith("__index_level_")]
-        self.rows, self.batch_rows = self._file.metadata.num_rows, batch_rows(len(self.columns))
-        if not self.rows:
-            raise InputError(f"{self.shown} has no rows.")
+            partitioning = "hive" if path.is_dir() else None
+            dataset = ds.dataset(path.absolute(), format="parquet", partitioning=partitioning)
+            parts = sorted(dataset.get_fragments(), key=lambda part: _in_natural_order(part.path))
+            self._keys = {p.path: ds.get_partition_keys(p.partition_expression) for p in parts}
+            self._stamps = {part.path: _stamp(part.path) for part in parts}
+            self.rows = sum(part.metadata.num_rows for part in parts)
+            if not self.rows:
+                raise InputError(f"{self.shown} has no rows.")
+            self._own_schema = dataset.schema
+            check_names(dataset.schema.names, self.shown)
+            self._schema = self._common_schema(parts, dataset.schema)
+        self._pandas = dataset.schema.pandas_metadata
+        saved = self._pandas["index_columns"] if self._pandas else []
+        names = self._schema.names
+        self.index = [name for name in names if name in saved or name.startswith("__index_level_")]
+        self.columns = [name for name in names if name not in self.index]
+        self.batch_rows = batch_rows(len(self.columns))
+        self._types: dict[str, pa.DataType] = {}
+
+    def _common_schema(self, parts: list[ds.Fragment], first: pa.Schema) -> pa.Schema:
+        schemas = [_with_types(part.physical_schema) for part in parts if part.metadata.num_rows]
+        for schema in schemas:
+            if odd := {*schema.names} ^ {*schemas[0].names}:
+                raise InputError(
+                    f"Only some parts of {self.shown} have {listing(sorted(odd))}. Keep one table "
+                    "in the folder."
+                )
+        common = pa.unify_schemas(schemas, promote_options="permissive")
+        return pa.schema([*common, *(own for own in first if own.name not in common.names)])
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
             yield
         except (OSError, pa.ArrowException) as error:
-            raise InputError(f"Cannot read {self.shown} as Parquet: {error}") from error
+            wide = " Save such a column as a decimal." if "more than 64 bits" in str(error) else ""
+            raise InputError(f"Cannot read {self.shown} as Parquet: {error}.{wide}") from error
 
-    def _tables(self, columns: list[str]) -> Iterator[pa.Table]:
-        rows = self.batch_rows
+    def require(self, names: Iterable[str]) -> None:
+        """A saved index becomes a column like any other once it is asked for by name."""
+        names = list(names)
+        self.columns += [name for name in self.index if name in names]
+        self.index = [name for name in self.index if name not in names]
+        super().require(names)
+
+    def tables(self, columns: list[str]) -> Iterator[pa.Table]:
         with self._reading():
-            batches = self._file.iter_batches(rows, columns=columns)
-            for table in rebatch((pa.table(batch).select(columns) for batch in batches), rows):
-                yield table.replace_schema_metadata().combine_chunks()
+            parts = (table for path in self._keys for table in self._part(path, columns))
+            for table in rebatch(parts, self.batch_rows):
+                yield table.combine_chunks()
 
-    def _typed(self, columns: list[str]) -> Iterator[pa.Table]:
-        types = {}
-        for name in columns:
-            kind = self._schema.field(name).type
-            if pa.types.is_nested(kind):
-                raise InputError(
-                    f"Column {name!r} holds {kind}, which cannot be repaired. Leave it out with "
-                    "--drop, or carry it along with --keep."
-                )
-            types[name] = pa.float64() if pa.types.is_decimal(kind) else kind
-        return (table.cast(pa.schema(types)) for table in self._tables(columns))
+    def _part(self, path: str, columns: list[str]) -> Iterator[pa.Table]:
+        schema = pa.schema(self._schema.field(name).remove_metadata() for name in columns)
+        # Unbuffered, a whole row group would be held at once, however large it is.
+        with pa.OSFile(path) as file:
+            part = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+            stored = [name for name in columns if name in part.schema_arrow.names]
+            for batch in part.iter_batches(self.batch_rows, columns=stored):
+                keys = self._keys[path]
+                arrays = [
+                    batch[name] if name in stored else pa.repeat(keys.get(name), len(batch))
+                    for name in columns
+                ]
+                yield pa.table(arrays, columns).cast(schema)
+        if _stamp(path) != self._stamps[path]:
+            raise InputError(f"{self.shown} changed while it was being read. Run again.")
 
-    def _text(self, name: str, values: pa.Array) -> pa.Array:
-        try:
-            return values.cast(pa.string())
-        except pa.ArrowException:
+    def _find_form(self, name: str, known: Kind | Form | None) -> tuple[Form | None, list[str]]:
+        kind = self._schema.field(name).type
+        if pa.types.is_nested(kind) and known != "text":
             raise InputError(
-                f"Column {name!r} holds {values.type}, which has no form as text. Write Parquet, "
-                "or leave the column out."
-            ) from None
+                f"Column {name!r} holds {kind}, which cannot be repaired. Carry it along with "
+                "`keep`, or",
+                python="leave it out with `columns`.",
+                shell="leave it out with --drop.",
+            )
+        if not is_text(kind):
+            return None, []
 
-    def carried(self, columns: list[str], as_text: bool) -> Iterator[pa.Table]:
-        for table in self._tables(columns):
-            yield pa.table({n: self._text(n, table[n]) for n in columns}) if as_text else table
+        def pieces() -> Iterator[pa.Array]:
+            return (whole(table[name]).dictionary_encode() for table in self.tables([name]))
 
-    def restored(self, name: str, values: pa.Array, as_text: bool) -> pa.Array:
-        if values.null_count == len(values):
-            values = pa.nulls(len(values), self._schema.field(name).type)
+        # Most text here is words, which the first batch shows, and each further look is a pass.
+        first = list(islice(pieces(), 1))
+        start = TextColumn(name, lambda: iter(first), self._told)
+        with suppress(InputError):
+            if start.sample() and start.find_form(known).kind == "text":
+                return self._told, start.notes
+        column = TextColumn(name, pieces, self._told)
+        return column.find_form(known), column.notes
+
+    def for_parquet(self, table: pa.Table, carried: Collection[str]) -> pa.Table:
+        for name in table.column_names:
+            if name not in self._types:
+                self._types[name] = self._written_type(name, table[name])
+        schema = pa.schema((name, self._types[name]) for name in table.column_names)
+        table = table.cast(schema)
+        return table.replace_schema_metadata(self._pandas_metadata(schema))
+
+    def _written_type(self, name: str, values: pa.ChunkedArray) -> pa.DataType:
+        """The column's type in the file, if that holds all that will be written."""
+        if name not in self._own_schema.names:
+            return values.type
+        own, common = self._own_schema.field(name).type, self._schema.field(name).type
+        if workable_type(own) != common:
+            own = common
+        if pa.types.is_dictionary(own) and own.index_type.bit_width < 32:
+            # Each row group has a dictionary of its own, and together they may need wider codes.
+            levels = set()
+            for table in self.tables([name]):
+                levels.update(whole(table[name]).dictionary.to_pylist())
+            own = own if len(levels) < 2 ** (own.index_type.bit_width - 1) else common
+        is_coded_text = pa.types.is_dictionary(values.type) and is_text(common)
         # A model fitted to another file may hold values that this file's type cannot.
+        if not (is_coded_text or is_text(common) or workable_type(values.type) == common):
+            return values.type
         with suppress(pa.ArrowException):
-            values = values.cast(self._schema.field(name).type)
-        return self._text(name, values) if as_text else values
+            return values.cast(own).type
+        return values.type
+
+    def _pandas_metadata(self, schema: pa.Schema) -> dict[str, str] | None:
+        """What lets pandas restore the index, and the dtypes of those columns that kept theirs."""
+        if not self._pandas:
+            return None
+        same = [
+            field.name
+            for field in schema
+            if field.name in self._schema.names
+            and workable_type(field.type) == self._schema.field(field.name).type
+        ]
+        index = [
+            entry
+            for entry in self._pandas["index_columns"]
+            if isinstance(entry, dict) or entry in same  # a range is described, and not stored
+        ]
+        columns = [entry for entry in self._pandas["columns"] if entry.get("field_name") in same]
+        return {"pandas": json.dumps(self._pandas | {"index_columns": index, "columns": columns})}
 
     def close(self) -> None:
-        self._file.close(force=True)
+        """No file stays open between passes."""

@@ -1,4 +1,4 @@
-"""What every kind of table file offers: typed batches of rows, as often as they are asked for."""
+"""What every kind of table file offers: batches of rows, as often as they are asked for."""
 
 from __future__ import annotations
 
@@ -6,23 +6,22 @@ import re
 import warnings
 from abc import ABC, abstractmethod
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal, Self, TypeVar
+from typing import Self, TypeVar
 
 import pyarrow as pa
 
-from tvrepair.blocks import BLOCK, THREADS
+from tvrepair.blocks import BLOCK, THREADS, map_threads
 from tvrepair.errors import InputError, RepairWarning, listing, suggestion
+from tvrepair.table.forms import Form, typed_table
+from tvrepair.table.spelling import Kind
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-# What a column is known to hold. "codes" are typed if one reading suits them and "ids" if all are
-# whole numbers; otherwise both are text. Booleans count as numbers.
-Kind = Literal["text", "number", "date", "codes", "ids"]
 # Called with the work at hand ("" for a pass), the rows done and the rows in all, if known.
 Progress = Callable[[str, int, int | None], None]
 
@@ -44,28 +43,33 @@ class ReadOptions:
     sheet: str | None = None  # of a workbook
 
     def __post_init__(self) -> None:
-        for option, mark in (("--separator", self.separator), ("--quote", self.quote)):
+        for option, mark in (("`separator`", self.separator), ("`quote`", self.quote)):
             if mark and (len(mark) > 1 or not mark.isascii() or mark in "\r\n"):
                 raise InputError(f"{option} takes one ASCII character; got {mark!r}.")
         if self.separator == self.quote:
-            raise InputError("--separator and --quote must be different characters.")
+            raise InputError("`separator` and `quote` must be different characters.")
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal takes '.' or ','; got {self.decimal!r}.")
+            raise InputError(f"`decimal` takes '.' or ','; got {self.decimal!r}.")
         if (form := self.date_format) is not None:
             try:
                 datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(form), form)
             except (ValueError, re.error):
                 raise InputError(
-                    f"--date-format {form!r} is not a valid format. Write it as for Python's "
+                    f"date_format={form!r} is not a valid format. Write it as for Python's "
                     "strptime, such as '%d/%m/%Y'."
                 ) from None
         try:
             "".encode(self.encoding)
         except (LookupError, UnicodeError):
             raise InputError(
-                f"--encoding {self.encoding!r} is not one of Python's text codecs. Common ones "
+                f"encoding={self.encoding!r} is not one of Python's text codecs. Common ones "
                 "are utf-8, cp1252, latin-1 and utf-16."
             ) from None
+
+    @property
+    def told(self) -> Form:
+        """What the options say of the values in a column of text."""
+        return Form("text", self.date_format or "", self.decimal or "", missing=tuple(self.missing))
 
 
 def note(message: str) -> None:
@@ -90,7 +94,7 @@ def rebatch(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
     """The same rows in tables of `rows` each, but for the last."""
     held = None
     for table in tables:
-        held = table if held is None else pa.concat_tables([held, table])
+        held = pa.concat_tables([held, table]) if held else table
         while held.num_rows >= rows:
             yield held.slice(0, rows)
             held = held.slice(rows)
@@ -110,10 +114,18 @@ def map_ahead(work: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[
             yield pending.popleft().result()
 
 
+def with_forms(table: pa.Table, forms: Mapping[str, Form | None]) -> pa.Table:
+    """The table with these forms attached to its columns."""
+    fields = (form.on_field(own) if (form := forms.get(own.name)) else own for own in table.schema)
+    return pa.table(table.columns, pa.schema(fields))
+
+
 class FileSource(ABC):
     """A table in a file. Every pass over it has the same batch boundaries.
 
-    `kinds` may be filled before the first pass, with what columns are known to hold.
+    Text comes as the file spells it, so that it can be written back so. Each such column carries
+    its `Form`, by which a `Table` reads it. `kinds` may be filled before a column's first pass,
+    with what it is known to hold or the form that it had at fit.
     """
 
     columns: list[str]
@@ -122,8 +134,10 @@ class FileSource(ABC):
 
     def __init__(self, shown: str, progress: Progress | None) -> None:
         self.shown = shown
-        self.kinds: dict[str, Kind] = {}
+        self.kinds: dict[str, Kind | Form] = {}
+        self.index: list[str] = []  # columns that only label the rows, and are always carried
         self.progress: Progress = progress or (lambda work, done, total: None)
+        self._forms: dict[str, Form | None] = {}
 
     def require(self, names: Iterable[str]) -> None:
         """Refuse a name that is not a column."""
@@ -137,28 +151,36 @@ class FileSource(ABC):
         self.columns = [name for name in self.columns if name in names]
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        """The named columns, typed for the library."""
+        """The named columns. Each is typed when it is first asked for, and may then be refused."""
         self.require(columns)
+        if new := [name for name in columns if name not in self._forms]:
+            self.progress("Checking the values", self.rows, None)
+            found = map_threads(lambda name: self._find_form(name, self.kinds.get(name)), new)
+            for name, (form, notes) in zip(new, found, strict=True):
+                self._forms[name] = form
+                for message in notes:
+                    note(message)
         done = 0
-        for table in self._typed(list(columns)):
-            yield table
+        for table in self.tables(list(columns)):
+            yield with_forms(table, self._forms)
             done += table.num_rows
             self.progress("", done, self.rows)
 
     def head(self, columns: Sequence[str]) -> pa.Table:
-        """The first batch."""
-        return next(self.batches(columns))
+        """The first batch, with its text as the values that it spells."""
+        return typed_table(next(self.batches(columns)))
 
     @abstractmethod
-    def _typed(self, columns: list[str]) -> Iterator[pa.Table]: ...
+    def tables(self, columns: list[str]) -> Iterator[pa.Table]:
+        """The named columns as they stand, with no form."""
 
     @abstractmethod
-    def carried(self, columns: list[str], as_text: bool) -> Iterator[pa.Table]:
-        """The named columns unchanged, for a text file or else for a typed one."""
+    def _find_form(self, name: str, known: Kind | Form | None) -> tuple[Form | None, list[str]]:
+        """A column's form if it is text, and what the user should hear of it."""
 
     @abstractmethod
-    def restored(self, name: str, values: pa.Array, as_text: bool) -> pa.Array:
-        """Typed `values` of a column, in the form in which `carried` would give them."""
+    def for_parquet(self, table: pa.Table, carried: Collection[str]) -> pa.Table:
+        """A table made from this file's rows, in the types that a Parquet file should have."""
 
     @abstractmethod
     def close(self) -> None:

@@ -2,12 +2,13 @@
 
 import tempfile
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from tvrepair.errors import InputError
 
@@ -37,24 +38,30 @@ class Spool:
 
     def put(self, array: pa.Array) -> Place:
         message = pa.record_batch([array], ["values"]).serialize()
-        try:
-            with self._lock:
-                start = self._file.seek(0, 2)
-                self._file.write(message)
-        except OSError as error:
-            raise InputError(
-                f"Cannot keep a working copy of the table in {tempfile.gettempdir()!r}: "
-                f"{error.strerror}. Set TMPDIR to a folder with more room."
-            ) from error
+        with self._using():
+            start = self._file.seek(0, 2)
+            self._file.write(message)
+            self._file.flush()  # so that a full disk shows here, and not in a later call
         return Place(start, message.size, array.type)
 
     def get(self, place: Place) -> pa.Array:
         # Read rather than mapped, since mapped pages would count as the process's memory.
         message = pa.allocate_buffer(place.size)
-        with self._lock:
+        with self._using():
             self._file.seek(place.start)
             self._file.readinto(message)
         return pa.ipc.read_record_batch(message, pa.schema({"values": place.type})).column(0)
+
+    @contextmanager
+    def _using(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except OSError as error:
+            raise InputError(
+                f"Cannot keep a working copy of the table in {tempfile.gettempdir()!r}: "
+                f"{error.strerror}. Set TMPDIR to a folder with more room."
+            ) from error
 
     def put_text(self, text: pa.ChunkedArray, repeats: bool) -> Piece:
         """Store a batch of text. If it `repeats`, later work touches each spelling only once."""
@@ -70,21 +77,9 @@ class Spool:
         values = self.get(piece.values)
         if piece.indices is None:
             return values
-        indices = self.get(piece.indices)
-        if not pa.types.is_string(values.type):
-            return values.take(indices)
-        # Cleaning may have made two spellings equal or one of them null.
-        coded = values.dictionary_encode()
-        return pa.DictionaryArray.from_arrays(
-            coded.indices.take(indices), coded.dictionary, safe=False
-        )
-
-    def rows_where(self, piece: Piece, chosen: pa.Array) -> NDArray[np.intp]:
-        """The positions of the rows whose value is `chosen`, a mask over the piece's values."""
-        mask = chosen.fill_null(False).to_numpy(zero_copy_only=False)
-        if piece.indices is not None and mask.any():
-            mask = mask[self.get(piece.indices).to_numpy()]
-        return np.flatnonzero(mask)
+        indices = self.get(piece.indices).cast(pa.int32())
+        return pa.DictionaryArray.from_arrays(indices, values, safe=False)
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # bytes that could not be written are no longer wanted
+            self._file.close()

@@ -1,14 +1,11 @@
 """CSV and its relatives, parsed once and then served from a spool."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterator
 from itertools import chain
 
 import pyarrow as pa
 
-from tvrepair.blocks import map_threads
 from tvrepair.errors import InputError
-from tvrepair.io.columns import TextColumn, Typed
 from tvrepair.io.delimited import DelimitedFile
 from tvrepair.io.source import (
     FileSource,
@@ -18,20 +15,25 @@ from tvrepair.io.source import (
     map_ahead,
     note,
     rebatch,
+    with_forms,
 )
 from tvrepair.io.spool import Piece, Spool
+from tvrepair.table.forms import Form, typed_table
+from tvrepair.table.spelling import Kind, TextColumn
 
 
 class TextSource(FileSource):
-    """The typed columns of a text table."""
+    """The columns of a text table."""
 
     def __init__(
         self, file: DelimitedFile, options: ReadOptions, progress: Progress | None
     ) -> None:
         super().__init__(file.shown, progress)
-        self._options = replace(options, separator=file.separator)
+        self._told, self._usual_decimal = options.told, file.decimal
+        # Only files with semicolons come from places where 1.234 is over a thousand.
+        self._point_is_decimal = file.separator != ";"
         self._spool = Spool()
-        self._typed_columns: dict[str, Typed] = {}
+        self._carried_forms: dict[str, Form | None] = {}
         try:
             self._columns = self._load(file)
         except BaseException:
@@ -39,7 +41,7 @@ class TextSource(FileSource):
             raise
         self.columns = list(self._columns)
 
-    def _load(self, file: DelimitedFile) -> dict[str, TextColumn]:
+    def _load(self, file: DelimitedFile) -> dict[str, list[Piece]]:
         self.batch_rows = batch_rows(len(file.names))
         tables = rebatch(file.tables(), self.batch_rows)
         first = next(tables, None)
@@ -67,53 +69,28 @@ class TextSource(FileSource):
                 while name in file.names:
                     name += "_"
                 note(f"Column {at + 1} of {self.shown} has no name, so it is called {name!r}.")
-            columns[name] = TextColumn(name, pieces, self._spool, self._options, file.decimal)
+            columns[name] = pieces
         return columns
 
-    def _resolve(self, names: list[str]) -> list[Typed]:
-        """Type columns only when asked, so that one which is merely carried is never refused."""
-
-        def typed(name: str) -> Typed:
-            return self._columns[name].typed(self.kinds.get(name))
-
-        if new := [name for name in names if name not in self._typed_columns]:
-            self.progress("Checking the values", self.rows, None)
-            for name, column in zip(new, map_threads(typed, new), strict=True):
-                self._typed_columns[name] = column
-                for message in column.notes:
-                    note(message)
-        return [self._typed_columns[name] for name in names]
-
-    def _tables(self, names: list[str], columns: list[list[Piece]]) -> Iterator[pa.Table]:
+    def tables(self, columns: list[str]) -> Iterator[pa.Table]:
         def gather(pieces: tuple[Piece, ...]) -> pa.Table:
-            return pa.table([self._spool.rows(piece) for piece in pieces], names)
+            return pa.table([self._spool.rows(piece) for piece in pieces], columns)
 
-        return map_ahead(gather, zip(*columns, strict=True))
+        return map_ahead(gather, zip(*(self._columns[name] for name in columns), strict=True))
 
-    def _typed(self, columns: list[str]) -> Iterator[pa.Table]:
-        return self._tables(columns, [typed.pieces for typed in self._resolve(columns)])
+    def _find_form(self, name: str, known: Kind | Form | None) -> tuple[Form, list[str]]:
+        def pieces() -> Iterator[pa.Array]:
+            return map(self._spool.rows, self._columns[name])
 
-    def carried(self, columns: list[str], as_text: bool) -> Iterator[pa.Table]:
-        if as_text:
-            return self._tables(columns, [self._columns[name].pieces for name in columns])
-        for name in columns:
-            self.kinds.setdefault(name, "codes")
-        typed = self._resolve(columns)
-        schema = pa.schema(zip(columns, (column.reading.type for column in typed), strict=True))
-        pieces = [
-            self._columns[name].pieces if column.reading.type == pa.string() else column.pieces
-            for name, column in zip(columns, typed, strict=True)
-        ]
-        return (table.cast(schema) for table in self._tables(columns, pieces))
+        column = TextColumn(name, pieces, self._told, self._usual_decimal, self._point_is_decimal)
+        return column.find_form(known), column.notes
 
-    def restored(self, name: str, values: pa.Array, as_text: bool) -> pa.Array:
-        if pa.types.is_dictionary(values.type):
-            values = values.dictionary_decode()
-        if pa.types.is_large_string(values.type) or pa.types.is_string_view(values.type):
-            values = values.cast(pa.string())
-        if not as_text:
-            return values
-        return self._columns[name].spell(self._resolve([name])[0], values)
+    def for_parquet(self, table: pa.Table, carried: Collection[str]) -> pa.Table:
+        for name in carried:
+            if name not in self._carried_forms:
+                form = self._find_form(name, "ids" if self.kinds.get(name) == "ids" else "codes")[0]
+                self._carried_forms[name] = None if form.kind == "text" else form
+        return typed_table(with_forms(table, self._carried_forms))
 
     def close(self) -> None:
         self._spool.close()

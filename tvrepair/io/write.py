@@ -1,21 +1,20 @@
-"""Write a repaired table: each row's representative, beside the columns that are carried along."""
+"""Write repaired tables to a file, beside the columns that are carried along."""
 
 import gzip
 import os
 from collections.abc import Iterable, Iterator
-from itertools import chain, groupby, repeat
+from itertools import chain, zip_longest
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+import pyarrow.parquet as pq
 
 from tvrepair.errors import InputError
 from tvrepair.io.atomic import atomic_path
-from tvrepair.io.source import FileSource, map_ahead
-
-Batch = tuple[NDArray[np.integer], pa.Table]  # each row's output cell, and the carried columns
+from tvrepair.io.source import FileSource, map_ahead, rebatch
+from tvrepair.table.arrow import whole
 
 _SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
 
@@ -34,135 +33,142 @@ def output_form(path: str | os.PathLike[str]) -> tuple[str | None, bool]:
     return _SEPARATORS[suffix], name.endswith(".gz")
 
 
+def _as_text(name: str, values: pa.Array) -> pa.Array:
+    if values.type == pa.uuid() or pa.types.is_duration(values.type):
+        text = [None if value is None else str(value) for value in values.to_pylist()]
+        return pa.array(text, pa.large_string())
+    try:
+        # Wide offsets, since a batch of long rows can pass the 2 GB that narrow ones reach.
+        return values.cast(pa.large_string())
+    except pa.ArrowException:
+        raise InputError(
+            f"Column {name!r} holds {values.type}, which has no form as text. Write Parquet, or "
+            "leave the column out."
+        ) from None
+
+
+def _join(parts: list[pa.Array | str], separator: str) -> pa.Array:
+    wide = [
+        pa.scalar(p, pa.large_string()) if isinstance(p, str) else p for p in (*parts, separator)
+    ]
+    return pc.binary_join_element_wise(*wide)
+
+
 def _fields(text: pa.Array, separator: str) -> pa.Array:
-    """The values as fields of a line, in quotes only where they need them."""
-    if isinstance(text, pa.ChunkedArray):
-        text = text.combine_chunks()
-    if pa.types.is_dictionary(text.type):
-        return _fields(text.dictionary, separator).take(text.indices).fill_null("")
+    """The text as fields of a line, in quotes only where they need them."""
     text = text.fill_null("")
     letters = (text.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
     if not any(mark.encode() in letters for mark in (separator, '"', "\r", "\n")):
         return text
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    quoted = _join(['"', pc.replace_substring(text, '"', '""'), '"'], "")
     needs = pc.match_substring_regex(text, rf'["\r\n\x{ord(separator):02x}]')
     return pc.if_else(needs, quoted, text)
 
 
-def _join(parts: list[pa.Array], separator: str) -> pa.Array:
-    # Wide offsets, since a batch of long rows can pass the 2 GB that narrow ones reach.
-    wide = [part.cast(pa.large_string()) for part in parts]
-    return pc.binary_join_element_wise(*wide, pa.scalar(separator, pa.large_string()))
-
-
-def _lines(parts: list[pa.Array], separator: str) -> pa.Buffer:
-    """The bytes of the lines that `parts` make, each with its line end in front."""
+def _lines(table: pa.Table, separator: str) -> pa.Buffer:
+    """The bytes of the table's lines, each with its line end in front."""
+    # Neighbouring dictionaries with equal indices are joined once for each entry, not each row.
+    runs: list[tuple[list[pa.Array], pa.Array | None]] = []
+    for name, column in zip(table.column_names, map(whole, table.columns), strict=True):
+        is_coded = pa.types.is_dictionary(column.type)
+        values, indices = (column.dictionary, column.indices) if is_coded else (column, None)
+        fields = _fields(_as_text(name, values), separator)
+        if is_coded and indices.null_count:
+            fields, indices = fields.take(indices).fill_null(""), None
+        last, shared = runs[-1] if runs else ([], None)
+        if indices and shared and len(last[0]) == len(fields) and shared.equals(indices):
+            last.append(fields)
+        else:
+            runs.append(([fields], indices))
+    first = runs[0][0]
+    if table.num_columns == 1:  # readers would skip a line with nothing on it
+        first[0] = pc.replace_substring_regex(first[0], "^$", '""')
+    first[0] = _join(["\n", first[0]], "")
+    parts = []
+    for fields, indices in runs:
+        joined = _join(fields, separator) if len(fields) > 1 else fields[0]
+        parts.append(joined if indices is None else joined.take(indices))
     lines = _join(parts, separator)
     _, offsets, letters = lines.buffers()
     return letters[: np.frombuffer(offsets, np.int64)[len(lines)]]
 
 
-def _text_chunks(
-    names: list[str], cells: pa.Table, batches: Iterable[Batch], separator: str, gzipped: bool
-) -> Iterator[bytes]:
-    # Neighbouring repaired columns are joined once for each cell, not once for each row.
-    runs: list[pa.Array | str] = []
-    for repaired, run in groupby(names, set(cells.column_names).__contains__):
-        if repaired:
-            runs.append(_join([_fields(cells[name], separator) for name in run], separator))
-        else:
-            runs.extend(run)
-    if len(names) == 1:  # readers would skip a line with nothing on it
-        runs = [pc.if_else(pc.equal(runs[0], ""), '""', runs[0])]
-    opens_with_cells = not isinstance(runs[0], str)
-    if opens_with_cells:
-        runs[0] = pc.binary_replace_slice(runs[0], 0, 0, "\n")
+def _write(
+    path: str | os.PathLike[str], tables: Iterator[pa.Table], separator: str | None = None
+) -> list[str]:
+    usual, gzipped = output_form(path)
+    first = next(tables)
+    tables = chain([first], tables)
 
     def packed(chunk: bytes) -> bytes:
         # A gzip file may be a series of members, so batches are compressed side by side.
         return gzip.compress(chunk, 3, mtime=0) if gzipped else chunk
 
-    def chunk(batch: Batch) -> bytes:
-        drawn, carried = batch
-        parts = [
-            _fields(carried[run], separator) if isinstance(run, str) else run.take(drawn)
-            for run in runs
-        ]
-        if not opens_with_cells:
-            parts[0] = pc.binary_replace_slice(parts[0], 0, 0, "\n")
-        return packed(_lines(parts, separator))
-
-    header = separator.join(_fields(pa.array(names), separator).to_pylist())
-    return chain([packed(header.encode())], map_ahead(chunk, batches), [packed(b"\n")])
-
-
-def _write_parquet(path: Path, names: list[str], cells: pa.Table, batches: Iterable[Batch]) -> None:
-    import pyarrow.parquet as pq
-
-    def table(batch: Batch) -> pa.Table:
-        drawn, carried = batch
-        repaired = cells.column_names
-        return pa.table({n: cells[n].take(drawn) if n in repaired else carried[n] for n in names})
-
-    tables = map_ahead(table, batches)
-    first = next(tables)
-    with pa.OSFile(str(path), "w") as file, pq.ParquetWriter(file, first.schema) as writer:
-        for part in chain([first], tables):
-            writer.write_table(part)
-
-
-def _write(
-    path: str | os.PathLike[str],
-    names: list[str],
-    cells: pa.Table,
-    batches: Iterable[Batch],
-    separator: str | None = None,
-) -> None:
-    usual, gzipped = output_form(path)
-    with atomic_path(path) as temporary:
+    with atomic_path(path) as temporary, open(temporary, "wb") as file:
         if usual is None:
-            return _write_parquet(temporary, names, cells, batches)
-        with open(temporary, "wb") as file:
-            file.writelines(_text_chunks(names, cells, batches, separator or usual, gzipped))
+            with pq.ParquetWriter(file, first.schema) as writer:
+                for table in tables:
+                    writer.write_table(table)
+        else:
+            mark = separator or usual
+            header = _fields(pa.array(first.column_names, pa.large_string()), mark)
+            file.write(packed(mark.join(header.to_pylist()).encode()))
+            file.writelines(map_ahead(lambda table: packed(_lines(table, mark)), tables))
+            file.write(packed(b"\n"))
+    return first.column_names
 
 
 def write_table(path: str | os.PathLike[str], table: pa.Table) -> None:
     """Write a small table atomically, in the format that the name of `path` asks for."""
-    names = table.column_names
-    if output_form(path)[0] is not None:
-        table = table.cast(pa.schema(dict.fromkeys(names, pa.string())))
-    _write(path, names, table, [(np.arange(table.num_rows), pa.table({}))])
+    _write(path, iter([table]))
 
 
 def write_repaired(
     path: str | os.PathLike[str],
     source: FileSource,
-    representatives: pa.Table,
-    drawn: Iterable[NDArray[np.integer]],
+    tables: Iterable[pa.Table],
     carry: Iterable[str] = (),
     *,
     separator: str | None = None,
-    as_read: bool = True,
 ) -> list[str]:
-    """Write the rows of `source` atomically, and return the names of the columns written.
+    """Write the repaired rows of `source` atomically, and return the names of the columns written.
 
-    `representatives` has one row for each cell, and `drawn` gives the rows' cells batch by
-    batch. The columns in `carry` are copied. Columns stand in the source's order, new ones first.
-    Representatives take the source's spellings and types only if `as_read`.
+    `tables` hold its rows in their order. The columns in `carry`, and a saved index, are copied
+    from the source. Columns stand in the source's order, new ones first. Unless every row
+    arrives, this is an error and an older file stays.
     """
     as_text = output_form(path)[0] is not None
-    repaired = representatives.column_names
-    carry = [name for name in dict.fromkeys(carry) if name not in repaired]
-    new = [name for name in repaired if name not in source.columns]
-    names = new + [name for name in source.columns if name in {*repaired, *carry}]
+    index = [name for name in source.index if not (as_text and name.startswith("__index_level_"))]
+    carry = list(dict.fromkeys([*carry, *index]))
+    order = [*index, *source.columns] if as_text else [*source.columns, *index]
 
-    columns = {name: representatives[name].combine_chunks() for name in repaired}
-    for name, values in columns.items():
-        if as_read and name not in new:
-            columns[name] = source.restored(name, values, as_text)
-        elif as_text:
-            columns[name] = values.cast(pa.string())
-    carried = source.carried(carry, as_text) if carry else repeat(pa.table({}))
-    batches = zip(drawn, carried, strict=bool(carry))
-    _write(path, names, pa.table(columns), batches, separator)
-    return names
+    def finished(parts: tuple[pa.Table, pa.Table | None]) -> pa.Table:
+        repaired, carried = parts
+        table = repaired.select([name for name in repaired.column_names if name not in carry])
+        for name in carry if carried else ():
+            table = table.append_column(name, carried[name])
+        names = table.column_names
+        table = table.select(
+            [n for n in names if n not in order] + [n for n in order if n in names]
+        )
+        return table if as_text else source.for_parquet(table, carry)
+
+    def counted() -> Iterator[tuple[pa.Table, pa.Table | None]]:
+        rows = 0
+        all_carried = source.tables(carry) if carry else ()
+        for repaired, carried in zip_longest(rebatch(tables, source.batch_rows), all_carried):
+            if repaired is None:
+                break
+            rows += repaired.num_rows
+            if carry and (carried is None or carried.num_rows != repaired.num_rows):
+                break
+            yield repaired, carried
+        if rows != source.rows:
+            raise InputError(
+                f"{source.shown} had {source.rows:,} rows, but {rows:,} came to be written, so "
+                "nothing was. If the file changed during the run, run again."
+            )
+
+    pairs = counted()
+    # The first batch goes alone, since it settles the types of the carried columns.
+    return _write(path, chain([finished(next(pairs))], map_ahead(finished, pairs)), separator)

@@ -18,10 +18,14 @@ import pyarrow as pa
 from tvrepair.blocks import BLOCK, distinct_rows, map_threads, take
 from tvrepair.errors import InputError, listing
 from tvrepair.table import arrow
-from tvrepair.table.values import ALL, Coded, Codes, Rows, Values, as_series, from_pandas
+from tvrepair.table.forms import Form
+from tvrepair.table.values import ALL, Coded, Codes, Rows, Values, as_series, from_pandas, plain
 
 Name: TypeAlias = Any  # whatever labels a column: a string, a position, a tuple
 Native: TypeAlias = Any  # a table in the user's container
+
+_OBJECT = np.dtype(object)
+_GLIMPSE = 100  # rows that show what a column of objects holds
 
 
 class Table:
@@ -36,7 +40,8 @@ class Table:
         elif self._is_pandas:
             self._labels = native.columns.tolist()
         else:
-            self._frame = nw.from_native(native, eager_only=True)
+            workable = arrow.workable(native) if isinstance(native, pa.Table) else native
+            self._frame = nw.from_native(workable, eager_only=True)
             self._labels = self._frame.columns
         self.names = self._labels if names is None else names
         self._positions = {name: position for position, name in enumerate(self.names)}
@@ -54,12 +59,23 @@ class Table:
             array = _unwrapped(self.native[label])
             return array if rows is ALL else array[rows]
         series = self._frame.get_column(label)
-        return arrow.whole((series if rows is ALL else series[rows]).to_arrow())
+        return arrow.of_series(series if rows is ALL else series[rows])
 
     def read(self, name: Name, rows: Rows = ALL) -> Values:
-        """Some rows of one column."""
+        """Some rows of one column. A file's text comes as the values that it spells."""
+        array = self._array(name, rows)
+        if form := self.form(name):
+            array = form.read(array)
+        elif isinstance(array, pa.Array) and pa.types.is_decimal(array.type):
+            array = arrow.quick_decimals(array)
+        return self._values(name, array)
+
+    def raw(self, name: Name, rows: Rows = ALL) -> Values:
+        """Some rows of one column, exactly as they stand."""
+        return self._values(name, self._array(name, rows))
+
+    def _values(self, name: Name, array: Native) -> Values:
         try:
-            array = self._array(name, rows)
             if isinstance(getattr(array, "dtype", None), pd.ArrowDtype):
                 array = arrow.whole(pa.array(array))
             return arrow.from_arrow(array) if isinstance(array, pa.Array) else from_pandas(array)
@@ -68,6 +84,20 @@ class Table:
                 f"Column {name!r} holds values that cannot be compared ({error}). Each argument "
                 "must be a string, a number, a boolean or a date; convert the column or drop it."
             ) from None
+
+    def form(self, name: Name) -> Form | None:
+        """How to read a column of a file's text."""
+        if not isinstance(self.native, pa.Table):
+            return None
+        return Form.of_field(self.native.field(self._positions[name]))
+
+    def holds_text(self, name: Name) -> bool | None:
+        """Whether a column is one of text. None if it can hold anything and shows no preference."""
+        array = self._array(name, slice(_GLIMPSE))
+        if isinstance(array, pa.Array):
+            kind = getattr(array.type, "value_type", array.type)
+            return None if pa.types.is_null(kind) else arrow.is_text(kind)
+        return _holds_text(array.categories if isinstance(array, pd.Categorical) else array)
 
     def order(self, name: Name) -> list[object] | None:
         """The categories of an ordered categorical, from least to greatest."""
@@ -78,7 +108,9 @@ class Table:
         return array.dictionary.to_pylist() if is_ordered else None
 
     def is_categorical(self, name: Name) -> bool:
-        return isinstance(self._array(name, slice(1)), pd.Categorical)
+        """Whether the column's type declares that it holds categories."""
+        array = self._array(name, slice(1))
+        return isinstance(array, pd.Categorical | pa.DictionaryArray) and not self.form(name)
 
     def renamed(self, names: list[Name]) -> Table:
         """The same table, with its columns known by other names, position by position."""
@@ -110,6 +142,8 @@ class Table:
         if not self.named:
             return np.concatenate(natives)
         if not self._is_pandas:
+            if isinstance(self.native, pa.Table):
+                return pa.concat_tables(natives, promote_options="permissive")
             return nw.concat([nw.from_native(native) for native in natives]).to_native()
         stacked = pd.concat(natives, ignore_index=True)
         # Categoricals whose categories differ would lose their type.
@@ -118,14 +152,26 @@ class Table:
     def signature(self) -> object:
         """Equal for two tables if `build` would give the same result for both."""
         if not self.named:
-            return self.native.dtype
+            is_mixed = self.native.dtype == object
+            return self.native.dtype, is_mixed and list(map(self.holds_text, self.names))
         if not self._is_pandas:
-            return type(self.native), self.native.schema, self.names
+            schema = self.native.schema
+            # Arrow leaves the fields' forms out when it compares schemas.
+            described = schema.serialize() if isinstance(schema, pa.Schema) else schema
+            return type(self.native), described, self.names
         # Categoricals compare equal whatever the order of their categories, so they count by
         # identity. The list of dtypes keeps their ids from being reused.
         dtypes, labels = self.native.dtypes.tolist(), self.native.columns
         ids = [id(dtype) for dtype in dtypes if isinstance(dtype, pd.CategoricalDtype)]
-        return ids, dtypes, self.names, self._labels, labels.name
+        objects = [name for name, dtype in zip(self.names, dtypes, strict=True) if dtype == _OBJECT]
+        return (
+            ids,
+            dtypes,
+            list(map(self.holds_text, objects)),
+            self.names,
+            self._labels,
+            labels.name,
+        )
 
     def build(self, columns: Mapping[Name, Values], free: Mapping[Name, list[object]]) -> Native:
         """A new table of this kind. A column takes the type that it has here, if that can hold it.
@@ -134,26 +180,42 @@ class Table:
         """
         if not self.named:
             return _as_matrix(columns, self.native.dtype)
+        if not self._is_pandas:
+            pairs = [self._field(name, values, free.get(name)) for name, values in columns.items()]
+            schema = pa.schema(field for field, _ in pairs)
+            return arrow.to_native(pa.table([array for _, array in pairs], schema), self._frame)
         built = {}
         for name, values in columns.items():
-            series = as_series(values)
-            column = series if self._is_pandas else pa.array(series, from_pandas=True)
             if name in self._positions:
-                cast = _cast if self._is_pandas else arrow.cast
-                like = self._array(name, slice(1))
-                built[self._label(name)] = cast(column, like, free.get(name))
+                dtype = self._array(name).dtype
+                built[self._label(name)] = _cast(as_series(values), dtype, free.get(name))
             else:
-                built[str(name)] = column
-        if not self._is_pandas:
-            return arrow.to_native(built, self._frame)
+                built[str(name)] = as_series(values)
         table = pd.DataFrame(built)
         table.columns.name = self.native.columns.name
         return table
 
+    def _field(
+        self, name: Name, values: Values, categories: list[object] | None
+    ) -> tuple[pa.Field, pa.Array]:
+        array = arrow.to_arrow(values)
+        if name not in self._positions:
+            return pa.field(str(name), array.type), array
+        if not (form := self.form(name)):
+            array = arrow.cast(array, self._array(name, slice(1)), categories)
+            return pa.field(self._label(name), array.type), array
+        if not (arrow.is_text(array.type) or array.type == pa.null()):
+            return pa.field(self._label(name), array.type), array
+        # Rows that are taken from such columns share their indices, and so are quick to write.
+        indices = np.arange(len(array), dtype=np.int32)
+        array = pa.DictionaryArray.from_arrays(indices, array.cast(pa.string()))
+        own = form if categories is None and form.suits(array) else Form()
+        return own.on_field(pa.field(self._label(name), array.type)), array
+
     def prepared(self, built: Native) -> Native:
         """A table of this kind, in the form from which `gather` reads fastest."""
         if not self._is_pandas:
-            return built
+            return arrow.workable(built) if isinstance(built, pa.Table) else built
         dtypes = set(built.dtypes)
         if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind != "O":
             # One block of numbers reaches scikit-learn without a copy.
@@ -167,6 +229,12 @@ class Table:
             for name, place in keep.items():
                 output = np.insert(output, place, self._array(name), axis=1)
             return output
+        if isinstance(built, pa.Table):
+            output = built.take(rows)
+            for name, place in keep.items():
+                at = self._positions[name]
+                output = output.add_column(place, self.native.field(at), self.native.column(at))
+            return arrow.restored(output, self.native.schema)
         if not self._is_pandas:
             frame = nw.from_native(built)[rows]
             labels = frame.columns
@@ -189,6 +257,14 @@ class Table:
 
 def _unwrapped(series: pd.Series) -> Native:
     return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+
+
+def _holds_text(array: Native) -> bool | None:
+    if array.dtype != _OBJECT:
+        return pd.api.types.is_string_dtype(array.dtype)
+    present = [value for value in array[:_GLIMPSE] if plain(value) is not None]
+    kinds = {isinstance(value, str) for value in present}
+    return kinds.pop() if len(kinds) == 1 else None
 
 
 def _taken(array: Native, rows: Codes) -> Native:
@@ -214,9 +290,8 @@ def _as_matrix(columns: Mapping[Name, Values], dtype: np.dtype) -> np.ndarray:
     return np.ascontiguousarray(matrix)
 
 
-def _cast(series: pd.Series, like: Native, categories: list[object] | None) -> pd.Series:
-    """The series in the dtype of `like`, if that can hold it."""
-    dtype = like.dtype
+def _cast(series: pd.Series, dtype: Native, categories: list[object] | None) -> pd.Series:
+    """The series in this dtype, if that can hold it."""
     if isinstance(dtype, pd.CategoricalDtype):
         if categories is not None and not (dtype.ordered and {*dtype.categories} == {*categories}):
             dtype = pd.CategoricalDtype(categories, dtype.ordered)

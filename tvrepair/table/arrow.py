@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from contextlib import suppress
 
 import narwhals as nw
@@ -10,7 +9,44 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tvrepair.table.values import Coded, Values, plain
+from tvrepair.table.values import Coded, Values, as_coded, as_series, plain
+
+_WIDE_INTEGERS = (nw.Int128, nw.UInt128)
+_WIDE = pa.decimal256(39, 0)  # holds them all
+_TAKEABLE = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+
+
+def workable_type(kind: pa.DataType) -> pa.DataType:
+    """A type that holds the same values, and in which Arrow can pick rows and join pieces."""
+    if pa.types.is_dictionary(kind):
+        values = _TAKEABLE.get(kind.value_type, kind.value_type)
+        return pa.dictionary(pa.int32(), values, kind.ordered)
+    return _TAKEABLE.get(kind, kind)
+
+
+def workable(table: pa.Table) -> pa.Table:
+    """The table in workable types, with one dictionary for all the pieces of a column."""
+    for at, (field, column) in enumerate(zip(table.schema, table.columns, strict=True)):
+        in_pieces = pa.types.is_dictionary(field.type) and column.num_chunks > 1
+        if in_pieces or field.type in _TAKEABLE:
+            kind = workable_type(field.type)
+            column = column.cast(kind).unify_dictionaries() if in_pieces else column.cast(kind)
+            table = table.set_column(at, field.with_type(kind), column)
+    return table
+
+
+def restored(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The table with each workable column back in its type in `schema`, if it fits."""
+    for at, field in enumerate(table.schema):
+        kind = schema.field(field.name).type if field.name in schema.names else field.type
+        if kind != field.type and workable_type(kind) == field.type:
+            with suppress(pa.ArrowException):
+                table = table.set_column(at, field.with_type(kind), table.column(at).cast(kind))
+    return table
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -31,6 +67,8 @@ def from_arrow(array: pa.Array) -> Values:
         values = array.to_numpy(zero_copy_only=False)
         if not (pa.types.is_integer(kind) and array.null_count and (abs(values) >= 2**53).any()):
             return values
+    if isinstance(kind, pa.BaseExtensionType):
+        return as_coded(np.fromiter(array.to_pylist(), object, len(array)))
     if not pa.types.is_dictionary(kind):
         array = array.dictionary_encode()
     elif len(array) < len(array.dictionary):
@@ -41,10 +79,47 @@ def from_arrow(array: pa.Array) -> Values:
     return Coded(codes.to_numpy(), [*map(plain, array.dictionary.to_pylist()), None])
 
 
+def of_series(series: nw.Series) -> pa.Array:
+    """A column of any library as one Arrow array."""
+    if series.dtype in _WIDE_INTEGERS:
+        return whole(series.cast(nw.String).to_arrow()).cast(_WIDE)
+    return whole(series.to_arrow())
+
+
+def quick_decimals(array: pa.Array) -> pa.Array:
+    """Decimals as floats, which are far quicker to work on, if no digit is lost."""
+    floats = array.cast(pa.string()).cast(pa.float64())  # a direct cast is not rounded correctly
+    with suppress(pa.ArrowException):
+        if array.type.precision <= 15 or floats.cast(pa.string()).cast(array.type).equals(array):
+            return array if pc.greater(pc.abs(floats), 1e15).true_count else floats
+    return array
+
+
+def spelled(values: Coded) -> pa.DictionaryArray:
+    """The rows as text, with only those levels that they hold."""
+    values = values.compact()
+    levels = [None if level is None else str(level) for level in values.levels]
+    return pa.DictionaryArray.from_arrays(values.codes, pa.array(levels, pa.string()))
+
+
+def to_arrow(values: Values) -> pa.Array:
+    """The values as an Arrow array."""
+    try:
+        return pa.array(as_series(values), from_pandas=True)
+    except (OverflowError, pa.ArrowException):  # they are huge, or of several types
+        return spelled(as_coded(values)).dictionary_decode()
+
+
 def cast(array: pa.Array, like: pa.Array, categories: list[object] | None) -> pa.Array:
     """The array in the type of `like`, if that can hold it. A dictionary starts with that of
     `like`, or else with the `categories` given."""
     kind = like.type
+    if array.null_count == len(array) and not pa.types.is_dictionary(kind):
+        return pa.nulls(len(array), kind)
+    if pa.types.is_decimal(kind) and not pa.types.is_decimal(array.type):
+        text = array.cast(pa.string())  # a direct cast would make 0.1 into 0.100000000000000006
+        with suppress(pa.ArrowException):
+            return text.cast(kind)
     with suppress(pa.ArrowException):
         if not pa.types.is_dictionary(kind):
             cast = array.cast(kind)
@@ -58,12 +133,17 @@ def cast(array: pa.Array, like: pa.Array, categories: list[object] | None) -> pa
     return array
 
 
-def to_native(arrays: Mapping[str, pa.Array], like: nw.DataFrame) -> object:
-    """The arrays as a table of the same library as `like`."""
-    built = nw.from_arrow(pa.table(arrays), backend=like.implementation)
-    for name, dtype in like.schema.items():
-        # Arrow has no such type, so it came over as a categorical.
-        if name in arrays and isinstance(dtype, nw.Enum):
+def to_native(table: pa.Table, like: nw.DataFrame) -> object:
+    """The table in the same library as `like`, and in those of its types that Arrow lacks."""
+    dtypes = {name: dtype for name, dtype in like.schema.items() if name in table.column_names}
+    wide = [name for name in dtypes if table[name].type == _WIDE and dtypes[name] in _WIDE_INTEGERS]
+    for name in wide:
+        table = table.set_column(table.column_names.index(name), name, table[name].cast("string"))
+    built = nw.from_arrow(table, backend=like.implementation)
+    for name, dtype in dtypes.items():
+        if name in wide:
+            built = built.with_columns(built.get_column(name).cast(dtype))
+        elif isinstance(dtype, nw.Enum):
             column = built.get_column(name).cast(nw.String)
             if set(column.drop_nulls().unique().to_list()) <= set(dtype.categories):
                 built = built.with_columns(column.cast(dtype))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
@@ -16,7 +17,22 @@ from numpy.typing import NDArray
 
 from tvrepair.errors import InputError
 from tvrepair.table.adapter import Name, Table
-from tvrepair.table.values import ALL, Codes, Floats, Rows, Values, as_coded
+from tvrepair.table.arrow import from_arrow, spelled, to_arrow
+from tvrepair.table.forms import Form
+from tvrepair.table.spelling import Kind, TextColumn
+from tvrepair.table.values import (
+    ALL,
+    Coded,
+    Codes,
+    Floats,
+    Rows,
+    Values,
+    as_coded,
+    finder,
+    meaning,
+)
+
+HIDDEN = "(hidden)"  # what a column of text that identifies rows comes back as
 
 _MICROSECOND = np.timedelta64(1, "us")
 _MOST_AXES = 64  # past this many categories, points get nearly orthogonal axes instead of their own
@@ -29,6 +45,8 @@ class Column:
     - "number", "time", "duration" and "ordered": as floats that keep their order, NaN if missing;
     - "category": as a position in `categories`, or one past the end for a value never seen;
     - "identifier": not at all.
+
+    If it came as text that spells numbers or times, `form` says how that was read.
     """
 
     name: Name
@@ -38,6 +56,7 @@ class Column:
     scale: float = 1.0
     has_missing: bool = False
     ruled: bool = False  # a rule names it, so a category never seen must not pass for missing
+    form: Form | None = None
 
     @property
     def is_category(self) -> bool:
@@ -48,13 +67,53 @@ class Column:
         positions: dict[Any, Any] = {value: at for at, value in enumerate(self.categories)}
         return positions if self.is_category else positions | {None: np.nan}
 
-    def encode(self, values: Values) -> NDArray[Any]:
+    @cached_property
+    def holds(self) -> Kind:
+        """What text in this column must spell."""
+        return _SPELLED.get(self.kind) or spelled_kind(self.categories)
+
+    def typed(self, values: Values) -> Values:
+        """The values, with text read as the numbers or times that this column holds."""
+        if self.holds == "text" or not _has_text(values):
+            return values
+        text = spelled(as_coded(values))
+        if self.form:
+            with suppress(ValueError):
+                return from_arrow(self.form.read(text))
+        known = self.form or ("codes" if self.categories else self.holds)
+        return from_arrow(TextColumn(self.name, lambda: iter([text])).find_form(known).read(text))
+
+    def written(self, values: Values, like: Table) -> Values:
+        """Values from the fitted table, as text or as what it spells, whichever `like` has."""
+        wants_text = like.holds_text(self.name) if self.name in like.names else False
+        form = like.form(self.name) if wants_text else None
+        if self.kind == "identifier":
+            is_text = form.kind == "text" if form else wants_text
+            if is_text is None or self.name not in like.names:
+                return values
+            if is_text:
+                return Coded(np.zeros(len(values), np.int8), [HIDDEN, None])
+            example = as_coded(like.read(self.name, slice(1))).levels[0]
+            is_number = example is None or kind_of(example) == "number"
+            return Coded(np.zeros(len(values), np.int8), [0 if is_number else None, None])
+        if wants_text is None or (wants_text and _has_text(values) and form in (None, self.form)):
+            return values
+        values = self.typed(values)
+        if not wants_text:
+            return _as_meant(values) if self.name in like.names else values
+        if _has_text(values):
+            return values
+        return from_arrow((form or Form()).spell(to_arrow(values)))
+
+    def encode(self, values: Values) -> np.ndarray:
+        values = self.typed(values)
         if self.kind == "number" and isinstance(values, np.ndarray) and values.dtype.kind in "iufb":
             return np.ascontiguousarray(values, np.float64)
         if self.kind in ("category", "ordered"):
-            positions, dtype = self.positions, np.intp if self.is_category else float
-            unseen = len(self.categories) if self.is_category else np.inf if self.ruled else np.nan
-            return as_coded(values).map(lambda value: positions.get(value, unseen), dtype)
+            if self.is_category:
+                return as_coded(values).map(finder(self.categories, len(self.categories)), np.intp)
+            find = finder(self.categories, np.inf if self.ruled else np.nan)
+            return as_coded(values).map(lambda v: np.nan if v is None else find(v), np.float64)
         if isinstance(values, np.ndarray) and values.dtype.kind == _TIME_KINDS.get(self.kind):
             since = values - np.datetime64(0, "s") if self.kind == "time" else values
             return since / _MICROSECOND
@@ -66,9 +125,13 @@ class Column:
             return np.nan
         if self.kind == "ordered" and value in self.positions:
             return self.positions[value]
+        if isinstance(value, str) and self.holds != "text" and not self.categories:
+            return self.encode(as_coded([value]))[0]
         if self.kind == kind_of(value):
             if self.kind == "number":
                 return float(value)
+            if isinstance(value, dt.time):
+                value = dt.datetime.combine(dt.date.min, value, None) - dt.datetime.min
             stamp = pd.Timestamp(value) if self.kind == "time" else pd.Timedelta(value)
             return self.encode(np.array([stamp.to_numpy()]))[0]
         raise InputError(
@@ -86,7 +149,7 @@ class Column:
         if self.kind == "time":
             return str(pd.Timestamp(np.datetime64(int(code), "us"))).removesuffix(" 00:00:00")
         if self.kind == "duration":
-            return str(pd.Timedelta(np.timedelta64(int(code), "us")))
+            return str(pd.Timedelta(np.timedelta64(int(code), "us"))).removeprefix("0 days ")
         return f"{code:.0f}" if float(code).is_integer() and abs(code) < 1e15 else f"{code:.6g}"
 
     def coordinates(self, encoded: NDArray[Any], anchors: NDArray[Any]) -> Floats:
@@ -117,6 +180,19 @@ class Column:
 
 
 _TIME_KINDS = {"time": "M", "duration": "m"}
+_SPELLED: dict[str, Kind] = {"number": "number", "time": "date", "duration": "clock"}
+
+
+def _has_text(values: Values) -> bool:
+    return isinstance(values, Coded) and any(isinstance(level, str) for level in values.levels)
+
+
+def _as_meant(values: Values) -> Values:
+    """Categories such as "1" and "2" as numbers, if all of them are."""
+    if not isinstance(values, Coded) or not _has_text(values):
+        return values
+    meant = Coded(values.codes, list(map(meaning, values.levels)))
+    return values if _has_text(meant) else meant
 
 
 def kind_of(value: Any) -> str:
@@ -124,7 +200,13 @@ def kind_of(value: Any) -> str:
         return "number"
     if isinstance(value, dt.date):
         return "time"
-    return "duration" if isinstance(value, dt.timedelta) else "category"
+    return "duration" if isinstance(value, dt.timedelta | dt.time) else "category"
+
+
+def spelled_kind(values: Iterable[object]) -> Kind:
+    """What text must spell to match these values."""
+    kinds = {kind_of(value) for value in values if value is not None}
+    return _SPELLED.get(kinds.pop(), "text") if len(kinds) == 1 else "text"
 
 
 def scaled(column: Column, distinct: Floats, mass: Floats) -> Column:

@@ -3,22 +3,57 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from decimal import Decimal
 
 import numpy as np
 
-from tvrepair.errors import InputError
+from tvrepair.errors import InputError, listing, warn
 from tvrepair.table.adapter import Name, Table
+from tvrepair.table.arrow import from_arrow, spelled
 from tvrepair.table.columns import Column, kind_of
-from tvrepair.table.values import Coded, Floats, Values, as_coded, in_order
+from tvrepair.table.forms import Form
+from tvrepair.table.quantities import may_be_quantity, quantity_form
+from tvrepair.table.spelling import TextColumn
+from tvrepair.table.values import (
+    FEW_VALUES,
+    MARKERS,
+    Coded,
+    Floats,
+    Values,
+    as_coded,
+    in_order,
+    tidied,
+)
 
-_ID_WORDS = "id|uid|uuid|ssn|phone|telephone|passport|(account|card|case|phone).?(no|nr|num|number)"
-_ID_NAME = re.compile(rf"(?i:(^|[_\W])({_ID_WORDS})$)|[a-z]I[dD]$")
-_FRACTION = re.compile(r"\s*[-+]?\d*[.,]\d+([eE][-+]?\d+)?\s*")
-_FEW_NUMBERS = 32
+Totals = Mapping[Hashable, float]
+
 _EXACT_FLOATS = 2**53
+
+_PEOPLE = (
+    "person|patient|student|pupil|employee|emp|staff|worker|customer|cust|client|user|member|"
+    "applicant|candidate|respondent|participant|subject|passenger|borrower|defendant|inmate|voter"
+)
+_THINGS = (
+    "account|acct|card|case|record|row|serial|seq|order|invoice|policy|loan|claim|ticket|"
+    "encounter|transaction|application|household|hh|badge|roll|job|file|ref|reference|license|"
+    "licence|registration|phone|telephone|mobile|passport|security|insurance|booking"
+)
+_ID = "id|ids|uid|uuid|guid|ssn|mrn|identifier|pk"
+_NUMBER = "no|nr|nbr|num|number|key"
+# These match a name's words in lower case, with a space between each two.
+_ID_NAME = re.compile(
+    rf"({_ID})( .*)?|.* ({_ID})( ({_NUMBER}|hash|code|\d+))?"
+    rf"|(.* )?(phone|telephone|passport)|{_PEOPLE}|serial|ticket|mobile"
+    rf"|.*({_PEOPLE}|{_THINGS}|id) ?(id|{_NUMBER})|(id|{_NUMBER}) ?({_PEOPLE}|{_THINGS})"
+    r"|.*[^s] (no|nr|nbr|number)"
+    r"|[a-z]*id(?<![aou]id)(?<!acid|alid|olid|ipid|apid|umid|grid|ovid|brid)(?<!bid)"
+)
+_MEASURE = re.compile(r"\b(count|total|sum|mean|avg|amount|days|age|score|n)\b")
+_PERSON_NAME = re.compile(rf".*({_PEOPLE}).*|({_ID}|serial)( ?({_NUMBER}))?")
 
 
 def infer_columns(
@@ -33,13 +68,62 @@ def infer_columns(
     `frequencies` says. Numbers in a `ruled` column are never taken for ids."""
     columns = []
     for name in names:
-        values = table.read(name)
-        if len(names) > 1 and name not in ruled and _is_row_number(name, values, n_rows):
+        as_codes = name in categorical
+        values, form = _typed(table, name, as_codes, n_rows, frequencies)
+        may_be_id = len(names) > 1 and name not in ruled and not as_codes
+        if may_be_id and not (form and form.unit) and _is_row_number(name, values, n_rows):
             column = Column(name, "identifier")
         else:
-            column = infer_column(table, name, values, name in categorical, n_rows, frequencies)
-        columns.append(replace(column, ruled=name in ruled))
+            column = infer_column(table, name, values, as_codes, n_rows, frequencies)
+        is_spelled = column.kind != "identifier" and form and form.kind != "text"
+        columns.append(replace(column, ruled=name in ruled, form=form if is_spelled else None))
     return columns
+
+
+def warn_of_identifiers(columns: Iterable[Column]) -> None:
+    if hidden := [column.name for column in columns if column.kind == "identifier"]:
+        warn(
+            f"The values of {listing(hidden)} identify rows, so a repair writes a constant in "
+            "their place. Name such a column in `keep` to carry it along unchanged, or",
+            python="leave it out with `columns`.",
+            shell="leave it out with --drop.",
+        )
+
+
+def _typed(
+    table: Table, name: Name, as_codes: bool, n_rows: float, frequencies: Floats | None
+) -> tuple[Values, Form | None]:
+    """A column's values, with its text read as what it spells, and the form of that text."""
+    values, told = table.read(name), table.form(name)
+    if not isinstance(values, Coded):
+        return values, told
+    totals = values.totals(frequencies)
+    if not any(isinstance(value, str) for value in totals):
+        return values, told
+    would_hide = is_free_text(totals, n_rows)
+    if _are_words(totals) or (table.is_categorical(name) and not would_hide):
+        return values, told
+    text = spelled(values)
+    column = TextColumn(name, lambda: iter([text]), told)
+    is_id = is_named_like_id(name)
+    # A file's reader has taken this step already, and on every row.
+    form = told or column.find_form("codes" if as_codes or is_id else None)
+    if form.kind == "text" and not (as_codes or is_id) and (would_hide or len(totals) > FEW_VALUES):
+        form = quantity_form(column, padded=would_hide) or form
+    for note in column.notes:
+        warn(note)
+    return from_arrow(form.read(text)), form
+
+
+def _are_words(totals: Totals) -> bool:
+    """Whether most values and most rows have no digit, so that there is nothing to read."""
+    counts = {
+        value: count
+        for value, count in totals.items()
+        if value is not None and str(value).strip().lower() not in ("", *MARKERS)
+    }
+    words = [n for v, n in counts.items() if not re.search(r"(?i)\d|^\s*(true|false)\s*$", str(v))]
+    return 2 * len(words) > len(counts) and 2 * sum(words) > sum(counts.values())
 
 
 def infer_column(
@@ -53,36 +137,89 @@ def infer_column(
     """The column that suits `values`, which are sampled out of `n_rows`. It is not yet scaled."""
     if isinstance(values, np.ndarray) and not categorical and not _is_huge(values):
         return Column(name, {"M": "time", "m": "duration"}.get(values.dtype.kind, "number"))
-    totals = as_coded(values).totals(frequencies)
+    totals = category_totals(as_coded(values).totals(frequencies))
+    present = [value for value in totals if value is not None]
     free_text, order = is_free_text(totals, n_rows), table.order(name)
-    if order is not None and not categorical and not free_text:
+    if categorical:
+        _refuse_unique(name, totals, n_rows if free_text else 0)
+        return Column(name, "category", in_order(totals))
+    if order is not None and not free_text:
         return Column(name, "ordered", order)
-    if isinstance(values, Coded) and not categorical:
-        kinds = [kind_of(value) for value in totals if value is not None]
-        declared = table.is_categorical(name)
-        huge = any(type(value) is int and abs(value) > _EXACT_FLOATS for value in totals)
-        if len(set(kinds)) == 1 and kinds[0] != "category" and not (declared or huge):
-            return Column(name, kinds[0])
-        mixed = "category" in kinds and kinds.count("number") > _FEW_NUMBERS and not declared
-        fractions = (
-            sum(bool(_FRACTION.fullmatch(value)) for value in totals if isinstance(value, str))
-            if free_text
-            else 0
-        )
-        if mixed or fractions > len(totals) / 2:
-            raise InputError(
-                f"Column {name!r} holds numbers as text, or mixed with it. Convert it, as with "
-                "`pandas.to_numeric(column, errors='coerce')`, or name it in `categorical`."
+    kinds = {kind_of(value) for value in present}
+    if len(kinds) == 1 and kinds != {"category"}:
+        kind = kinds.pop()
+        are_codes = kind == "number" and _are_codes(name, present, free_text)
+        if not are_codes and (free_text or not table.is_categorical(name)):
+            return Column(name, kind)
+    elif free_text and not is_named_like_id(name):
+        _refuse_quantity(name, present, n_rows)
+    if free_text:
+        return Column(name, "identifier")
+    if message := near_twins(name, present):
+        warn(message)
+    return Column(name, "category", in_order(totals))
+
+
+def category_totals(totals: Totals) -> Totals:
+    """The totals of categories. Spaces around text do not count, and blank text is missing."""
+    merged: Counter[Hashable] = Counter()
+    for value, count in totals.items():
+        merged[tidied(value)] += count  # type: ignore[assignment]
+    return merged
+
+
+def near_twins(name: Name, values: Iterable[Hashable]) -> str | None:
+    """A warning of two values that differ only as 'Male' and 'male' do, if there are such."""
+    alike: dict[str, str] = {}
+    for value in sorted(value for value in values if isinstance(value, str)):
+        twin = alike.setdefault(unicodedata.normalize("NFKC", value).casefold().rstrip("."), value)
+        if twin != value:
+            return (
+                f"Column {name!r} has both {twin!r} and {value!r}, which count as different "
+                "values. If they mean the same, spell them alike."
             )
-    return Column(name, "identifier") if free_text else Column(name, "category", in_order(totals))
+    return None
+
+
+def _refuse_unique(name: Name, totals: Totals, n_rows: float) -> None:
+    """Values that hardly repeat would all be pooled as rare, and the column lost."""
+    counts = np.array([count for value, count in totals.items() if value is not None])
+    if n_rows and counts[counts * n_rows / sum(totals.values()) < 5].sum() > counts.sum() / 2:
+        raise InputError(
+            f"`categorical` names {name!r}, but few rows share each of its {len(counts):,} "
+            "values, so they cannot be repaired as categories. Take it out of `categorical`, "
+            "pool its values, or carry it along unchanged with `keep`."
+        )
+
+
+def _refuse_quantity(name: Name, values: list[Hashable], n_rows: float) -> None:
+    text = list(map(str, values[:2000]))
+    if may_be_quantity(text, f"{_PEOPLE}|{_THINGS}|{_ID}|no|nr".split("|"), n_rows):
+        raise InputError(
+            f"Column {name!r} has many different values, such as {listing(text[:3])}. They may be "
+            "amounts or times, but cannot be read as such. Convert them to plain numbers or ISO "
+            "dates. If they only identify rows, end the column's name with '_id', or",
+            python="leave it out with `columns`.",
+            shell="leave it out with --drop.",
+        )
 
 
 def _is_huge(values: np.ndarray) -> bool:
-    """Floats cannot tell such integers apart, and nobody measures anything with them."""
     return values.dtype.kind in "iu" and max(int(values.max()), -int(values.min())) > _EXACT_FLOATS
 
 
-def is_free_text(totals: Mapping[Any, float], n_rows: float) -> bool:
+def _are_codes(name: Name, numbers: list[int | float | Decimal], many: bool) -> bool:
+    """Whether these different numbers are too long to be measurements: floats cannot tell them
+    apart, or they are spread as hashes are. Times in nanoseconds are neither."""
+    floats = set(map(float, numbers))
+    huge = any(abs(n) > _EXACT_FLOATS for n in numbers if not isinstance(n, float))
+    if not many:
+        return huge or (len(floats) < len(numbers) <= FEW_VALUES)
+    hashed = max(floats) - min(floats) > 2**61
+    return huge and (hashed or 2 * len(floats) < len(numbers) or is_named_like_id(name))
+
+
+def is_free_text(totals: Totals, n_rows: float) -> bool:
     """Whether the values tell rows apart, as names, ids and notes do, rather than sort them."""
     counts = np.array([count for value, count in totals.items() if value is not None])
     distinct, rows = len(counts), counts.sum()
@@ -94,12 +231,30 @@ def is_free_text(totals: Mapping[Any, float], n_rows: float) -> bool:
     )
 
 
+def _words(name: Name) -> str:
+    """The words of a name such as `patientNbr`, `ID_Student` or `Case #`."""
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", str(name))
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", text.replace("#", " no ").lower()))
+
+
+def is_named_like_id(name: Name) -> bool:
+    words = _words(name)
+    return bool(_ID_NAME.fullmatch(words)) and not _MEASURE.search(words)
+
+
 def _is_row_number(name: Name, values: Values, n_rows: float) -> bool:
     """Whether whole numbers only label rows: they are named like an id, or count the rows off."""
+    named = is_named_like_id(name)
+    if named and isinstance(values, Coded):
+        if {kind_of(value) for value in values.totals() if value is not None} != {"number"}:
+            return False
+        values = Column(name, "number").encode(values)
     if not isinstance(values, np.ndarray) or values.dtype.kind not in "iuf":
         return False
+    if (values[:20] != np.floor(values[:20]))[values[:20] == values[:20]].any():
+        return False
     everyone, values = values, values[values == values]
-    head, named = values[:1000], bool(_ID_NAME.search(str(name)))
+    head = values[:1000]
     if len(values) < 30 or not (np.isfinite(head).all() and (head == np.floor(head)).all()):
         return False
     if not named:
@@ -107,5 +262,6 @@ def _is_row_number(name: Name, values: Values, n_rows: float) -> bool:
         if len(np.unique(head)) < len(head) or span > 2 * n_rows * len(values) / len(everyone):
             return False
     distinct = len(np.unique(values))
-    repeated = distinct >= 200 and distinct > min(n_rows / 8, 0.8 * len(values))
-    return distinct == len(values) or (named and repeated)
+    # A person may have any number of rows, but the ids of a few hundred towns are a feature.
+    enough = 0 if _PERSON_NAME.fullmatch(_words(name)) else min(n_rows / 8, 0.8 * len(values))
+    return distinct == len(values) or (named and distinct >= 200 and distinct > enough)

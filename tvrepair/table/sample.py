@@ -17,7 +17,7 @@ from tvrepair.table.adapter import Name, Table, as_table, as_values
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.columns import Column, Encoded, scaled
 from tvrepair.table.groups import Groups
-from tvrepair.table.kinds import infer_columns, is_free_text
+from tvrepair.table.kinds import category_totals, infer_columns, is_free_text, warn_of_identifiers
 from tvrepair.table.labels import Labels, distinct_labels
 from tvrepair.table.roles import Roles
 from tvrepair.table.values import Coded, Codes, Floats, Values, as_coded, as_series, in_order
@@ -132,11 +132,15 @@ class Sample:
         return self.distinct(name)[2]
 
     def raw(self, name: Name, rows: Codes) -> Values:
-        """Some rows of a column, as the user gave them."""
+        """Some rows of a column, exactly as the table has them."""
         if name in self.data.derived:
             return self.data[name][rows]
-        values = self.data.table.read(name, self._positions(rows))
+        values = self.data.table.raw(name, self._positions(rows))
         return values.compact() if isinstance(values, Coded) else values
+
+    def read(self, name: Name, rows: Codes) -> Values:
+        """As `raw`, but a file's text comes as the values that it spells."""
+        return self.data.table.read(name, self._positions(rows))
 
     def varying(self, names: Sequence[Name]) -> list[Name]:
         """Those columns that can tell rows apart."""
@@ -158,9 +162,10 @@ class Sample:
         columns = dict(self.columns)
         for name in self.features:
             if columns[name].is_category:
-                known = columns[name].positions
-                new = [value for value in as_coded(extra.read(name)).totals() if value not in known]
-                columns[name] = replace(columns[name], categories=[*known, *new])
+                column, values = columns[name], as_coded(columns[name].typed(extra.read(name)))
+                unseen = np.flatnonzero(column.encode(values) == len(column.categories))
+                new = category_totals(values[unseen].totals())
+                columns[name] = replace(column, categories=[*column.categories, *new])
         table = stacked([self.data.table.subset(self.features, self.data.rows), extra])
         padding = (0, extra.n_rows)
         return replace(
@@ -210,6 +215,7 @@ def draw_sample(
     )
     if len(codes) < group_rows.total():
         columns = [_confirmed(column, batch.table, source, table_rows) for column in columns]
+    warn_of_identifiers(columns)
     return Sample(
         data=Encoded(batch.table, {column.name: column for column in columns}),
         groups=groups,
@@ -303,7 +309,7 @@ def _confirmed(column: Column, sampled: Table, source: Source, table_rows: float
     )
     if is_free_text(totals, table_rows):
         return column
-    return replace(column, kind="category", categories=in_order(totals))
+    return replace(column, kind="category", categories=in_order(category_totals(totals)))
 
 
 def _refuse_leak(table: Table, target: Values) -> None:

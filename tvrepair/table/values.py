@@ -5,8 +5,15 @@ Numbers, booleans and times are NumPy arrays, with NaN or NaT for missing. All e
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import datetime as dt
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,6 +28,15 @@ Floats = NDArray[Any]  # float64, but NumPy types a weighted `bincount` as integ
 Rows = slice | Codes
 ALL = slice(None)
 
+FEW_VALUES = 32  # so few different values lose nothing as categories
+# Among numbers, dates or booleans these can only mean "missing". Among words they stay words.
+MARKERS = (
+    *("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none"),
+    *("\\n", "?", ".", "-", "0000-00-00"),
+)
+
+_NUMBER = re.compile(r"[-+]?(\d{1,40}\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d.*)?")
 _FEW = 16  # below this many values, finding the distinct ones costs more than it saves
 
 
@@ -59,8 +75,10 @@ class Coded:
 
     def compact(self) -> Coded:
         """The same rows, without the levels that none of them holds."""
-        used, codes = np.unique(self.codes, return_inverse=True)
-        return Coded(codes, [*(self.levels[code] for code in used.tolist()), None])
+        is_used = np.zeros(len(self.levels), bool)
+        is_used[self.codes] = True
+        codes = take(np.cumsum(is_used) - 1, self.codes)
+        return Coded(codes, [*compress(self.levels, is_used), None])
 
 
 Values = NDArray[Any] | Coded
@@ -75,6 +93,50 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.timedelta64):
         return pd.Timedelta(value)
     return value.item() if isinstance(value, np.generic) else value
+
+
+def tidied(value: Hashable) -> Hashable:
+    """Text without spaces around it and with one encoding for each accent, or None if it is blank.
+    Other values stay as they are."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value.strip()) or None
+    return value
+
+
+def meaning(value: Hashable) -> Hashable:
+    """A key that is equal for one value in any type or plain spelling, such as 2, 2.0 and " 2"."""
+    value = tidied(value)
+    if isinstance(value, str):
+        if _NUMBER.fullmatch(value):
+            return int(value) if value.lstrip("+-").isdigit() else float(value)
+        if not _ISO_DATE.fullmatch(value):
+            return {"true": True, "false": False}.get(value.lower(), value)
+    elif isinstance(value, Decimal) and value.is_finite():
+        return int(value) if value == int(value) else float(value)
+    elif not isinstance(value, dt.date):
+        return value
+    with suppress(ValueError):
+        moment = pd.Timestamp(value)
+        return moment.tz_convert(None) if moment.tz else moment
+    return value
+
+
+def finder(known: Sequence[Hashable], otherwise: float = -1) -> Callable[[Hashable], float]:
+    """A function that gives a value's position in `known`, or else that of the one known value
+    with its `meaning`."""
+    exact = {value: at for at, value in enumerate(known)}
+    alike: dict[Hashable, float] = {}
+
+    def find(value: Hashable) -> float:
+        if value in exact or (value := tidied(value)) in exact:
+            return exact[value]
+        if not alike:  # most tables never need it
+            keys = list(map(meaning, known))
+            counts = Counter(keys)
+            alike.update({key: at for at, key in enumerate(keys) if counts[key] == 1})
+        return alike.get(meaning(value), otherwise)
+
+    return find
 
 
 def as_coded(values: Any) -> Coded:
