@@ -179,7 +179,7 @@ def test_a_missing_group_is_one_error_with_the_count(container):
     repair = TVRepair("sex").fit(X)
     X.loc[[3, 5, 8], "sex"] = None
     for act in (TVRepair("sex").fit, TVRepair(["school", "sex"]).fit, repair.transform):
-        with pytest.raises(ValueError, match=r"3 rows have a missing value.*Drop.*fill"):
+        with pytest.raises(ValueError, match=r"3 rows have a missing value.*'own'.*'skip'.*drop"):
             act(CONTAINERS[container](X))
 
 

@@ -21,7 +21,6 @@ from tvrepair.table.values import Coded, Codes, Floats, Values, as_coded, in_ord
 
 MISSING = "(missing)"  # the sensitive value of a row that has none, under missing_group="own"
 _FIRST_ROWS = 20_000
-_BIN_IT = "Bin it with `groups`, as in groups={{{0!r}: [25, 50]}}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,9 +208,7 @@ def numbers_to_bin(name: Name, values: Values) -> Floats:
     except InputError:
         raise InputError(
             f"groups[{name!r}] asks for bins, but the column is not numeric. Pool its values "
-            "instead.",
-            python="Write that as in {'Other': ['A', 'B']}.",
-            shell="Write that as in COLUMN=Other:A,B.",
+            f"instead, as in groups={{{name!r}: {{'Other': ['A', 'B']}}}}."
         ) from None
 
 
@@ -283,8 +280,8 @@ def _check_discrete(column: Name, sizes: Mapping[Any, float]) -> None:
         ):
             raise InputError(
                 f"The sensitive column {column!r} looks continuous: it has {distinct:,} values "
-                f"in {rows:,.0f} rows. {_BIN_IT.format(column)}, or name it in `categorical` "
-                "if each value is a group."
+                f"in {rows:,.0f} rows. Bin it, as in groups={{{column!r}: [25, 50]}} or "
+                f"groups={{{column!r}: 4}}, or name it in `categorical` if each value is a group."
             )
     elif distinct > max(20, rows / 2):
         raise InputError(
