@@ -7,6 +7,7 @@ import pandas as pd
 
 from tvrepair.blocks import take
 from tvrepair.discretize.cells import Cells
+from tvrepair.discretize.options import SCORE
 from tvrepair.fitted.private import FittedPrivate
 from tvrepair.fitted.repair import FittedRepair
 from tvrepair.table.adapter import Native, Table, as_table
@@ -20,8 +21,14 @@ def explain(fitted: FittedRepair, X: Native) -> pd.DataFrame:
     likeliest = np.full(sampler.still + 1, -1, np.int32)
     order = np.argsort(sampler.shares, kind="stable")
     likeliest[sampler.sources[order]] = sampler.targets[order]  # the largest share is written last
-    told = _explained(cells, batch.table, *batch.once(cells.place), take(sampler.chance, slots))
-    told["likeliest"] = _rules(cells, take(likeliest, slots))
+    inputs, outside = batch.once(cells.place_inputs)
+    before, targets = take(cells.homes, inputs), take(likeliest, slots)
+    told = _explained(cells, batch.table, before, outside, take(sampler.chance, slots))
+    told["likeliest"] = _rules(cells, targets)
+    if fitted.options.deterministic:
+        after = np.where(targets < 0, before, targets).astype(np.int64)
+        told["score"] = cells.encode(batch.table)[SCORE]
+        told["cell_after"], told["rule_after"] = after, _rules(cells, after)
     return told
 
 

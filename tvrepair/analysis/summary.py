@@ -45,6 +45,8 @@ class Summary(Displayed):
 
     promise: str
     rho: float
+    deterministic: bool
+    rows: int
     discretizer: str
     cells: int
     tv_before: float
@@ -65,10 +67,11 @@ class Summary(Displayed):
             else "Moved or not, a row comes back as its cell's representative, which alters "
             f"{self.rewritten:.0%} of rows."
         )
+        rates = "acceptance rates" if self.deterministic else "expected acceptance rates"
         blocks: list[Block] = [
-            f"Repaired {sum(group.rows for group in self.groups):,} rows on {self.cells:,} "
+            f"Repaired {self.rows:,} rows on {self.cells:,} "
             f"{self.discretizer} cells, at rho = {self.rho:g}.",
-            f"On these rows, no model's expected acceptance rates differ by more than "
+            f"On these rows, no model's {rates} differ by more than "
             f"{self.tv_planned:.4f} between {self.promise}.",
             f"Total variation (TV): {self.tv_before:.4f} before, {self.tv_planned:.4f} "
             f"planned{written}.",
@@ -93,22 +96,26 @@ class Summary(Displayed):
 
 def summarize(fitted: FittedRepair, most_moves: int = 5) -> Summary:
     plan, histogram, written = fitted.plan, fitted.histogram, fitted.written
-    tally, sizes = fitted.tally, fitted.tally.sizes
+    on_cells = fitted.tally.through(fitted.unmoved)
+    tally, moved = fitted.pooled(on_cells), fitted.parity.pooled(histogram.sizes * plan.moved)
+    sizes, masses = tally.sizes, tally.cell_counts.sum(axis=1)
     # Rows that all fall in one cell show no spread, yet the next row may differ.
     groups = [
         GroupSummary(
             name,
             int(tally.rows[g].sum()),
-            float(histogram.shares[g]),
-            float(plan.moved[g]),
-            max(sampling_error(histogram.cell_counts[[g]], sizes[[g]]), 1 / (1 + sizes[g])),
+            float(masses[g] / histogram.sizes.sum()),
+            float(moved[g] / masses[g]),
+            max(sampling_error(tally.cell_counts[[g]], sizes[[g]]), 1 / (1 + sizes[g])),
         )
-        for g, name in enumerate(fitted.groups.titles)
+        for g, name in enumerate(fitted.compared.titles)
     ]
-    before = fitted.parity.gaps(histogram.counts)
+    before = fitted.parity.gaps(on_cells.counts)
     return Summary(
         promise=fitted.parity.promise,
         rho=plan.rho,
+        deterministic=bool(fitted.options.deterministic),
+        rows=int(on_cells.rows.sum()),
         discretizer=fitted.cells.kind,
         cells=len(fitted.cells),
         tv_before=before.worst,
@@ -125,18 +132,16 @@ def summarize(fitted: FittedRepair, most_moves: int = 5) -> Summary:
 
 def largest_moves(fitted: FittedRepair, most: int) -> list[Move]:
     """The moves that carry the most rows."""
-    sampler, histogram = fitted.sampler, fitted.histogram
-    cells, titles = fitted.cells, fitted.groups.titles
-    mass = histogram.cell_counts.ravel()[sampler.sources] * sampler.shares
-    arcs = [arc for arc in np.argsort(-mass, kind="stable")[:most] if mass[arc] > 0]
-    groups, sources = np.divmod(sampler.sources[arcs], len(cells))
-    targets = sampler.targets[arcs]
-    rules = zip(cells.rules_of(sources), cells.rules_of(targets), strict=True)
+    cells, titles = fitted.cells, fitted.compared.titles
+    groups, sources, targets, mass = fitted.flows()
+    shares = mass / fitted.parity.pooled(fitted.histogram.sizes)[groups]
+    moves = [move for move in np.argsort(-mass, kind="stable")[:most] if mass[move] > 0]
+    rules = zip(cells.rules_of(sources[moves]), cells.rules_of(targets[moves]), strict=True)
     return [
         Move(
-            titles[g], float(mass[arc] / histogram.sizes[g]), *pair, _changes(cells, source, target)
+            titles[groups[at]], float(shares[at]), *pair, _changes(cells, sources[at], targets[at])
         )
-        for arc, g, source, target, pair in zip(arcs, groups, sources, targets, rules, strict=True)
+        for at, pair in zip(moves, rules, strict=True)
     ]
 
 
@@ -153,9 +158,28 @@ def _changes(cells: Cells, source: int, target: int, most: int = 4) -> list[str]
     return words
 
 
+def _deterministic_notes(fitted: FittedRepair) -> list[str]:
+    notes = ["No lots are drawn: equal rows get equal outputs."]
+    if fitted.cells.kind == "score" and not fitted.roles.blind:
+        within = ", and a value of the given columns" if fitted.roles.given else ""
+        notes[0] += f" Within a group{within}, a higher score never gets a lower output."
+    if (used := np.count_nonzero(fitted.plan.repaired.any(axis=0))) < len(fitted.cells):
+        notes.append(
+            f"To meet `rho`, only {used:,} of the {len(fitted.cells):,} cells are written."
+        )
+    return notes
+
+
 def _notes(fitted: FittedRepair, groups: list[GroupSummary], before: Gaps) -> list[str]:
     plan, notes = fitted.plan, []
     roles, cells = fitted.roles, fitted.cells
+    if fitted.options.deterministic:
+        notes += _deterministic_notes(fitted)
+    if roles.blind:
+        notes.append(
+            "The repair does not read the sensitive columns, but it acts on what the others tell "
+            "of the group. Some rules forbid that."
+        )
     still = [group.name for group in groups if not group.moved]
     if 0 < len(still) < len(groups):
         notes.append(
@@ -170,7 +194,12 @@ def _notes(fitted: FittedRepair, groups: list[GroupSummary], before: Gaps) -> li
             f"new rows will differ by about {worst.error:.2f} from sampling alone. Pool small "
             "groups with `groups`, or add rows."
         )
-    if cells.kind != "exact" and worst.error > max(2 * best.error, MOST_ERROR / 2):
+    has_fixed_bands = cells.kind == "score" and cells.refinement is not None
+    if (
+        cells.kind != "exact"
+        and not has_fixed_bands
+        and worst.error > max(2 * best.error, MOST_ERROR / 2)
+    ):
         notes.append(
             f"The small group {worst.name!r} limits the detail for everyone: {best.name!r} alone "
             f"would support about {(worst.error / best.error) ** 2:,.0f} times as many cells."

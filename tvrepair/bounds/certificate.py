@@ -14,7 +14,7 @@ from tvrepair.display import Block, Displayed, jsonable
 from tvrepair.errors import InputError, listing
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.repair.parity import Parity
-from tvrepair.repair.populations import Gaps, Populations, stratum_sums
+from tvrepair.repair.populations import Gaps, Kernels, Populations, push, stratum_sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +98,7 @@ class Certificate(Displayed):
 
 def certify(
     counts: ArrayLike,
-    kernels: Sequence[Any] | None,
+    kernels: Kernels | None,
     *,
     parity: Parity = Parity(),  # noqa: B008 (it is frozen)
     squares: ArrayLike | None = None,
@@ -116,7 +116,7 @@ def certify(
     ----------
     counts : array (groups, cells) or (groups, cells, labels)
         Held-out rows, which neither the cells nor the kernels have seen.
-    kernels : one (cells, cells) kernel per group, or None for rows as they are
+    kernels : one (cells, outputs) kernel per group, or None for rows as they are
     squares : array like `counts`, optional
         The sums of squared survey weights. Without them, `counts` are counts of rows.
     base_rates : array (groups, labels), optional
@@ -131,9 +131,12 @@ def certify(
             f"`squares` must have the shape of `counts`, {held_out.counts.shape}; got "
             f"{squared.counts.shape}."
         )
-    populations = parity.populations(held_out.counts, base_rates)
-    gaps = populations.gaps(kernels)
-    square_parts = populations.parts if squares is None else parity.parts(squared.counts)
+    counts, squared_counts = held_out.counts, squared.counts
+    if kernels is not None:
+        counts, squared_counts = push(counts, kernels), push(squared_counts, kernels)
+    populations = parity.populations(counts, base_rates)
+    gaps, square_parts = populations.gaps(), parity.pooled(parity.parts(squared_counts))
+    sizes, square_sizes = parity.pooled(held_out.sizes), parity.pooled(squared.sizes)
     margins = _margins(populations, square_parts, parity, 1 - confidence)
     known = len(margins) and not populations.lacking
     return Certificate(
@@ -143,7 +146,7 @@ def certify(
         approximate=squares is not None,
         gaps=gaps,
         margins=margins,
-        rows=held_out.sizes**2 / np.where(squared.sizes > 0, squared.sizes, 1),
+        rows=sizes**2 / np.where(square_sizes > 0, square_sizes, 1),
         promise=parity.promise,
         lacking=tuple(populations.lacking),
     )

@@ -21,6 +21,7 @@ from tvrepair.discretize.parts import (
     listed,
     split_combinations,
 )
+from tvrepair.discretize.refinement import Refinement
 from tvrepair.discretize.rules import ColumnRule, same
 from tvrepair.errors import InputError, listing
 from tvrepair.nearest import Neighbours
@@ -53,6 +54,7 @@ class Cells:
     derived : the functions that give computed columns, such as the score
     values : each output column's value in each cell: the representatives
     given, rules : the columns that never change, and the rules on those and on others
+    refinement : finer *input* cells, which the repair reads; without one it reads these
     """
 
     kind: str
@@ -63,6 +65,7 @@ class Cells:
     values: dict[Name, Values]
     given: list[Name]
     rules: list[ColumnRule]
+    refinement: Refinement | None = None
 
     def __len__(self) -> int:
         return len(self.keys[len(self._sizes)])
@@ -118,7 +121,7 @@ class Cells:
         """Each row's stratum. Without `given`, all are in the first."""
         if self.strata is None:
             return np.zeros(batch.table.n_rows, np.int8)
-        return self.strata[batch.once(self.place)[0]]
+        return self.strata[self.homes][batch.once(self.place_inputs)[0]]
 
     @cached_property
     def stratum_rules(self) -> list[str]:
@@ -161,6 +164,32 @@ class Cells:
         if len(outside):
             codes[outside] = self._nearest(table, outside)
         return codes, outside
+
+    @cached_property
+    def homes(self) -> Codes:
+        """The cell in which each input cell lies."""
+        homes = np.arange(len(self)) if self.refinement is None else self.refinement.homes
+        return homes.astype(np.min_scalar_type(len(self)))
+
+    @cached_property
+    def input_points(self) -> Floats:
+        return self.points if self.refinement is None else self.refinement.points(self.points)
+
+    def place_inputs(self, table: Table) -> tuple[Codes, Codes]:
+        """`place`, with each row's input cell."""
+        if (refinement := self.refinement) is None:
+            return self.place(table)
+
+        def work(block: slice) -> tuple[Codes, Codes]:
+            data = self.encode(table, block)  # shared, so that the score is computed once
+            cells = self.find(data)
+            if len(outside := np.flatnonzero(cells == len(self))):
+                cells = cells.astype(np.intp)
+                cells[outside] = self._nearest(table, outside + block.start)
+            return refinement.find(data, cells), outside + block.start
+
+        inputs, outside = zip(*map_blocks(work, table.n_rows), strict=True)
+        return np.concatenate(inputs), np.concatenate(outside)
 
     def _undeclared(self, data: Encoded) -> InputError:
         faults, last_codes = [], self.part_codes(np.array([len(self) - 1]))

@@ -13,12 +13,14 @@ from tvrepair.discretize.custom import split_with
 from tvrepair.discretize.grid import GridDiscretizer
 from tvrepair.discretize.options import SCORE, Options
 from tvrepair.discretize.parts import Bins, Part, joint_codes, number_combinations
+from tvrepair.discretize.refinement import refine
 from tvrepair.discretize.representatives import choose_rows
 from tvrepair.discretize.rules import ColumnRule, ForcedSplit, check_listed, split_for_rule
 from tvrepair.discretize.score import ScoreDiscretizer
 from tvrepair.discretize.sizing import (
     FEWEST_CELLS,
     MOST_ERROR,
+    limiting_groups,
     most_cells,
     population_sizes,
     sampling_error,
@@ -60,6 +62,8 @@ def fit_cells(source: Source, sample: Sample, options: Options) -> tuple[Cells, 
     def counted(cells: Cells) -> tuple[Cells, Tally]:
         for name, entry in options.allowed.items():
             check_listed(cells.columns[name], entry)
+        if options.refines(cells.kind):
+            cells = _refined(cells, sample, options)
         return cells, count_table(
             source, cells, sample.groups, sample.labels, options.survey_weights
         )
@@ -67,12 +71,14 @@ def fit_cells(source: Source, sample: Sample, options: Options) -> tuple[Cells, 
     if options.kind == "exact":
         return counted(_exact_cells(source, sample, options, MAX_EXACT))
     most = most_cells(options, len(sample.groups.names), exact=True)
+    limiting = limiting_groups(sample, options)
     # The whole table may have more distinct rows than its sample lets on, so it has the last word.
-    if options.kind == "auto" and _suits_exact(sample, most):
+    if options.kind == "auto" and _suits_exact(sample, most, limiting):
         cells = _exact_cells(source, sample, options, most)
         if len(cells) <= most:
             cells, tally = counted(cells)
-            error = sampling_error(tally.cell_counts, tally.sizes)
+            pooled = tally.pooled(np.eye(limiting.max() + 1)[:, limiting])
+            error = sampling_error(pooled.cell_counts, pooled.sizes)
             if error <= MOST_ERROR or len(cells) <= FEWEST_CELLS:
                 return cells, tally
     return counted(_coarse_cells(source, sample, options))
@@ -117,15 +123,16 @@ def _distinct_rows(sample: Sample) -> tuple[Codes, float]:
     return cells, min(len(seen) + once * (once - 1) / (2 * twice + 2), sample.table_rows)
 
 
-def _suits_exact(sample: Sample, most: int) -> bool:
+def _suits_exact(sample: Sample, most: int, limiting: Codes) -> bool:
     if any(len(sample.values(name)) > most for name in sample.varying(sample.features)):
         return False
     cells, distinct = _distinct_rows(sample)
     if distinct > most:
         return False
-    sizes, doubt = population_sizes(sample, sample.group_codes)
+    groups = limiting[sample.group_codes]
+    sizes, doubt = population_sizes(sample, groups)
     shape = len(sizes), int(cells.max()) + 1
-    counts = count_codes(shape, [sample.group_codes, cells], sample.weights)
+    counts = count_codes(shape, [groups, cells], sample.weights)
     return shape[1] <= FEWEST_CELLS or sampling_error(counts, sizes, doubt) <= MOST_ERROR
 
 
@@ -172,6 +179,11 @@ def _coarse_cells(source: Source, sample: Sample, options: Options) -> Cells:
     if forced or (kind == "grid" and discretizer.bins is not None):
         return _covering(source, sample, build)
     return build(sample)
+
+
+def _refined(cells: Cells, sample: Sample, options: Options) -> Cells:
+    refinement = refine(sample, cells.find(sample.data), len(cells), options, cells.kind == "exact")
+    return replace(cells, derived=sample.data.derived, refinement=refinement)
 
 
 def _covering(

@@ -77,6 +77,8 @@ class Options:
     reference: Hashable = None
     solver: Any = "auto"
     formulation: str = "auto"
+    deterministic: bool = False
+    across: str = "intersections"
 
     @classmethod
     def checked(cls, source: Source, **parameters: Any) -> Options:
@@ -88,6 +90,11 @@ class Options:
         rules, missing = parameters.pop("groups", None), parameters.pop("missing_group", "error")
         options = cls(roles, source.groups(roles, rules, missing), **parameters)
         check_choice("weight_kind", options.weight_kind, ["survey", "frequency"])
+        check_choice("across", options.across, ["intersections", "each"])
+        if not isinstance(options.deterministic, bool | np.bool_):
+            raise InputError(
+                f"`deterministic` must be True or False; got {options.deterministic!r}."
+            )
         if options.is_scored and str(SCORE) in [*roles.given, *roles.keep]:
             raise InputError("Score cells write a column named 'score'. Rename yours to keep it.")
         cost = options._by_written_column("cost", options.cost)
@@ -146,10 +153,21 @@ class Options:
         return self.constraint != "demographic_parity"
 
     @property
+    def by_attribute(self) -> bool:
+        """Whether several sensitive columns are compared each by itself."""
+        return self.across == "each" and len(self.roles.sensitive) > 1
+
+    def refines(self, kind: str) -> bool:
+        """Whether a repair on cells of this kind reads finer cells than it writes."""
+        return bool(self.deterministic or (self.roles.blind and kind in ("score", "tree")))
+
+    @property
     def uses_flow(self) -> bool:
         """Whether the solve needs the flow formulation, which is slow on many cells."""
         ruled = self.roles.given or self.allowed or self.cost or self.label_shift is not None
-        return bool(self.for_accuracy or self.by_label or self.roles.blind or ruled)
+        return bool(
+            self.for_accuracy or self.by_label or self.roles.blind or self.by_attribute or ruled
+        )
 
     def positive(self, labels: Labels | None) -> int | None:
         """Where the favourable label stands among the classes, if that is known."""

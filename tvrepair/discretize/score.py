@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tvrepair.discretize.boosting import Forest, boost, boost_groups
+from tvrepair.discretize.boosting import Forest, boost
 from tvrepair.discretize.custom import fitted_on
-from tvrepair.discretize.options import SCORE, Computed, Discretizer, Options, check_count
+from tvrepair.discretize.options import SCORE, Discretizer, Options, check_count
 from tvrepair.discretize.parts import Bins, Part, cut
-from tvrepair.discretize.sizing import finest
+from tvrepair.discretize.sizing import finest, most_cells, total_size
 from tvrepair.errors import InputError
 from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Column, Encoded, scaled
@@ -22,7 +22,8 @@ MAX_BANDS = 20_000
 _MOST_CHOSEN_BANDS = 24
 _ROUNDS = 100
 _ERROR = 0.03
-_LIKENESS = Computed("group likeness")
+# With finer inputs, bands are cheap. These counts put an edge at every round selection rate.
+_REFINED_BANDS, _BAND_ROWS = (20, 10, 5), 50
 
 
 class ScoreDiscretizer(Discretizer):
@@ -35,7 +36,8 @@ class ScoreDiscretizer(Discretizer):
     Parameters
     ----------
     bands : int, optional
-        The most bands. By default, as many as the smallest group supports, up to 24.
+        The most bands. By default, as many as the smallest group supports, up to 24. A blind or
+        deterministic repair reads finer cells than it writes, and gets 20 unless rows are few.
     model : estimator, optional
         It gets the repaired columns as they are, never the sensitive ones. A fitted model is used
         as it is; any other is cloned and fitted. The default is a small boosted model.
@@ -53,14 +55,10 @@ class ScoreDiscretizer(Discretizer):
         """The score reads every feature, and is added to the sample's columns."""
         check_count("bands", self.bands, MAX_BANDS)
         names = [n for n in sample.features if sample.columns[n].kind != "identifier"]
-        positive = favourable = options.positive(sample.labels)
-        if positive is not None and sample.target is not None:
-            # A model that is fitted here has outputs only for the classes in the sample.
-            classes = np.unique(sample.target).tolist()
-            positive = classes.index(positive) if positive in classes else None
+        positive = sampled_positive(sample, options)
         if self.model is not None:
             model = fitted_on(self.model, sample, names, "ScoreDiscretizer's `model`", True)
-            own = favourable if model is self.model else positive
+            own = options.positive(sample.labels) if model is self.model else positive
             scorer = Scorer(Supplied(model, names), own)
         elif sample.target is None:
             raise InputError(
@@ -69,35 +67,45 @@ class ScoreDiscretizer(Discretizer):
             )
         else:
             scorer = Scorer(boost(sample, sample.varying(names), _ROUNDS), positive)
-        derived: dict[Name, Scorer] = {SCORE: scorer}
-        if options.roles.blind:
-            derived[_LIKENESS] = Scorer(boost_groups(sample, sample.varying(names), _ROUNDS // 2))
-        by_class = {name: _add(sample, name, scorer) for name, scorer in derived.items()}
+        ranks_classes = add_score(sample, scorer)
+        values, mass, _ = sample.distinct(SCORE)
+        sample.columns[SCORE] = scaled(Column(SCORE, "number"), values, mass)
+        likeliest = np.floor(values) if ranks_classes else np.zeros(len(values))
 
-        def parts_at(bands: int) -> list[Part]:
-            parts: list[Part] = []
-            for name in derived:
-                values, mass, _ = sample.distinct(name)
-                size = bands if name == SCORE else max(2, bands // 2)
-                parts.append(
-                    Bins.of(name, values, cut(mass, size), np.floor(values) * by_class[name])
-                )
-            return parts
+        def bins_at(bands: int) -> Bins:
+            return Bins.of(SCORE, values, cut(mass, bands), likeliest)
 
         def codes_at(bands: int) -> list[Codes]:
-            return [part.codes(sample.data) for part in parts_at(bands)]
+            return [bins_at(bands).codes(sample.data)]
 
-        return parts_at(
-            self.bands or finest(codes_at, _MOST_CHOSEN_BANDS, _ERROR, sample, options, forced)
-        )
+        if self.bands:
+            return [bins_at(self.bands)]
+        if options.refines(self.kind):
+            return [bins_at(_refined_bands(sample, options, forced))]
+        return [bins_at(finest(codes_at, _MOST_CHOSEN_BANDS, _ERROR, sample, options, forced))]
 
 
-def _add(sample: Sample, name: Name, scorer: Scorer) -> bool:
-    """Add a score to the sample's columns, and say whether it ranks several classes."""
+def _refined_bands(sample: Sample, options: Options, forced: Codes | None) -> int:
+    strata = 1 if forced is None else int(forced.max()) + 1
+    most = min(total_size(sample) / _BAND_ROWS, most_cells(options, 1)) / strata
+    return next((bands for bands in _REFINED_BANDS if bands <= most), _REFINED_BANDS[-1])
+
+
+def add_score(sample: Sample, scorer: Scorer) -> bool:
+    """Let the sample compute a score, and say whether it ranks several classes."""
     predicted = scorer.model.predict(sample.data)
-    sample.data.derived[name], sample.data[name] = scorer, scorer.single(predicted)
-    sample.columns[name] = scaled(Column(name, "number"), *sample.distinct(name)[:2])
+    sample.data.derived[SCORE], sample.data[SCORE] = scorer, scorer.single(predicted)
     return predicted.shape[1] > 2 and scorer.positive is None
+
+
+def sampled_positive(sample: Sample, options: Options) -> int | None:
+    """The favourable label's place among the outputs of a model of the sample, which has outputs
+    only for the classes that the sample holds."""
+    positive = options.positive(sample.labels)
+    if positive is None or sample.target is None:
+        return positive
+    classes = np.unique(sample.target).tolist()
+    return classes.index(positive) if positive in classes else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ import numpy as np
 from tvrepair.discretize.options import Options
 from tvrepair.discretize.parts import joint_codes, number_combinations
 from tvrepair.histogram import count_codes
+from tvrepair.table.attributes import split_by_attribute
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
 
@@ -48,15 +49,31 @@ def population_sizes(sample: Sample, populations: Codes) -> tuple[Floats, Floats
     return sizes, is_sampled * 0.375 / np.bincount(populations, sample.copies).clip(1)
 
 
+def total_size(sample: Sample) -> float:
+    """The whole table's effective size."""
+    return float(population_sizes(sample, np.zeros(len(sample), np.intp))[0][0])
+
+
+def limiting_groups(sample: Sample, options: Options) -> Codes:
+    """For each group, the compared group that limits the cells: itself, or its value of the
+    attribute that has the rarest value."""
+    if not options.by_attribute:
+        return np.arange(len(sample.groups.names))
+    sizes, _ = population_sizes(sample, sample.group_codes)
+    attributes, _ = split_by_attribute(sample.groups)
+    return min(attributes.T, key=lambda values: np.bincount(values, sizes).min())
+
+
 def compared_populations(sample: Sample, options: Options) -> tuple[Codes, Floats, Floats]:
     """Each sampled row's population, with `population_sizes`. Cells suit each population that the
     promise compares, unless accuracy needs the detail."""
     keys = [sample.data[name] for name in options.roles.given]
     if options.by_label:
         keys.append(np.asarray(sample.target))
+    groups = limiting_groups(sample, options)[sample.group_codes]
     if options.for_accuracy or not keys:
-        return sample.group_codes, *population_sizes(sample, sample.group_codes)
-    populations = joint_codes([sample.group_codes, *keys], len(sample))
+        return groups, *population_sizes(sample, groups)
+    populations = joint_codes([groups, *keys], len(sample))
     sizes, doubt = population_sizes(sample, populations)
     if options.roles.given and sizes.max() > _THIN:
         sizes = np.where(sizes < _THIN, 0, sizes)

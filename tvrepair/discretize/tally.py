@@ -60,6 +60,16 @@ class Tally:
             self.outside,
         )
 
+    def pooled(self, members: Floats) -> Tally:
+        """The tally of unions of the groups. `members` (unions, groups) has 1 for a member."""
+        return Tally(
+            np.tensordot(members, self.rows, 1),
+            np.tensordot(members, self.counts, 1),
+            None if self.squares is None else np.tensordot(members, self.squares, 1),
+            None if self.moments is None else np.tensordot(members, self.moments, 1),
+            members @ self.outside,
+        )
+
     def scaled_means(self) -> Floats | None:
         """Each cell's mean of a real-valued target, in standard deviations from the overall one."""
         if self.moments is None:
@@ -89,8 +99,8 @@ def count_table(
     """The tally of a source that names its rows' groups."""
 
     def count(batch: Batch) -> Tally:
-        codes, outside = batch.once(cells.place)
-        return count_rows(batch, codes, outside, len(cells), groups, labels, survey_weights)
+        codes, outside = batch.once(cells.place_inputs)
+        return count_rows(batch, codes, outside, len(cells.homes), groups, labels, survey_weights)
 
     return source.fold(count, Tally.__add__)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tvrepair.discretize.boosting import boost, boost_groups
+from tvrepair.discretize.boosting import boost
 from tvrepair.discretize.decision import Tree, binned_inputs
 from tvrepair.discretize.options import Discretizer, Options, check_count
 from tvrepair.discretize.parts import Part
@@ -23,7 +23,6 @@ _SKETCH_AXES = 256
 _SPREAD_WEIGHT = 0.55
 _TEACHER_ROUNDS = 50
 _SHARPNESS = 3
-_LIKENESS_WEIGHT = 0.5
 _ERROR = 0.03  # coarser than "auto": it buys a tighter certificate for almost no accuracy
 
 
@@ -108,10 +107,12 @@ def _ancestors(tree: Tree, leaves: int) -> Codes:
 
 def _target(sample: Sample, names: Sequence[Name], options: Options) -> Floats:
     if sample.target is None or np.ptp(sample.target) == 0:
-        return _spread(sample, names)
+        return spread_points(sample, names)
     if not options.for_accuracy:
         # Some weight on the spread costs the target nothing, and keeps the table of use for others.
-        outcomes, spread = (_unit(own, sample) for own in (sample.outcomes, _spread(sample, names)))
+        outcomes, spread = (
+            _unit(own, sample) for own in (sample.outcomes, spread_points(sample, names))
+        )
         return np.column_stack([outcomes, _SPREAD_WEIGHT * spread])
     readable = sample.varying(sample.features)
     scores = boost(sample, readable, _TEACHER_ROUNDS).predict(sample.data)
@@ -119,11 +120,6 @@ def _target(sample: Sample, names: Sequence[Name], options: Options) -> Floats:
         scores = _common_scale(scores[:, 0], sample)[:, None]
     if sample.labels is not None and sample.labels.classes is not None:
         scores = _sharpened(scores)
-    if options.roles.blind:
-        groups = boost_groups(sample, readable, _TEACHER_ROUNDS).predict(sample.data)
-        return np.column_stack(
-            [scores / (scores.std() or 1), _LIKENESS_WEIGHT * groups / (groups.std() or 1)]
-        )
     return scores
 
 
@@ -158,7 +154,7 @@ def _common_scale(scores: Floats, sample: Sample) -> Floats:
     return np.interp(quantiles, grid, common)
 
 
-def _spread(sample: Sample, names: Sequence[Name]) -> Floats:
+def spread_points(sample: Sample, names: Sequence[Name]) -> Floats:
     """The rows' points, on their main axes. Outliers are clipped, or they would get every leaf."""
     points, random = np.empty((len(sample), 0)), np.random.RandomState(0)
     pending: list[Floats] = []

@@ -74,6 +74,12 @@ class TVRepair(RepairOnCells[FittedRepair]):
         The favourable outcome. The default is 1 or True, for labels {0, 1}, {-1, 1} or booleans.
     blind : bool
         Use one kernel for all groups, so that `transform` does not read the sensitive columns.
+        It acts on an estimate of the group from the other columns, which some rules forbid.
+    deterministic : bool
+        Draw no lots: equal rows get equal outputs, and the plan meets `rho` within 0.02. With score
+        cells and without `blind`, a higher score never gets a lower output within a group.
+    across : "intersections" or "each"
+        Compare the combinations of several sensitive columns, or the values of each by itself.
     given : list, optional
         Columns that never change. Parity holds within each of their values.
     allowed : mapping, optional
@@ -94,6 +100,8 @@ class TVRepair(RepairOnCells[FittedRepair]):
     ----------
     plan_ : RepairPlan
     histogram_ : Histogram
+        The counts on the cells that the kernels read. A blind or deterministic repair reads finer
+        cells than it writes, and `cells_.homes` has the written cell in which each lies.
     cells_ : Cells
     groups_ : Groups
         Its `names` are in the order of the plan's rows.
@@ -121,6 +129,8 @@ class TVRepair(RepairOnCells[FittedRepair]):
         missing_group: str = "error",
         pos_label: Hashable = None,
         blind: bool = False,
+        deterministic: bool = False,
+        across: str = "intersections",
         given: object = None,
         allowed: Mapping[Name, object] | None = None,
         cost: Mapping[Name, float] | None = None,
@@ -144,6 +154,8 @@ class TVRepair(RepairOnCells[FittedRepair]):
         self.missing_group = missing_group
         self.pos_label = pos_label
         self.blind = blind
+        self.deterministic = deterministic
+        self.across = across
         self.given = given
         self.allowed = allowed
         self.cost = cost
@@ -208,7 +220,8 @@ class TVRepair(RepairOnCells[FittedRepair]):
 
     def explain(self, X: Native) -> pd.DataFrame:
         """For each row: its `cell`, the `rule` that defines that cell and its `chance` of moving,
-        with the rule of its `likeliest` destination."""
+        with the rule of its `likeliest` destination. A deterministic repair adds the row's
+        `score`, and its `cell_after` and `rule_after`."""
         return explain(self._fitted, X)
 
     def summary(self) -> Summary:
@@ -219,7 +232,8 @@ class TVRepair(RepairOnCells[FittedRepair]):
         self, X: Native, y: object = None, sample_weight: object = None
     ) -> tuple[Tally, Tally]:
         """Any table's counts on the fitted cells: as it is, and in expectation after the repair."""
-        return self._fitted.count(Source(X, y, sample_weight))
+        before, after = self._fitted.count(Source(X, y, sample_weight))
+        return before.through(self._fitted.unmoved), after
 
     def certify(
         self, X: Native, y: object = None, confidence: float = 0.95, *, sample_weight: object = None

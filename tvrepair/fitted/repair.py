@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tvrepair.blocks import take
 from tvrepair.discretize.fit import fit_cells, sample_for_cells
 from tvrepair.discretize.options import Options
 from tvrepair.discretize.tally import Tally, count_rows
@@ -16,14 +17,18 @@ from tvrepair.errors import InputError, rows, warn
 from tvrepair.fitted.base import FittedOnCells
 from tvrepair.histogram import Histogram
 from tvrepair.repair.borrow import borrow
+from tvrepair.repair.deterministic import Slices, solve_deterministic
 from tvrepair.repair.draws import Sampler
 from tvrepair.repair.moves import Moves
 from tvrepair.repair.parity import Gaps, LackingLabelError, Parity
 from tvrepair.repair.plan import RepairPlan
+from tvrepair.repair.populations import Kernels, kernel_to
 from tvrepair.repair.problem import checked_rho
 from tvrepair.repair.solve import solve_frontier
 from tvrepair.seeds import generator, seed_of
+from tvrepair.table.attributes import split_by_attribute
 from tvrepair.table.batches import Batch, Source
+from tvrepair.table.groups import Groups
 from tvrepair.table.labels import Labels
 from tvrepair.table.values import Codes, Floats
 
@@ -63,7 +68,7 @@ class FittedRepair(FittedOnCells):
 
     Attributes
     ----------
-    tally : the fitted table on the cells
+    tally : the fitted table on the input cells
     rewritten : the share of its rows that differ from their cell's representative
     key : what makes the draws for `row_ids` this repair's own
     written : the gaps between the rows last written and measured
@@ -92,24 +97,41 @@ class FittedRepair(FittedOnCells):
         """The repair at each of `rhos`, on these cells."""
         options, groups = self.options, self.groups
         reference = options.reference
-        try:
+        reference = None if reference is None else groups.position(reference, "reference")
+
+        def solve(histogram: Histogram, moves: Moves, rhos: Sequence[float]) -> list[RepairPlan]:
             plans = solve_frontier(
-                self.histogram,
+                histogram,
                 rhos,
                 weights=groups.weights(options.weights),
-                reference=None if reference is None else groups.position(reference, "reference"),
+                reference=reference,
                 solver=options.solver,
                 formulation=options.formulation,
                 parity=self.parity,
-                moves=self.moves,
+                moves=moves,
             )
+            return [borrow(plan, histogram, self.parity, moves) for plan in plans]
+
+        try:
+            if options.deterministic and (fine := self.cells.refinement):
+                monotone = self.cells.kind == "score" and not self.roles.blind
+                plans = solve_deterministic(
+                    self.histogram,
+                    rhos,
+                    Slices(fine.blocks, fine.scores, monotone),
+                    solve,
+                    reference=reference,
+                    parity=self.parity,
+                    moves=self.moves,
+                )
+            else:
+                plans = solve(self.histogram, self.moves, rhos)
         except LackingLabelError as error:
             raise InputError(
-                f"The group {groups.names[error.group]!r} has no row with the label "
+                f"The group {self.compared.names[error.group]!r} has no row with the label "
                 f"{self.classes[error.label]!r}, which {self.parity.label_option} needs. Pool "
                 "the group with `groups`, or leave its rows out."
             ) from None
-        plans = [borrow(plan, self.histogram, self.parity, self.moves) for plan in plans]
         return [replace(self, solution=plan, written=None) for plan in plans]
 
     @property
@@ -124,45 +146,83 @@ class FittedRepair(FittedOnCells):
 
     @cached_property
     def histogram(self) -> Histogram:
-        return Histogram(self.tally.counts, self.cells.points)
+        return Histogram(self.tally.counts, self.cells.input_points)
+
+    @cached_property
+    def unmoved(self) -> Kernels:
+        """The kernels that leave every row in its cell."""
+        return [kernel_to(self.cells.homes, len(self.cells))] * len(self.groups.names)
+
+    @cached_property
+    def compared(self) -> Groups:
+        """The groups that the promise compares: under across="each", each attribute's values."""
+        return split_by_attribute(self.groups)[1] if self.options.by_attribute else self.groups
+
+    def pooled(self, tally: Tally) -> Tally:
+        """A tally by `compared` group."""
+        if not self.options.by_attribute:
+            return tally
+        return tally.pooled(self.parity.members(len(self.groups.names)))
 
     @cached_property
     def parity(self) -> Parity:
         options = self.options
         positive = options.positive(self.labels)
-        return Parity(options.constraint, positive, self.cells.strata, options.label_shift)
+        attributes = split_by_attribute(self.groups)[0] if options.by_attribute else None
+        strata = self.cells.strata
+        return Parity(options.constraint, positive, strata, options.label_shift, attributes)
 
     @cached_property
     def moves(self) -> Moves:
         cells, options = self.cells, self.options
         cost = {name: price for name, price in options.cost.items() if name not in cells.hidden}
-        return Moves(
+        moves = Moves(
             options.objective,
             self.roles.blind,
             self.tally.scaled_means() if options.for_accuracy else None,
             cells.allows if cells.restricts_moves else None,
             cells.prices(cost) if cost else None,
         )
+        if cells.refinement is None:
+            return moves
+        if options.for_accuracy:
+            masses = self.histogram.cell_counts.sum(axis=0)
+            outcomes = cells.refinement.smoothed(moves.cell_outcomes(self.histogram), masses)
+            moves = replace(moves, outcomes=outcomes)
+        return replace(moves, homes=cells.homes)
 
     @property
     def base_rates(self) -> Floats | None:
-        """Array (groups, labels): where the box of `label_shift` is centred."""
+        """Array (compared groups, labels): where the box of `label_shift` is centred."""
         if self.parity.label_shift is None:
             return None
-        return self.histogram.counts.sum(axis=1) / self.histogram.sizes[:, None]
+        totals = self.parity.pooled(self.histogram.counts.sum(axis=1))
+        return totals / totals.sum(axis=1, keepdims=True)
 
     @cached_property
     def sampler(self) -> Sampler:
-        return Sampler(self.plan.kernels)
+        return Sampler(self.plan.kernels, self.cells.homes)
+
+    def flows(self) -> tuple[Codes, Codes, Codes, Floats]:
+        """The moves of the fitted rows: each one's compared group, its cells before and after, and
+        the weight that takes it."""
+        sampler, size = self.sampler, len(self.cells)
+        groups, inputs = np.divmod(sampler.sources, len(self.cells.homes))
+        mass = self.histogram.cell_counts[groups, inputs] * sampler.shares
+        arcs, compared = np.nonzero(self.parity.members(len(self.groups.names)).T[groups])
+        keys = (compared * size + self.cells.homes[inputs[arcs]]) * size + sampler.targets[arcs]
+        keys, moves = np.unique(keys, return_inverse=True)
+        compared, ends = np.divmod(keys, size**2)
+        return compared, *np.divmod(ends, size), np.bincount(moves, mass[arcs])
 
     def slots(self, batch: Batch) -> Codes:
         """Each row's slot in the sampler. Without groups, as under `blind`, all use the first
         group's kernel."""
-        cells, outside = batch.once(self.cells.place)
+        cells, outside = batch.once(self.cells.place_inputs)
         kind = np.dtype(np.uint16 if self.sampler.still < 1 << 16 else np.int64)
         slots = cells.astype(kind)
         if batch.groups is not None:
-            slots += self.groups.codes(batch.groups).astype(kind) * kind.type(len(self.cells))
+            slots += self.groups.codes(batch.groups).astype(kind) * kind.type(len(self.cells.homes))
         if len(outside) and self.cells.restricts_moves:
             # A row that only joined its cell stays there if a move could break a rule for its own
             # values.
@@ -173,7 +233,12 @@ class FittedRepair(FittedOnCells):
         return slots
 
     def draw(self, batch: Batch, seed: int | None) -> Codes:
-        slots, cells = self.slots(batch), batch.once(self.cells.place)[0].copy()
+        slots = self.slots(batch)
+        cells = take(self.cells.homes, batch.once(self.cells.place_inputs)[0])
+        if self.options.deterministic:
+            moved = self.sampler.at(slots, np.zeros(len(slots)))  # every chance is 0 or 1
+            cells[moved.rows] = moved.targets
+            return cells
         if batch.ids is not None:
             moved = self.sampler.keyed(slots, batch.ids, self.key)
             cells[moved.rows] = moved.targets
@@ -203,7 +268,9 @@ class FittedRepair(FittedOnCells):
             yield batch, cells
             if measure:
                 cells = cells if batch.weights is None else cells[batch.weights > 0]
-                counts = self._tally(batch.weighted(), cells, _NO_ROWS, labels).counts
+                counts = self._tally(
+                    batch.weighted(), cells, _NO_ROWS, len(self.cells), labels
+                ).counts
                 total = counts if total is None else total + counts
         if total is not None:
             self.written = self.parity.gaps(total, base_rates=self.base_rates)
@@ -214,7 +281,7 @@ class FittedRepair(FittedOnCells):
         if written.worst <= self.plan.rho + WRITTEN_SLACK:
             return
         text = f"The rows written have a TV of {written.worst:.3f}, above rho = {self.plan.rho:g}."
-        if is_keyed:
+        if is_keyed and not self.options.deterministic:
             text += (
                 " Draws by `row_ids` are not balanced, which adds noise; without ids the rows come "
                 "closer."
@@ -222,21 +289,24 @@ class FittedRepair(FittedOnCells):
         if has_unfitted_rows:
             text += " The rows that were held out add their sampling noise."
         pair = int(np.argmax(written.tv))
-        group = min(written.first[pair], written.second[pair], key=self.tally.sizes.__getitem__)
-        within = "" if self.parity.is_plain else " within each population that is compared"
+        tally = self.pooled(self.tally)
+        group = min(written.first[pair], written.second[pair], key=tally.sizes.__getitem__)
+        within = " within each population that is compared" if self.parity.options else ""
         warn(
-            f"{text} The group {self.groups.names[group]!r} has "
-            f"{rows(self.tally.rows[group].sum())}, too few to follow the plan over "
+            f"{text} The group {self.compared.names[group]!r} has "
+            f"{rows(tally.rows[group].sum())}, too few to follow the plan over "
             f"{len(self.cells):,} cells{within}. Pool it with `groups`, use fewer cells, or add "
             "rows."
         )
 
-    def _tally(self, batch: Batch, cells: Codes, outside: Codes, labels: Labels | None) -> Tally:
+    def _tally(
+        self, batch: Batch, cells: Codes, outside: Codes, size: int, labels: Labels | None
+    ) -> Tally:
         survey = self.options.survey_weights
-        return count_rows(batch, cells, outside, len(self.cells), self.groups, labels, survey)
+        return count_rows(batch, cells, outside, size, self.groups, labels, survey)
 
     def count(self, source: Source) -> tuple[Tally, Tally]:
-        """Any table on the fitted cells: as it is, and in expectation after the repair."""
+        """Any table as it is, on the input cells, and in expectation after the repair."""
 
         def work(batch: Batch) -> list[Tally]:
             """The rows that follow their kernel, and those that must stay in their cell."""
@@ -245,9 +315,11 @@ class FittedRepair(FittedOnCells):
                 stays = self.slots(batch) == self.sampler.still
             staying = batch.subset(np.flatnonzero(stays))
             moving = batch.subset(np.flatnonzero(~stays)) if stays.any() else batch
-            parts = moving, staying
-            return [self._tally(own, *own.once(self.cells.place), self.labels) for own in parts]
+            place, size = self.cells.place_inputs, len(self.cells.homes)
+            return [
+                self._tally(own, *own.once(place), size, self.labels) for own in (moving, staying)
+            ]
 
         matched = source.matched(self.roles, self.groups)
         moving, staying = matched.fold(work, lambda a, b: [a[0] + b[0], a[1] + b[1]])
-        return moving + staying, moving.through(self.plan.kernels) + staying
+        return moving + staying, moving.through(self.plan.kernels) + staying.through(self.unmoved)

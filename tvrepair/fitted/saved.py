@@ -12,6 +12,7 @@ from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.decision import Tree
 from tvrepair.discretize.options import Options
 from tvrepair.discretize.parts import Bins, Part, Pools
+from tvrepair.discretize.refinement import Likeness, Refinement
 from tvrepair.discretize.rules import ColumnRule
 from tvrepair.discretize.score import Scorer
 from tvrepair.discretize.tally import Tally
@@ -76,11 +77,12 @@ def _decode_repair(roles: Roles, groups: Groups, saved: Fields) -> FittedRepair:
     cells = _decode_cells(saved["cells"])
     tally, plan = Tally(**saved["tally"]), RepairPlan(**saved["plan"])
     shape = len(groups.names), len(cells)
-    _require(tally.rows.shape == tally.counts.shape[:2] == shape, "counts and cells")
+    inputs = len(cells.homes)
+    _require(tally.rows.shape == tally.counts.shape[:2] == (shape[0], inputs), "counts and cells")
     _require(len(plan.kernels) == shape[0] and plan.repaired.shape == shape, "plan and groups")
     for kernel in plan.kernels:
         is_stochastic = kernel.min() >= 0 and np.allclose(kernel.sum(axis=1), 1)
-        _require(kernel.shape == (shape[1], shape[1]) and is_stochastic, "kernels and cells")
+        _require(kernel.shape == (inputs, shape[1]) and is_stochastic, "kernels and cells")
     return FittedRepair(
         roles=roles,
         groups=groups,
@@ -125,6 +127,7 @@ def _encode_cells(cells: Cells) -> Fields:
         },
         "given": cells.given,
         "rules": [_fields(rule) for rule in cells.rules],
+        "refinement": cells.refinement and _encode_refinement(cells.refinement),
     }
 
 
@@ -141,9 +144,13 @@ def _decode_cells(saved: Fields) -> Cells:
         },
         given=saved["given"],
         rules=[ColumnRule(**rule) for rule in saved["rules"]],
+        refinement=saved.get("refinement") and _decode_refinement(saved["refinement"]),
     )
     _require(all(len(values) == len(cells) for values in cells.values.values()), "cells and values")
     _require(all((np.diff(keys) > 0).all() for keys in cells.keys.values()), "cells' keys")
+    _require(
+        cells.refinement is None or cells.refinement.homes[-1] == len(cells) - 1, "input cells"
+    )
     for values in cells.values.values():
         if isinstance(values, Coded):
             _require(-1 <= values.codes.min() <= values.codes.max() < len(values.levels), "values")
@@ -156,6 +163,21 @@ def _encode_column(column: Column) -> Fields:
 
 def _decode_column(form: Fields | None = None, **saved: object) -> Column:
     return Column(form=Form(**form) if form else None, **saved)  # type: ignore[arg-type]
+
+
+def _encode_refinement(refinement: Refinement) -> Fields:
+    likeness = refinement.likeness
+    saved = likeness and _fields(likeness) | {"model": _encode_forest(likeness.model)}
+    return _fields(refinement) | {"likeness": saved}
+
+
+def _decode_refinement(saved: Fields) -> Refinement:
+    if likeness := saved["likeness"]:
+        likeness = Likeness(**likeness | {"model": _decode_forest(likeness["model"])})
+    fine = Refinement(**saved | {"likeness": likeness})
+    shapes = {array.shape for array in (fine.chains, fine.floors, fine.blocks, fine.scores)}
+    _require(len(shapes) == 1 and fine.is_ordered, "input cells")
+    return fine
 
 
 def _encode_part(part: Part) -> Fields:

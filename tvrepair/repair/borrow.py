@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
 
 from tvrepair.histogram import Histogram
 from tvrepair.nearest import Indices, Neighbours
@@ -21,8 +22,10 @@ def borrow(plan: RepairPlan, histogram: Histogram, parity: Parity, moves: Moves)
     """
     occupied = histogram.cell_counts > 0
     if moves.blind:
-        shared = _filled(plan.kernels[0], occupied.any(axis=0), histogram, parity, moves)
-        return replace(plan, kernels=(shared,) * histogram.n_groups)
+        if plan.moved.any():
+            shared = _filled(plan.kernels[0], occupied.any(axis=0), histogram, parity, moves)
+            return replace(plan, kernels=(shared,) * histogram.n_groups)
+        return plan
     kernels = (
         _filled(kernel, own, histogram, parity, moves) if moved > 0 else kernel
         for kernel, own, moved in zip(plan.kernels, occupied, plan.moved, strict=True)
@@ -30,19 +33,26 @@ def borrow(plan: RepairPlan, histogram: Histogram, parity: Parity, moves: Moves)
     return replace(plan, kernels=tuple(kernels))
 
 
-def _filled(kernel: Any, occupied: Any, histogram: Histogram, parity: Parity, moves: Moves) -> Any:
+def _filled(
+    kernel: sparse.csr_array,
+    occupied: NDArray[np.bool_],
+    histogram: Histogram,
+    parity: Parity,
+    moves: Moves,
+) -> sparse.csr_array:
     empty, donors = np.flatnonzero(~occupied), np.flatnonzero(occupied)
-    if not len(empty) or histogram.points is None or (kernel.diagonal() == 1).all():
+    if not len(empty) or histogram.points is None:
         return kernel
+    homes = moves.cell_homes(histogram)
 
-    def lawful(asking: Indices, offered: Indices) -> Any:
-        cells, lenders = np.broadcast_arrays(empty[asking], donors[offered])
-        good = np.ones(cells.shape, bool)
+    def lawful(asking: Indices, offered: Indices) -> NDArray[np.bool_]:
+        own, lenders = np.broadcast_arrays(homes[empty[asking]], donors[offered])
+        good = np.ones(own.shape, bool)
         if parity.strata is not None:
-            good &= parity.strata[cells] == parity.strata[lenders]
+            good &= parity.strata[own] == parity.strata[homes[lenders]]
         if moves.allowed is not None:
             arcs = kernel[lenders.ravel()].tocoo()
-            good.ravel()[arcs.row[~moves.permits(cells.ravel()[arcs.row], arcs.col)]] = False
+            good.ravel()[arcs.row[~moves.permits(own.ravel()[arcs.row], arcs.col)]] = False
         return good
 
     ruled = parity.strata is not None or moves.allowed is not None

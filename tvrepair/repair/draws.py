@@ -6,12 +6,12 @@ each of the slot's moves takes its own stretch of those, so a row has exactly it
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from tvrepair.blocks import map_blocks, take
 from tvrepair.histogram import Floats
@@ -30,16 +30,6 @@ class Moved(NamedTuple):
 NOBODY = Moved(*np.empty((3, 0), np.intp))
 
 
-def generator(purpose: str, seed: int | None, *context: int) -> np.random.Generator:
-    """Random numbers for one purpose, from fresh entropy if there is no seed.
-
-    They are never those of `default_rng(seed)`. A user may have made or split the table with that
-    very seed, and our draws would then follow the rows' groups or labels.
-    """
-    key = (zlib.crc32(purpose.encode()), *context)
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
-
-
 def mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """SplitMix64's finalizer: a bijection after which neighbouring integers look unrelated."""
     values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -48,14 +38,15 @@ def mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 
 class Sampler:
-    """The kernels of all groups, laid out for drawing. One more slot, the last, never moves."""
+    """The kernels of all groups, laid out for drawing. One more slot, the last, never moves.
 
-    def __init__(self, kernels: Sequence[Any]) -> None:
-        from scipy import sparse
+    A row moves if it goes to another output than its cell's home.
+    """
 
+    def __init__(self, kernels: Sequence[sparse.csr_array], homes: Codes) -> None:
         arcs = sparse.vstack(kernels, format="csr").tocoo()
-        slots, cells = arcs.shape
-        moves = (arcs.row % cells != arcs.col) & (arcs.data > 0)
+        slots = arcs.shape[0]
+        moves = (homes[arcs.row % len(homes)] != arcs.col) & (arcs.data > 0)
         self.still = slots
         self.sources, self.targets = arcs.row[moves], arcs.col[moves]
         self.shares = shares = arcs.data[moves]

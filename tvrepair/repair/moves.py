@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tvrepair.errors import InputError, check_choice
 from tvrepair.histogram import Floats, Histogram
-from tvrepair.repair.populations import Indices
+from tvrepair.repair.populations import Indices, gather
 
 OBJECTIVES = ("tv", "accuracy")
 
@@ -35,8 +35,12 @@ class Moves:
     outcomes : array (cells, dimensions), optional
         Each cell's label distribution or scaled mean. The default is from the histogram's labels.
     allowed, price : callable(source, target), optional
-        They take broadcastable arrays of cell indices. `allowed` says which moves may be made, and
+        They take broadcastable arrays of output cells. `allowed` says which moves may be made, and
         `price` multiplies their cost by a positive number. Staying is always allowed and free.
+    homes : int array (cells,), optional
+        To read fine cells and write coarse ones: the output in which each cell's rows are if they
+        stay. Kernels then have the shape (cells, outputs), and an output has the mean outcomes and
+        point of its cells. By default each cell is an output.
     """
 
     objective: str = "tv"
@@ -44,6 +48,7 @@ class Moves:
     outcomes: Floats | None = None
     allowed: MoveRule | None = None
     price: MoveRule | None = None
+    homes: Indices | None = None
 
     def __post_init__(self) -> None:
         check_choice("objective", self.objective, OBJECTIVES)
@@ -52,12 +57,29 @@ class Moves:
         for name, rule in (("allowed", self.allowed), ("price", self.price)):
             if rule is not None and not callable(rule):
                 raise InputError(f"`{name}` must be a function of (source, target) cell indices.")
+        if self.homes is not None:
+            homes = np.asarray(self.homes)
+            numbered = homes.ndim == 1 and homes.dtype.kind in "iu" and len(homes) > 0
+            if not numbered or homes.min() != 0 or len(np.unique(homes)) != homes.max() + 1:
+                raise InputError("`homes` must number the outputs from 0, and skip none.")
+            object.__setattr__(self, "homes", homes.astype(np.intp, copy=False))
 
     @property
     def is_plain(self) -> bool:
         """Whether each group may make every move, and all cost the same."""
         ruled = self.allowed is not None or self.price is not None
-        return self.objective == "tv" and not self.blind and not ruled
+        return self.objective == "tv" and not self.blind and not ruled and self.homes is None
+
+    def cell_homes(self, histogram: Histogram) -> Indices:
+        """The output in which each cell's rows are if they stay."""
+        if self.homes is None:
+            return np.arange(histogram.n_cells)
+        if len(self.homes) != histogram.n_cells:
+            raise InputError(
+                f"`homes` has {len(self.homes):,} entries for {histogram.n_cells:,} cells. Give "
+                "one for each cell."
+            )
+        return self.homes
 
     def cell_outcomes(self, histogram: Histogram) -> Floats:
         """Array (cells, dimensions): what objective="accuracy" keeps close."""
@@ -99,6 +121,13 @@ class Moves:
                 "move, use `allowed`."
             )
         return prices
+
+
+def means_by(targets: Indices, values: Floats, masses: Floats) -> Floats:
+    """The mean of the rows of `values` that share each target. Where none has mass, all count."""
+    masses = np.where(np.bincount(targets, masses)[targets] > 0, masses, 1)
+    shares = masses / np.bincount(targets, masses)[targets]
+    return gather((values.T * shares).T[None], targets)[0]
 
 
 def _ask(name: str, rule: MoveRule, source: Indices, target: Indices) -> NDArray:

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tvrepair.errors import InputError, check_choice
 from tvrepair.histogram import Floats, Histogram
-from tvrepair.repair.populations import Gaps, Indices, Populations, shift_corners, stratum_sums
+from tvrepair.repair.populations import (
+    Gaps,
+    Indices,
+    Kernels,
+    Populations,
+    push,
+    shift_corners,
+    stratum_sums,
+)
 
 __all__ = ["CONSTRAINTS", "Gaps", "LackingLabelError", "Parity"]
 
@@ -38,16 +44,21 @@ class Parity:
     positive : int, optional
         The index of the favourable label. Equal opportunity needs it.
     strata : int array (cells,), optional
-        Each cell's value of the `given` columns. Groups are compared within each value.
+        Each output cell's value of the `given` columns. Groups are compared within each value.
     label_shift : float, optional
         Compare the groups at all base rates within this distance of their own. The total
         variation is largest at the corners of that box, so those are the populations.
+    attributes : int array (groups, attributes), optional
+        Each group's value of each attribute, numbered from 0, or -1 to leave the group out of that
+        attribute. The *compared groups* are then those values, attribute after attribute, and only
+        values of one attribute are compared. By default they are the groups themselves.
     """
 
     constraint: str = "demographic_parity"
     positive: int | None = None
     strata: Indices | None = None
     label_shift: float | None = None
+    attributes: Indices | None = None
 
     def __post_init__(self) -> None:
         check_choice("constraint", self.constraint, CONSTRAINTS)
@@ -56,6 +67,11 @@ class Parity:
             if strata.ndim != 1 or strata.dtype.kind not in "iub" or (strata < 0).any():
                 raise InputError("`strata` must hold one non-negative integer for each cell.")
             object.__setattr__(self, "strata", strata.astype(np.intp, copy=False))
+        if self.attributes is not None:
+            values = np.asarray(self.attributes)
+            if values.ndim != 2 or values.dtype.kind != "i" or (values.max(axis=0) < 0).any():
+                raise InputError("`attributes` must be integers of shape (groups, attributes).")
+            object.__setattr__(self, "attributes", values.astype(np.intp, copy=False))
         shift = self.label_shift
         if shift is None:
             return
@@ -74,16 +90,16 @@ class Parity:
     @property
     def is_plain(self) -> bool:
         """Whether the groups are compared whole, as they are."""
-        return not self.needs_labels and self.strata is None
+        return not self.needs_labels and self.strata is None and self.attributes is None
 
     @property
     def promise(self) -> str:
         """What is compared, in plain words."""
-        words = {
-            "demographic_parity": "any two groups",
-            "equal_opportunity": "any two groups, among rows with the favourable label",
-            "equalized_odds": "any two groups, among rows with the same label",
-        }[self.constraint]
+        words = "any two groups" if self.attributes is None else "any two groups of one attribute"
+        if self.constraint == "equal_opportunity":
+            words += ", among rows with the favourable label"
+        if self.constraint == "equalized_odds":
+            words += ", among rows with the same label"
         if self.strata is not None:
             words += ", within each value of the given columns"
         if self.label_shift is not None:
@@ -99,20 +115,50 @@ class Parity:
     @property
     def options(self) -> list[str]:
         """The options that are set, as the user wrote them."""
-        return [self.label_option] * self.needs_labels + ["`given`"] * (self.strata is not None)
+        options = [self.label_option] if self.needs_labels else []
+        return options if self.strata is None else [*options, "`given`"]
+
+    def on_inputs(self, homes: Indices) -> Parity:
+        """The same promise, for counts on input cells that have these `homes` among the outputs."""
+        return self if self.strata is None else replace(self, strata=self.strata[homes])
+
+    def members(self, groups: int) -> Floats:
+        """Array (compared groups, groups): 1 where a group is part of a compared group."""
+        if self.attributes is None:
+            return np.eye(groups)
+        if len(self.attributes) != groups:
+            raise InputError(
+                f"`attributes` has {len(self.attributes):,} rows for {groups:,} groups. Give one "
+                "for each group."
+            )
+        each = [np.arange(own.max() + 1)[:, None] == own for own in self.attributes.T]
+        return np.vstack(each).astype(np.float64)
+
+    def compared_attributes(self, groups: int) -> Indices:
+        """The attribute of each compared group."""
+        if self.attributes is None:
+            return np.zeros(groups, np.intp)
+        return np.repeat(np.arange(self.attributes.shape[1]), self.attributes.max(axis=0) + 1)
+
+    def pooled(self, sums: Floats) -> Floats:
+        """Sums (groups, ...) as sums (compared groups, ...)."""
+        return sums if self.attributes is None else np.tensordot(self.members(len(sums)), sums, 1)
 
     def gaps(
         self,
         counts: ArrayLike,
-        kernels: Sequence[Any] | None = None,
+        kernels: Kernels | None = None,
         base_rates: ArrayLike | None = None,
     ) -> Gaps:
         """The total variation of each constrained pair.
 
         `counts` (groups, cells[, labels]) pass exactly through the `kernels`, if any are given.
-        `base_rates` (groups, labels) centre the `label_shift` box; by default, those of `counts`.
+        `base_rates` (compared groups, labels) centre the `label_shift` box; by default, those of
+        `counts`.
         """
-        return self.populations(counts, base_rates).gaps(kernels)
+        if kernels is not None:
+            counts = push(Histogram(counts).counts, kernels)
+        return self.populations(counts, base_rates).gaps()
 
     def parts(self, counts: ArrayLike) -> Floats:
         """Array (groups, parts, cells): the counts, split by label as far as the promise needs."""
@@ -142,7 +188,8 @@ class Parity:
 
     def populations(self, counts: ArrayLike, base_rates: ArrayLike | None = None) -> Populations:
         """The populations that have rows in `counts`, and a list of those that have none."""
-        parts = self.parts(counts)
+        own_parts = self.parts(counts)
+        parts, attribute = self.pooled(own_parts), self.compared_attributes(len(own_parts))
         strata, sums = stratum_sums(parts, self.strata)
         group, label, mix, lacking = self._mixes(sums.sum(axis=0), base_rates)
         mass = np.einsum("smp,mp->sm", sums[:, group], mix)
@@ -152,7 +199,7 @@ class Parity:
         labels, family = np.unique(label, return_inverse=True)
         found = np.zeros((len(strata), len(labels), len(parts)), bool)
         found[where, family[which], group[which]] = True
-        skipped = (found.any(axis=2, keepdims=True) & ~found).any(axis=1)
+        skipped = (found @ (attribute[:, None] == attribute) & ~found).any(axis=1)
         absent = [(int(g), int(strata[s])) for g, s in np.argwhere(skipped.T)]
         return Populations(
             parts,
@@ -160,6 +207,7 @@ class Parity:
             group[which],
             strata[where],
             label[which],
+            attribute[group[which]],
             mix[which] / mass[where, which, None],
             absent,
             lacking,

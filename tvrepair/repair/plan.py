@@ -13,10 +13,11 @@ class RepairPlan:
 
     Attributes
     ----------
-    kernels : tuple of sparse arrays (cells, cells)
+    kernels : tuple of sparse arrays (cells, outputs)
         `kernels[group][source, target]` is the chance that a row moves from `source` to `target`.
-        A cell in which the group has no mass has the identity row.
-    repaired : array (groups, cells)
+        The outputs are the cells, unless `Moves.homes` makes them coarser. A cell in which the
+        group has no mass stays.
+    repaired : array (groups, outputs)
         Each group's distribution after the repair.
     change : float
         The weighted total variation between the data before and after: `sum_s w_s TV(P~_s, P_s)`.

@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, product
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from tvrepair.errors import InputError, LimitError
 from tvrepair.histogram import Floats, Histogram, pairwise_tv
 
 Indices = NDArray[np.intp]
+Kernels = Sequence[sparse.csr_array]
 
 MAX_SHIFT_LABELS = 12
 MAX_PAIRS = 20_000_000
@@ -24,8 +25,8 @@ MAX_PAIRS = 20_000_000
 class Gaps:
     """The total variation `tv` of each constrained pair, as parallel arrays.
 
-    `first` and `second` are groups; `stratum` and `label` are -1 where the pair has none. Under
-    `label_shift` two groups have one entry for each two corners. `absent` lists each
+    `first` and `second` are compared groups; `stratum` and `label` are -1 where the pair has none.
+    Under `label_shift` two groups have one entry for each two corners. `absent` lists each
     (group, stratum) that was skipped for having no rows.
     """
 
@@ -46,9 +47,9 @@ class Populations:
     """Population `p` is `mix[p] @ parts[group[p]]` on the cells of its stratum, and sums to one.
 
     `parts` (groups, parts, cells) holds the counts, split by label as far as the promise needs.
-    Populations with the same stratum and label are adjacent; those of different groups are
-    compared. `lacking` lists each (group, label) that the promise needs and that has no rows at
-    all, with label -1 for a whole group.
+    Populations with the same stratum, label and attribute are adjacent; those of different groups
+    are compared. `lacking` lists each (group, label) that the promise needs and that has no rows
+    at all, with label -1 for a whole group.
     """
 
     parts: Floats
@@ -56,15 +57,16 @@ class Populations:
     group: Indices
     stratum: Indices
     label: Indices
+    attribute: Indices
     mix: Floats
     absent: list[tuple[int, int]]
     lacking: list[tuple[int, int]]
 
     @cached_property
     def families(self) -> list[slice]:
-        """The runs of populations that share a stratum and a label."""
-        changes = np.flatnonzero(np.diff(self.stratum) | np.diff(self.label)) + 1
-        edges = [0, *changes.tolist(), len(self.group)]
+        """The runs of populations that share a stratum, a label and an attribute."""
+        changes = np.diff([self.stratum, self.label, self.attribute]).any(axis=0)
+        edges = [0, *(np.flatnonzero(changes) + 1).tolist(), len(self.group)]
         return [slice(a, b) for a, b in pairwise(edges) if b > a]
 
     @cached_property
@@ -98,10 +100,9 @@ class Populations:
         """The cells of a population's stratum."""
         return self._members[int(self.stratum[population])]
 
-    def gaps(self, kernels: Sequence[Any] | None = None) -> Gaps:
-        """Each pair's total variation, after the counts pass exactly through the kernels."""
-        first, second = self.pairs
-        parts = self.parts if kernels is None else push(self.parts, kernels)
+    def gaps(self) -> Gaps:
+        """Each pair's total variation."""
+        (first, second), parts = self.pairs, self.parts
         tv = [np.empty(0)]
         for run in self.families:
             local = parts if self.strata is None else parts[:, :, self.cells(run.start)]
@@ -118,27 +119,40 @@ class Populations:
         )
 
 
-def push(parts: Floats, kernels: Sequence[Any]) -> Floats:
-    """Masses (groups, ..., cells) after each group's pass through its kernel."""
-    groups, cells = len(parts), parts.shape[-1]
-    if len(kernels) != groups or any(kernel.shape != (cells, cells) for kernel in kernels):
+def push(counts: Floats, kernels: Kernels) -> Floats:
+    """Counts (groups, cells[, labels]) after each group passes exactly through its kernel."""
+    groups, cells = counts.shape[:2]
+    if len(kernels) != groups or any(k.shape != (cells, kernels[0].shape[1]) for k in kernels):
         raise InputError(
             f"The counts have {groups:,} groups and {cells:,} cells, so they need {groups:,} "
-            f"kernels of shape ({cells}, {cells}). Count over the fitted groups and cells."
+            f"kernels of shape ({cells}, outputs). Count over the fitted groups and cells."
         )
-    return np.array([part @ kernel for part, kernel in zip(parts, kernels, strict=True)])
+    return np.array([kernel.T @ own for own, kernel in zip(counts, kernels, strict=True)])
 
 
-def joint_shift(histogram: Histogram, kernels: Sequence[Any]) -> Floats:
-    """Array (groups, labels, cells): each group's joint distribution after, less that before."""
-    counts = histogram.counts.reshape(histogram.n_groups, histogram.n_cells, -1).transpose(0, 2, 1)
-    sizes = np.where(histogram.sizes > 0, histogram.sizes, 1)
-    return (push(counts, kernels) - counts) / sizes[:, None, None]
+def kernel_to(targets: Indices, outputs: int) -> sparse.csr_array:
+    """The kernel that sends all of each cell to its one target."""
+    cells = len(targets)
+    return sparse.csr_array((np.ones(cells), targets, np.arange(cells + 1)), shape=(cells, outputs))
 
 
-def joint_tv(histogram: Histogram, kernels: Sequence[Any]) -> Floats:
-    """Each group's total variation from its own original, over cells and labels."""
-    return np.abs(joint_shift(histogram, kernels)).sum(axis=(1, 2)) / 2
+def gather(counts: Floats, targets: Indices) -> Floats:
+    """Counts (groups, cells[, labels]) with the cells that share a target added up."""
+    return push(counts, [kernel_to(targets, int(targets.max()) + 1)] * len(counts))
+
+
+def joint_shift(histogram: Histogram, kernels: Kernels, homes: Indices | None = None) -> Floats:
+    """Each group's joint distribution over outputs and labels after, less that before."""
+    counts = histogram.counts.reshape(histogram.n_groups, histogram.n_cells, -1)
+    before, after = counts if homes is None else gather(counts, homes), push(counts, kernels)
+    if before.shape != after.shape:
+        raise InputError("Kernels with fewer outputs than cells need `homes`: each cell's output.")
+    return (after - before) / np.where(histogram.sizes > 0, histogram.sizes, 1)[:, None, None]
+
+
+def joint_tv(histogram: Histogram, kernels: Kernels, homes: Indices | None = None) -> Floats:
+    """Each group's total variation from its own original, over outputs and labels."""
+    return np.abs(joint_shift(histogram, kernels, homes)).sum(axis=(1, 2)) / 2
 
 
 def stratum_sums(parts: Floats, strata: Indices | None) -> tuple[Indices, Floats]:

@@ -56,7 +56,8 @@ def gather(
     summary, profiles = summarize(fitted, MOST_MOVES), profile_columns(fitted)
     size = len(summary.groups)
     before, after = (
-        widest_gaps(repair.parity_.gaps(counts, kernels), size) for kernels in (None, plan.kernels)
+        widest_gaps(repair.parity_.gaps(counts, kernels), size)
+        for kernels in (fitted.unmoved, plan.kernels)
     )
     varying = [profile for profile in profiles if len(profile.labels) > 1]
     strips = size * len(varying[0].views) if varying else 1
@@ -108,11 +109,11 @@ def _check_result(repair: TVRepair, option: str, value: Any, kind: type, origin:
     if value is None:
         return
     if isinstance(value, Certificate):
-        groups = repair.groups_.names
+        groups = repair.fitted_.compared.names
         fits = len(value.rows) == len(groups) and list(value.group_names or groups) == groups
     else:
-        titles = value.fits[0].groups.titles if isinstance(value, Frontier) else value.groups
-        fits = titles == repair.groups_.titles
+        titles = value.fits[0].compared.titles if isinstance(value, Frontier) else value.groups
+        fits = titles == repair.fitted_.compared.titles
     # A transfer check compares the groups at the target's base rates, so its promise is shorter.
     shorter = isinstance(value, TransferCheck) and repair.parity_.label_shift is not None
     if not fits or not (shorter or value.promise == repair.parity_.promise):

@@ -63,26 +63,28 @@ class Profile:
 
 def profile_columns(fitted: FittedRepair) -> list[Profile]:
     """Every repaired column, starting with the one that set the groups furthest apart."""
-    cells, histogram, sampler = fitted.cells, fitted.histogram, fitted.sampler
-    compared, pooled = _compared_rows(fitted), histogram.cell_counts.sum(axis=0)
-    groups, sources = np.divmod(sampler.sources, len(cells))
-    mass = histogram.cell_counts[groups, sources] * sampler.shares
-    shares = mass / histogram.sizes[groups]
+    cells, compared = fitted.cells, _compared_rows(fitted)
+    pooled = np.bincount(cells.homes, fitted.histogram.cell_counts.sum(axis=0))
+    sizes = fitted.parity.pooled(fitted.histogram.sizes)
+    attributes = fitted.parity.compared_attributes(len(fitted.groups.names))
+    pairs = attributes[:, None] == attributes
+    groups, sources, targets, mass = fitted.flows()
+    shares = mass / sizes[groups]
     profiles = []
     for name, encoded in cells.encoded.items():
         bars = Bars.of(cells.columns[name], encoded, pooled, MOST_BARS)
         views = [View(label, *map(bars.shares, pair)) for label, pair in compared.items()]
         size = len(bars.labels)
-        slots = (groups * size + bars.codes[sources]) * size + bars.codes[sampler.targets]
-        flows = np.bincount(slots, shares, histogram.n_groups * size**2).reshape(-1, size, size)
+        slots = (groups * size + bars.codes[sources]) * size + bars.codes[targets]
+        flows = np.bincount(slots, shares, len(sizes) * size**2).reshape(-1, size, size)
         profiles.append(
             Profile(
                 str(name),
                 bars.labels,
                 views,
-                before=max(pairwise_tv(view.before).max() for view in views),
-                after=max(pairwise_tv(view.after).max() for view in views),
-                changed=mass @ ~same(encoded[sources], encoded[sampler.targets]) / pooled.sum(),
+                before=max(pairwise_tv(view.before)[pairs].max() for view in views),
+                after=max(pairwise_tv(view.after)[pairs].max() for view in views),
+                changed=mass @ ~same(encoded[sources], encoded[targets]) / sizes.sum(),
                 flows=[_largest(str(name), bars.labels, own) for own in flows],
             )
         )
@@ -98,7 +100,13 @@ def _compared_rows(fitted: FittedRepair) -> dict[int | None, tuple[Floats, Float
     elif parity.constraint == "equalized_odds":
         commonest = np.argsort(-histogram.counts.sum(axis=(0, 1)), kind="stable")[:MOST_LABELS]
         counts = {label: histogram.counts[..., label] for label in sorted(commonest.tolist())}
-    return {label: (own, push(own, fitted.plan.kernels)) for label, own in counts.items()}
+    return {
+        label: (
+            parity.pooled(push(own, fitted.unmoved)),
+            parity.pooled(push(own, fitted.plan.kernels)),
+        )
+        for label, own in counts.items()
+    }
 
 
 def _largest(name: str, labels: list[str], shares: Floats) -> list[Flow]:

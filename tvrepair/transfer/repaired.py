@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +12,7 @@ from numpy.typing import ArrayLike
 from tvrepair.errors import InputError, check_choice
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.repair.parity import Parity
-from tvrepair.repair.populations import Indices, push
+from tvrepair.repair.populations import Indices, Kernels, push
 from tvrepair.transfer.bounds import covariate_shift_bound, label_shift_bound, tv_shift_bound
 from tvrepair.transfer.budgets import label_shift, per_group, unseen_labels
 from tvrepair.transfer.checks import as_masses, as_rates
@@ -48,36 +47,46 @@ class RepairedShift:
     The gap is the total variation, which covers every model. Given a `policy` (cells, outcomes),
     each repaired cell's chance of each outcome, it is that model's largest difference in the chance
     of an outcome. Budgets apply to each population that `parity` compares: a group, or its rows
-    with one label or in one stratum.
+    with one label or in one stratum. Kernels with fewer outputs than cells need the cells' `homes`,
+    and the `policy` is then on the outputs. To compare each attribute by itself, take the arguments
+    from `Routes`.
     """
 
     def __init__(
         self,
         counts: ArrayLike,
-        kernels: Sequence[Any],
+        kernels: Kernels,
         parity: Parity | None = None,
         policy: ArrayLike | None = None,
+        homes: Indices | None = None,
     ) -> None:
         self.counts = Histogram(counts).counts
         self.kernels = kernels
         self.parity = replace(parity or Parity(), label_shift=None)
         self.policy = None if policy is None else as_rates(policy, "policy")
-        cells = self.counts.shape[1]
+        self.raw_parity = self.parity if homes is None else self.parity.on_inputs(homes)
+        attributes = self.parity.compared_attributes(len(self.counts))
+        if len(attributes) != len(self.counts):
+            raise InputError("Each group must have the value of one attribute only. Use `Routes`.")
+        self.compared = (attributes[:, None] == attributes) & ~np.eye(len(attributes), dtype=bool)
+        cells = kernels[0].shape[1]
         if self.policy is not None and (self.policy.ndim != 2 or len(self.policy) != cells):
             raise InputError(f"`policy` must have the shape ({cells}, outcomes).")
-        self.pairs = self._pair_gaps(self._repaired(self.counts), np.arange(len(self.counts)))
+        self.pairs = self._pair_gaps(push(self.counts, kernels), np.arange(len(self.counts)))
 
-    def _repaired(self, counts: Floats) -> Floats:
-        return np.moveaxis(push(np.moveaxis(counts, 1, -1), self.kernels), -1, 1)
+    def _worst_pair(self, gaps: Floats, growth: Floats | None = None) -> float:
+        total = gaps if growth is None else gaps + growth[:, None] + growth
+        return min(float(total[self.compared].max(initial=0)), 1.0)
 
     def _pair_gaps(self, repaired: Floats, owner: Indices) -> Floats:
         """Array (groups, groups): the worst gap between rows of `repaired` with those owners."""
         worst = np.zeros((len(self.counts),) * 2)
+        parity = replace(self.parity, attributes=None)  # `compared` picks the pairs
         if self.policy is None:
-            gaps = self.parity.gaps(repaired)
+            gaps = parity.gaps(repaired)
             np.maximum.at(worst, (owner[gaps.first], owner[gaps.second]), gaps.tv)
         else:
-            for family in families(self.parity, repaired):
+            for family in families(parity, repaired):
                 rates, owners = self._rates(family, self.policy), owner[family.groups]
                 differences = np.abs(rates[:, None] - rates).max(axis=2)
                 np.maximum.at(worst, (owners[:, None], owners), differences)
@@ -89,13 +98,13 @@ class RepairedShift:
 
     @cached_property
     def _source(self) -> Floats:
-        return self._repaired(as_masses(self.counts, "counts"))
+        return push(as_masses(self.counts, "counts"), self.kernels)
 
     def gap(self, repaired: Floats | None = None) -> float:
         """The gap in counts that are already `repaired`, or else on the repaired source."""
         if repaired is None:
-            return _worst_pair(self.pairs)
-        return _worst_pair(self._pair_gaps(repaired, np.arange(len(repaired))))
+            return self._worst_pair(self.pairs)
+        return self._worst_pair(self._pair_gaps(repaired, np.arange(len(repaired))))
 
     def bound(self, budget: ArrayLike, shift: str = "tv", *, drift: ArrayLike = 0.0) -> float:
         """The worst gap within `budget`, and a further `drift` in total variation.
@@ -108,10 +117,12 @@ class RepairedShift:
         check_choice("shift", shift, REPAIR_SHIFTS)
         amounts, rest = per_group(budget, len(self.counts)), per_group(drift, len(self.counts))
         if shift == "label":
-            return _worst_pair(self._corner_gaps(amounts), rest)
+            return self._worst_pair(self._corner_gaps(amounts), rest)
         if self.policy is not None:
-            return _worst_pair(self._model_gaps(self.policy, amounts, shift), rest)
-        return _worst_pair(self.pairs, rest + (amounts if shift == "tv" else np.sqrt(amounts) / 2))
+            return self._worst_pair(self._model_gaps(self.policy, amounts, shift), rest)
+        return self._worst_pair(
+            self.pairs, rest + (amounts if shift == "tv" else np.sqrt(amounts) / 2)
+        )
 
     def _corner_gaps(self, budget: Floats) -> Floats:
         targets = label_shift(self._source, budget)
@@ -131,7 +142,7 @@ class RepairedShift:
         raw, worst = self._raw_policy(policy), np.zeros_like(self.pairs)
         if self.parity.strata is not None and (budget >= (1 if shift == "tv" else np.inf)).any():
             return worst + 1  # such a group can appear in a stratum where the source lacks it
-        for family in families(self.parity, self.counts):
+        for family in families(self.raw_parity, self.counts):
             if len(groups := family.groups) > 1:
                 local = raw[:, groups[:, None], family.cells]
                 lower, upper = rate_intervals(family.masses, local, budget[groups], shift)
@@ -142,9 +153,9 @@ class RepairedShift:
     def closed_form(self, budget: ArrayLike, shift: str, *, drift: ArrayLike = 0.0) -> float | None:
         """The paper's bound on the model's worst pair, or None where the paper has none."""
         check_choice("shift", shift, REPAIR_SHIFTS)
-        if self.policy is None or not self.parity.is_plain:
+        if self.policy is None or self.parity.options:
             return None
-        pairs = np.transpose(np.triu_indices(len(self.counts), 1))
+        pairs = np.argwhere(np.triu(self.compared))
         amounts, rest = (per_group(each, len(self.counts))[pairs] for each in (budget, drift))
         if shift != "label":
             rates = (self._source.sum(axis=2) @ self.policy).T[:, pairs]
@@ -188,8 +199,3 @@ class RepairedShift:
             middle = (low + high) / 2
             low, high = (middle, high) if self.bound(middle, shift) <= limit else (low, middle)
         return low
-
-
-def _worst_pair(gaps: Floats, growth: Floats | None = None) -> float:
-    total = gaps if growth is None else gaps + growth[:, None] + growth
-    return min(float(total[~np.eye(len(total), dtype=bool)].max(initial=0)), 1.0)

@@ -26,6 +26,8 @@ OPTIONS = [
     "label_shift",
     "reference",
     "weights",
+    "homes",
+    "each",
 ]
 CONFLICTS = [
     {"blind", "reference"},
@@ -50,12 +52,17 @@ class Problem:
     def __init__(self, options=(), seed=0, groups=3, cells=7, labels=2):
         rng = np.random.default_rng(seed)
         self.options, self.cells = set(options), cells
+        groups = max(groups, 4) if "each" in options else groups
+        self.attributes = np.column_stack(np.divmod(np.arange(groups), 2))
+        self.outputs = outputs = cells * 2 // 3 if "homes" in options else cells
+        self.homes = np.arange(cells) % outputs
+        self.stay = np.eye(outputs)[self.homes]
         self.counts = rng.integers(1, 30, (groups, cells, labels)).astype(float) ** 1.5
         self.counts[1, 2] = 0
         self.points = rng.normal(size=(cells, 2))
-        self.strata = np.arange(cells) % 2 * 5 * ("strata" in options)
-        self.allowed = (rng.random((cells, cells)) < 0.5) | ("allowed" not in options)
-        self.price = rng.uniform(0.5, 5, (cells, cells)) ** ("price" in options)
+        self.strata = np.arange(outputs) % 2 * 5 * ("strata" in options)
+        self.allowed = (rng.random((outputs, outputs)) < 0.5) | ("allowed" not in options)
+        self.price = rng.uniform(0.5, 5, (outputs, outputs)) ** ("price" in options)
         sizes = self.counts.sum(axis=(1, 2))
         self.weights = (
             rng.dirichlet(np.ones(groups)) if "weights" in options else sizes / sizes.sum()
@@ -76,41 +83,53 @@ class Problem:
                 1,
                 self.strata if has("strata") else None,
                 SHIFT if has("label_shift") else None,
+                self.attributes if has("each") else None,
             ),
             moves=Moves(
                 "accuracy" if has("accuracy") else "tv",
                 has("blind"),
                 allowed=(lambda a, b: self.allowed[a, b]) if has("allowed") else None,
                 price=(lambda a, b: self.price[a, b]) if has("price") else None,
+                homes=self.homes if has("homes") else None,
             ),
         )
 
     def versions(self, counts, label):
-        """One group's masses over cells, in each form that must be fair."""
+        """Some groups' masses over cells, in each form that must be fair."""
         if label is not None:
-            return [counts[:, label]]
+            return [counts[:, :, label]]
         if "label_shift" not in self.options:
-            return [counts.sum(axis=1)]
+            return [counts.sum(axis=2)]
         # With two or three classes, a corner gives SHIFT to one class and takes it from another.
-        rates, unit = counts.sum(axis=0) / counts.sum(), np.eye(counts.shape[1])
+        totals, unit = counts.sum(axis=(0, 1)), np.eye(counts.shape[2])
         steps = [up - down for up, down in product(unit, unit) if (up != down).any()]
-        return [counts / counts.sum(axis=0) @ (rates + SHIFT * step) for step in steps]
+        return [counts / totals @ (totals / totals.sum() + SHIFT * step) for step in steps]
+
+    def pairs(self):
+        """The groups on each side of every comparison."""
+        columns = self.attributes.T if "each" in self.options else [np.arange(len(self.counts))]
+        for values in columns:
+            yield from combinations([np.flatnonzero(values == v) for v in set(values)], 2)
 
     def differences(self, kernels):
+        def repaired(masses, groups):
+            return sum(
+                own @ kernels[g] for own, g in zip(masses / masses.sum(), groups, strict=True)
+            )
+
         labels = {"equal_opportunity": [1], "equalized_odds": range(self.counts.shape[2])}
         for label, stratum in product(labels.get(self.constraint, [None]), set(self.strata)):
-            inside = self.strata == stratum
-            for s, t in combinations(range(len(self.counts)), 2):
+            inside = self.strata[self.homes] == stratum
+            for s, t in self.pairs():
                 both = self.versions(self.counts[s], label), self.versions(self.counts[t], label)
                 for a, b in product(*both):
-                    if a @ inside and b @ inside:
-                        a, b = a * inside / (a @ inside), b * inside / (b @ inside)
-                        yield a @ kernels[s] - b @ kernels[t]
+                    if (a * inside).any() and (b * inside).any():
+                        yield repaired(a * inside, s) - repaired(b * inside, t)
 
     @property
     def forbidden(self):
         lawful = self.allowed & (self.strata[:, None] == self.strata)
-        return ~lawful & ~np.eye(self.cells, dtype=bool)
+        return ~lawful[self.homes] & (self.stay == 0)
 
     def total(self, kernels, costs):
         masses = self.counts.sum(axis=2) / self.counts.sum(axis=(1, 2))[:, None]
@@ -118,19 +137,21 @@ class Problem:
         return sum(cp.sum(cp.multiply(w * q[:, None] * costs, k)) for w, q, k in each)
 
     def cost(self, kernels):
-        costs = np.ones((self.cells, self.cells))
+        costs = np.ones((self.cells, self.outputs))
         if "accuracy" in self.options:
             rates = self.counts.sum(axis=0) / self.counts.sum(axis=(0, 2))[:, None]
             squares = ((rates[:, None] - rates) ** 2).sum(axis=2)
             shares = self.counts.sum(axis=(0, 2)) / self.counts.sum()
-            costs = squares + MOVE_CHARGE * shares @ squares @ shares
-        return self.total(kernels, costs * self.price * (1 - np.eye(self.cells)))
+            written = self.stay.T @ self.counts.sum(axis=0)
+            costs = ((rates[:, None] - written / written.sum(axis=1)[:, None]) ** 2).sum(axis=2)
+            costs += MOVE_CHARGE * shares @ squares @ shares
+        return self.total(kernels, costs * self.price[self.homes] * (1 - self.stay))
 
     def distance(self, kernels):
         return self.total(kernels, ((self.points[:, None] - self.points) ** 2).sum(axis=2))
 
     def dense(self, rho):
-        shape = (self.cells, self.cells)
+        shape = (self.cells, self.outputs)
         kernels = [
             cp.Variable(shape, bounds=[np.zeros(shape), 1.0 - self.forbidden]) for _ in self.counts
         ]
@@ -138,7 +159,7 @@ class Problem:
             kernels = [kernels[0]] * len(kernels)
         rules = [cp.sum(kernel, axis=1) == 1 for kernel in kernels]
         if self.reference is not None:
-            rules.append(kernels[self.reference] == np.eye(self.cells))
+            rules.append(kernels[self.reference] == self.stay)
         differences = cp.vstack(list(self.differences(kernels)))
         return kernels, [*rules, cp.sum(cp.abs(differences), axis=1) <= 2 * rho]
 
@@ -220,6 +241,24 @@ def test_three_classes(options):
 def test_pairs_that_join_late_give_the_same_optimum(options, monkeypatch):
     monkeypatch.setattr(flow, "FEW_ROWS", 0)
     Problem(options, groups=9, cells=6).check(0.08)
+
+
+@pytest.mark.parametrize("option", ["weights", "blind", "strata", "equalized_odds", "each"])
+def test_a_start_from_fewer_cells_gives_the_same_optimum(option, monkeypatch):
+    monkeypatch.setattr(flow, "FEW_CELLS", 3)
+    problem = Problem(["accuracy", option], cells=15)
+    problem.check(0.03)
+    problem.check(0.0)
+
+
+def test_finer_inputs_make_a_blind_repair_cheaper():
+    counts = np.array([[30, 0, 10, 10], [0, 10, 20, 20]])
+    coarse = solve(counts.reshape(2, 2, 2).sum(axis=2), 0.0, moves=Moves(blind=True))
+    fine = solve(counts, 0.0, moves=Moves(blind=True, homes=[0, 0, 1, 1]))
+    # The first cell holds one group only, so moving 20 of its rows is enough.
+    assert fine.kernels[0].shape == (4, 2)
+    assert (coarse.objective, fine.objective) == pytest.approx((0.4, 0.2))
+    assert fine.moved == pytest.approx([0.4, 0]) and fine.change == pytest.approx(0.2)
 
 
 def test_pricing_in_several_blocks_gives_the_same_optimum(monkeypatch):
@@ -376,6 +415,8 @@ def test_a_group_that_lacks_a_constrained_label_is_named(parity):
         ({"parity": Parity("equalized_odds")}, "constraint='equalized_odds' needs labels"),
         ({"moves": Moves("accuracy")}, "objective='accuracy' needs labels"),
         ({"moves": Moves("accuracy", outcomes=[0, 1, 2])}, "`outcomes` must be"),
+        ({"moves": Moves(homes=[0, 0, 1])}, "`homes` has 3 entries for 2 cells"),
+        ({"parity": Parity(attributes=[[0], [1], [1]])}, "`attributes` has 3 rows for 2 groups"),
         ({"moves": Moves(price=lambda a, b: a - b)}, "must be positive and finite"),
         ({"moves": Moves(allowed=lambda a, b: np.ones(9))}, "`allowed` must return one value"),
     ],

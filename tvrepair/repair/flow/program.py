@@ -2,7 +2,7 @@
 
     minimize    sum of cost * flow
     subject to  flow out of a node <= its supply
-                first(x) - second(x) <= excess(x)      for each pair and each cell of its stratum
+                first(x) - second(x) <= excess(x)      for each pair and each output of its stratum
                 sum_x excess(x) <= rho                 for each pair
 
 `first` and `second` are the repaired populations: the originals plus the effects of the flows. At
@@ -45,7 +45,7 @@ class FlowProgram:
         self.network, self.goal = network, goal
         compare, owner = _comparisons(network, *pairs)
         rows, slots = compare.shape
-        gap = -SCALE * (compare @ network.masses.ravel())
+        gap = -SCALE * (compare @ network.unmoved.ravel())
 
         # Rows: comparisons, budgets, slots, nodes. Columns: the overrun, excesses, slots, arcs.
         if goal == "equal":
@@ -89,7 +89,7 @@ class FlowProgram:
             return
         network, count = self.network, len(arcs)
         sending = sparse.csc_array(
-            (np.ones(count), arcs // network.cells, np.arange(count + 1)),
+            (np.ones(count), arcs // network.outputs, np.arange(count + 1)),
             shape=(network.supply.size, count),
         )
         columns = sparse.vstack([self._link @ network.effects(arcs), sending], format="csc")
@@ -118,21 +118,9 @@ def _comparisons(
     network: Network, first: Indices, second: Indices
 ) -> tuple[sparse.csr_array, Indices]:
     """Matrix (rows, slots) of `first - second` in each pair's cells, and each row's pair."""
-    populations, parts = network.populations, network.mix.shape[1]
-    members = [populations.cells(population) for population in first]
-    owner = np.repeat(np.arange(len(first)), [len(cells) for cells in members])
-    cells = np.concatenate(members)[:, None]
-    sides = first[owner], second[owner]
-    values = np.hstack([network.mix[sides[0]], -network.mix[sides[1]]])
-    slots = np.hstack(
-        [
-            (populations.group[side, None] * parts + np.arange(parts)) * network.cells + cells
-            for side in sides
-        ]
-    )
-    matrix = sparse.csr_array(
-        (values.ravel(), slots.ravel(), np.arange(len(owner) + 1) * 2 * parts),
-        shape=(len(owner), network.masses.size),
-    )
-    matrix.eliminate_zeros()
-    return matrix, owner
+    members = [network.populations.cells(population) for population in first]
+    owner = np.repeat(np.arange(len(first)), [len(outputs) for outputs in members])
+    entries = (network.mix[first] - network.mix[second])[owner].tocoo()
+    slots = entries.col.astype(np.intp) * network.outputs + np.concatenate(members)[entries.row]
+    shape = len(owner), network.unmoved.size
+    return sparse.csr_array((entries.data, (entries.row, slots)), shape=shape), owner

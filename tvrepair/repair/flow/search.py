@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,10 +18,10 @@ from tvrepair.histogram import Floats, Histogram
 from tvrepair.lp import Program, Solver, SolverLike
 from tvrepair.repair.flow.network import Arcs, Network
 from tvrepair.repair.flow.program import FlowProgram, Goal
-from tvrepair.repair.moves import Moves
+from tvrepair.repair.moves import Moves, means_by
 from tvrepair.repair.parity import LackingLabelError, Parity
 from tvrepair.repair.plan import RepairPlan
-from tvrepair.repair.populations import Indices, Populations, joint_tv, push
+from tvrepair.repair.populations import Indices, gather
 
 MAX_ARCS = 10_000_000_000
 MAX_ROWS = 5_000_000
@@ -32,6 +33,8 @@ ACCURACY = 1e-6
 ROOM = 1e-7
 # A program with no more rows than this holds every pair from the start.
 FEW_ROWS = 3_000
+# Past this many cells, a search starts from the plan for half as many.
+FEW_CELLS = 200
 
 
 def solve_flow(
@@ -46,7 +49,7 @@ def solve_flow(
 ) -> list[RepairPlan]:
     """The optimal plan for each of `rhos`, in their order. `weights` sum to one."""
     network = _network(histogram, min(rhos, default=1.0), weights, reference, parity, moves)
-    search = _Search(network, weights, Solver.start(solver))
+    search = _Search(network, Solver.start(solver))
 
     unrepaired = search.before.max(initial=0)
     needed = sorted({rho for rho in rhos if rho < unrepaired - 1e-12}, reverse=True)
@@ -56,7 +59,7 @@ def solve_flow(
             raise _infeasible(needed[-1], floor, reference, parity, moves)
     solved = {rho: search.solve(rho) for rho in needed}
     identity = np.empty(0, np.intp), np.empty(0)
-    return [_plan(histogram, network, weights, rho, *solved.get(rho, identity)) for rho in rhos]
+    return [_checked(network.plan(rho, *solved.get(rho, identity))) for rho in rhos]
 
 
 def final_program(
@@ -68,7 +71,7 @@ def final_program(
     moves: Moves,
 ) -> Program:
     """The program with the arcs and pairs that its optimum needed."""
-    search = _Search(_network(histogram, rho, weights, reference, parity, moves), weights, Solver())
+    search = _Search(_network(histogram, rho, weights, reference, parity, moves), Solver())
     if (floor := search.least_rho(rho)) > rho + SLACK:
         raise _infeasible(rho, floor, reference, parity, moves)
     search.solve(rho)
@@ -85,15 +88,15 @@ def _network(
     moves: Moves,
 ) -> Network:
     _check_options(rho, reference, parity, moves)
-    populations = parity.populations(histogram.counts)
-    _check_populations(populations, parity)
-    return Network(histogram, populations, moves, weights, reference)
+    network = Network(histogram, parity, moves, weights, reference)
+    _check_network(network)
+    return network
 
 
 class _Search:
     """The arcs and pairs found so far, and their program. Each solve starts from the last."""
 
-    def __init__(self, network: Network, weights: Floats, solver: Solver) -> None:
+    def __init__(self, network: Network, solver: Solver) -> None:
         self.network, self.solver = network, solver
         populations = network.populations
         self.before = populations.gaps().tv
@@ -102,7 +105,8 @@ class _Search:
         self.sizes = cells[first]
 
         # At rho = 0 it is enough that each population equals one common population of its family.
-        rank = weights + (np.arange(len(weights)) == network.reference)
+        is_reference = np.arange(len(network.weights)) == network.reference
+        rank = network.parity.pooled(network.weights + is_reference)
         is_hub = np.zeros(len(populations.group), bool)
         for run in populations.families:
             is_hub[run.start + rank[populations.group[run]].argmax()] = True
@@ -120,6 +124,8 @@ class _Search:
 
     def solve(self, rho: float) -> tuple[Arcs, Floats]:
         """The arcs of an optimal plan, and the chance of each."""
+        if self.program is None and _halves_well(self.network):
+            self.arcs = _start_from_halved(self.network, self.solver, rho)
         if rho == 0:
             self.chosen = self.spokes
         elif self.sizes.sum() <= FEW_ROWS:
@@ -154,7 +160,7 @@ class _Search:
             reached = rho + overrun
             if goal == "equal" or len(self.chosen) == len(self.sizes):
                 return arcs, chances, reached
-            tv = network.populations.gaps(network.kernels(arcs, chances)).tv
+            tv = network.parity.gaps(network.histogram.counts, network.kernels(arcs, chances)).tv
             if not (np.delete(tv, self.chosen) > reached + SLACK).any():
                 return arcs, chances, reached
             self.chosen, self.program = np.union1d(self.chosen, self._worst(tv, reached)), None
@@ -170,33 +176,48 @@ class _Search:
         return FlowProgram(self.network, (first, second), self.arcs, goal, self.solver)
 
 
-def _plan(
-    histogram: Histogram,
-    network: Network,
-    weights: Floats,
-    rho: float,
-    arcs: Arcs,
-    chances: Floats,
-) -> RepairPlan:
-    kernels = network.kernels(arcs, chances)
-    disparity = network.populations.gaps(kernels).worst
-    if disparity > rho + ACCURACY:
-        raise SolverError(
-            f"The solver's plan leaves a total variation of {disparity:.9g}, above rho={rho:g}. "
-            "Try another `solver`."
-        )
-    leaving = np.array([1 - kernel.diagonal() for kernel in kernels])
-    return RepairPlan(
-        kernels=kernels,
-        repaired=push(histogram.distributions, kernels),
-        change=float(weights @ joint_tv(histogram, kernels)),
-        moved=(histogram.distributions * leaving).sum(axis=1),
-        disparity=disparity,
-        rho=float(rho),
-        weights=weights,
-        formulation="flow",
-        objective=network.objective(arcs, chances),
+def _halves_well(network: Network) -> bool:
+    """Whether there are many cells, and neighbours in their order are alike in what moves cost."""
+    moves, sizes = network.moves, np.bincount(network.strata)
+    ruled = moves.allowed is not None or moves.price is not None or network.reference is not None
+    # One number, or the chances of two classes, put the cells on a line.
+    on_a_line = network.outcomes.shape[1] in (1, 2)
+    return on_a_line and not ruled and network.outputs == network.cells and sizes.max() > FEW_CELLS
+
+
+def _start_from_halved(network: Network, solver: Solver, rho: float) -> Arcs:
+    """The arcs that refine the optimal plan for pairs of neighbouring cells.
+
+    They hold nearly all of the optimum's, which saves about three pivots in four.
+    """
+    order, histogram, parity = network.order, network.histogram, network.parity
+    strata = network.strata[order]
+    opens = (np.arange(len(order)) - strata.searchsorted(strata)) % 2 == 0
+    pairs = (np.cumsum(opens) - 1)[np.argsort(order)]
+    members = np.column_stack([order[opens], order[np.roll(opens, -1)]])
+
+    masses = histogram.cell_counts.sum(axis=0)
+    points = None if histogram.points is None else means_by(pairs, histogram.points, masses)
+    halved = Network(
+        Histogram(gather(histogram.counts, pairs), points),
+        parity.on_inputs(network.homes[members[:, 0]]),
+        replace(network.moves, outcomes=means_by(pairs, network.outcomes, masses), homes=None),
+        network.weights,
+        None,
     )
+    kernel, source, target = halved.ends(_Search(halved, solver).solve(rho)[0])
+    targets = network.homes[members[target, None]]
+    refined = network.lawful(kernel[:, None, None], members[source, :, None], targets)
+    return np.union1d(network.collapse, refined)
+
+
+def _checked(plan: RepairPlan) -> RepairPlan:
+    if plan.disparity > plan.rho + ACCURACY:
+        raise SolverError(
+            f"The solver's plan leaves a total variation of {plan.disparity:.9g}, above "
+            f"rho={plan.rho:g}. Try another `solver`."
+        )
+    return plan
 
 
 def _check_options(rho: float, reference: int | None, parity: Parity, moves: Moves) -> None:
@@ -221,18 +242,17 @@ def _check_options(rho: float, reference: int | None, parity: Parity, moves: Mov
         )
 
 
-def _check_populations(populations: Populations, parity: Parity) -> None:
-    for group, label in populations.lacking:
+def _check_network(network: Network) -> None:
+    for group, label in network.populations.lacking:
         if label >= 0:  # a group with no rows at all is the histogram's to report
             raise LackingLabelError(
-                f"Group {group} has no row with label {label}, which {parity.label_option} needs. "
-                "Pool that group with another, or compare whole groups.",
+                f"Group {group} has no row with label {label}, which {network.parity.label_option} "
+                "needs. Pool that group with another, or compare whole groups.",
                 group,
                 label,
             )
-    groups, _, cells = populations.parts.shape
-    sizes = [cells] if parity.strata is None else np.unique_counts(parity.strata).counts.tolist()
-    arcs = groups * sum(size**2 for size in sizes)
+    groups, cells = network.histogram.n_groups, network.cells
+    arcs = groups * int(np.bincount(network.strata) @ np.bincount(network.output_strata))
     if arcs > MAX_ARCS:
         raise LimitError(
             f"These options weigh every move between {cells:,} cells for {groups:,} groups: "
@@ -245,7 +265,7 @@ def _infeasible(
 ) -> InfeasibleError:
     rules = {"`allowed`": moves.allowed is not None, "`reference`": reference is not None}
     strict = [name for name, is_set in rules.items() if is_set]
-    options = strict + ["`blind`"] * moves.blind + parity.options
+    options = [*strict, "`blind`", *parity.options] if moves.blind else strict + parity.options
     shown = math.ceil(smallest * 1e4 - 1e-5) / 1e4  # rounded up, so that it can be typed back
     return InfeasibleError(
         f"No repair reaches rho={rho:g} under {' and '.join(options)}. The smallest rho that can "

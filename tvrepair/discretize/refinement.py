@@ -1,0 +1,215 @@
+"""Input cells: finer cells that a repair reads, each inside one of the cells that it writes.
+
+Sampling error grows with the number of outputs far more than with that of inputs, and the
+certificate counts only outputs. So a repair can afford to read much more than it writes.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from tvrepair.discretize.boosting import Forest, boost, boost_groups
+from tvrepair.discretize.options import SCORE, Options
+from tvrepair.discretize.parts import midpoints
+from tvrepair.discretize.score import Scorer, add_score, sampled_positive
+from tvrepair.discretize.sizing import total_size
+from tvrepair.discretize.tree import spread_points
+from tvrepair.errors import LimitError
+from tvrepair.table.columns import Encoded
+from tvrepair.table.labels import Labels
+from tvrepair.table.sample import Sample
+from tvrepair.table.values import Codes, Floats
+
+MAX_DETERMINISTIC_CELLS = 5_000
+_ROUNDS = 50
+_MOST_CLUSTERS = 16
+_CLUSTERED_ROWS = 5_000
+# A blind repair's program weighs up to this many blocks, each of about this many rows or more.
+_MOST_BLOCKS, _BLOCK_ROWS = 512, 30
+# A deterministic plan cuts blocks between slices. There are about this many, in all or to a cell.
+_SLICES, _SLICES_PER_CELL = 4_096, 32
+
+
+@dataclass(frozen=True, eq=False)
+class Likeness:
+    """Clusters of rows that look alike to a model of their group.
+
+    A row's point is its chance of each group times that group's `scales`, and `centres` is
+    (clusters, groups).
+    """
+
+    model: Forest
+    scales: Floats
+    centres: Floats
+
+    def clusters(self, data: Encoded) -> Codes:
+        return _nearest(_chances(self.model, data) * self.scales, self.centres)
+
+
+@dataclass(frozen=True, eq=False)
+class Refinement:
+    """Each output cell, split by the `likeness` into *chains*, and each chain cut by the score.
+
+    Attributes
+    ----------
+    likeness : None unless the repair is blind
+    chains, floors : each input cell's chain, `output * clusters + cluster`, and the score above
+        which it starts. They are sorted, and every chain has a first cell that starts at -inf.
+    blocks : the runs of input cells that the linear program takes as one
+    scores : each input cell's mean score
+    """
+
+    likeness: Likeness | None
+    chains: Codes
+    floors: Floats
+    blocks: Codes
+    scores: Floats
+
+    @property
+    def _clusters(self) -> int:
+        return 1 if self.likeness is None else len(self.likeness.centres)
+
+    @cached_property
+    def homes(self) -> Codes:
+        """The output cell in which each input cell lies."""
+        return self.chains // self._clusters
+
+    @cached_property
+    def _index(self) -> tuple[Floats, Codes]:
+        """The distinct floors, and one sorted whole number for each input cell."""
+        levels, ranks = np.unique(self.floors, return_inverse=True)
+        return levels[1:], self.chains * len(levels) + ranks
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether every row has exactly one input cell."""
+        firsts = self.chains[self.floors == -np.inf]
+        has_all = np.array_equal(firsts, np.arange((self.homes[-1] + 1) * self._clusters))
+        return has_all and bool((np.diff(self._index[1]) > 0).all())
+
+    def find(self, data: Encoded, outputs: Codes) -> Codes:
+        """The input cell of each row, given the output cell in which it lies."""
+        chains = outputs.astype(np.intp) * self._clusters
+        if self.likeness is not None:
+            chains += self.likeness.clusters(data)
+        edges, starts = self._index
+        keys = chains * (len(edges) + 1) + edges.searchsorted(data[SCORE])
+        return starts.searchsorted(keys, "right") - 1
+
+    def points(self, of_outputs: Floats) -> Floats:
+        """Each input cell's point: its home's, and a small step for its score and its cluster."""
+        steps = [np.argsort(np.argsort(self.scores, kind="stable"))[:, None] / len(self.scores)]
+        if self.likeness is not None:
+            steps.append(self.likeness.centres[self.chains % self._clusters])
+        return np.hstack([of_outputs[self.homes], 0.01 * np.hstack(steps)])
+
+    def smoothed(self, outcomes: Floats, masses: Floats) -> Floats:
+        """Outcomes (input cells, dimensions) as their home's mean, plus one slope in the score.
+        An input cell has too few rows for its own to mean much."""
+        masses = masses + 1e-12 * masses.max()
+        shares = masses / np.bincount(self.homes, masses)[self.homes]
+
+        def centred(values: Floats) -> Floats:
+            return values - np.bincount(self.homes, shares * values)[self.homes]
+
+        scores, residues = centred(self.scores), np.apply_along_axis(centred, 0, outcomes)
+        slope = (masses * scores) @ residues / ((masses * scores) @ scores or 1)
+        return outcomes - residues + np.outer(scores, slope)
+
+
+def refine(
+    sample: Sample, outputs: Codes, count: int, options: Options, is_exact: bool
+) -> Refinement:
+    """The input cells of `count` cells. The sample's rows lie in the cells `outputs`."""
+    if options.deterministic and count > MAX_DETERMINISTIC_CELLS:
+        raise LimitError(
+            f"{count:,} cells are past the limit of {MAX_DETERMINISTIC_CELLS:,} for "
+            "deterministic=True. Use fewer, or discretizer='score'."
+        )
+    if SCORE not in sample.data.derived:
+        add_score(sample, _scorer(sample, options))
+    blocks = min(_MOST_BLOCKS, total_size(sample) / _BLOCK_ROWS)
+    likeness, chains, n_chains = None, outputs.astype(np.intp), count
+    if options.roles.blind and not is_exact:
+        likeness, clusters = _likeness(sample, int(np.clip(2 * blocks / count, 3, _MOST_CLUSTERS)))
+        n_chains *= len(likeness.centres)
+        chains = chains * len(likeness.centres) + clusters
+
+    # Half of the weight is shared equally by the groups, so that a small one is cut finely too.
+    weights = sample.weights / sample.weights.sum()
+    groups = np.bincount(sample.group_codes, weights)
+    weights = weights * (1 + 1 / (len(groups) * groups[sample.group_codes])) / 2
+
+    # An entry is one score in one chain. Each chain gets one without weight, so none is empty.
+    scores = np.nan_to_num(sample.data[SCORE], nan=np.nanmax(sample.data[SCORE], initial=0))
+    typical = np.bincount(outputs, scores, count) / np.bincount(outputs, minlength=count).clip(1)
+    empty = np.flatnonzero(np.bincount(chains, minlength=n_chains) == 0)
+    chains, scores = np.r_[chains, empty], np.r_[scores, typical[empty * count // n_chains]]
+    order = np.lexsort((scores, chains))
+    (entries,) = np.nonzero(_opens(chains[order]) | _opens(scores[order]))
+    mass = np.add.reduceat(np.pad(weights, (0, len(empty)))[order] + 1e-12, entries)
+    chains, scores = chains[order[entries]], scores[order[entries]]
+
+    totals = np.bincount(chains, mass)
+    quantiles = (np.cumsum(mass) - mass / 2 - (np.cumsum(totals) - totals)[chains]) / totals[chains]
+    n_blocks = np.ones(n_chains) if likeness is None else np.rint(totals * blocks).clip(1)
+    opens_chain = _opens(chains)
+    opens = opens_block = opens_chain | _opens(np.floor(quantiles * n_blocks[chains]))
+    if options.deterministic:
+        n_slices = np.ceil(totals * max(_SLICES, _SLICES_PER_CELL * count))
+        opens = opens_block | _opens(np.floor(quantiles * n_slices[chains]))
+
+    floors = np.where(opens_chain, -np.inf, midpoints(np.roll(scores, 1), scores))
+    cells = np.cumsum(opens) - 1
+    means = np.bincount(cells, mass / np.bincount(cells, mass)[cells] * scores)
+    means = means.clip(scores[opens], scores[np.roll(opens, -1)])  # rounding keeps their order
+    return Refinement(
+        likeness, chains[opens], floors[opens], np.cumsum(opens_block)[opens] - 1, means
+    )
+
+
+def _opens(values: Codes | Floats) -> Codes:
+    """Whether each value differs from the one before it."""
+    return np.concatenate([[True], values[1:] != values[:-1]])
+
+
+def _scorer(sample: Sample, options: Options) -> Scorer:
+    """A model of the target or, without one, of the direction in which the rows differ most."""
+    names = sample.varying(sample.features)
+    if sample.target is not None:
+        return Scorer(boost(sample, names, _ROUNDS), sampled_positive(sample, options))
+    points = spread_points(sample, names) if names else np.zeros((len(sample), 1))
+    covariance = np.atleast_2d(np.cov(points.T, aweights=sample.weights, ddof=0))
+    along = points @ np.linalg.eigh(covariance)[1][:, -1]
+    return Scorer(boost(replace(sample, target=along, labels=Labels(None)), names, _ROUNDS))
+
+
+def _likeness(sample: Sample, clusters: int) -> tuple[Likeness, Codes]:
+    """The clusters, and each sampled row's."""
+    from sklearn.cluster import KMeans
+
+    model = boost_groups(sample, sample.varying(sample.features), _ROUNDS)
+    chances = _chances(model, sample.data)
+    # On this scale a small group's chances count, and their noise does not take over.
+    scales = np.average(chances, axis=0, weights=sample.weights).clip(1e-9) ** -0.5
+    # A merged sample is in the order of its rows' hashes, so its start is a fair part of it.
+    points, weights = (chances * scales)[:_CLUSTERED_ROWS], sample.weights[:_CLUSTERED_ROWS]
+    clusters = min(clusters, len(np.unique(points.round(6), axis=0)))
+    centres = KMeans(clusters, random_state=0).fit(points, sample_weight=weights).cluster_centers_
+    return Likeness(model, scales, centres), _nearest(chances * scales, centres)
+
+
+def _chances(model: Forest, data: Encoded) -> Floats:
+    """Array (rows, groups)."""
+    chances = model.predict(data)
+    return np.hstack([1 - chances, chances]) if chances.shape[1] == 1 else chances
+
+
+def _nearest(points: Floats, centres: Floats) -> Codes:
+    # A matrix product would be quicker, but its rounding can depend on the size of the batch.
+    from scipy.spatial.distance import cdist
+
+    return cdist(points, centres, "sqeuclidean").argmin(axis=1)
