@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,18 +15,21 @@ from tvrepair.discretize.bars import Bars, Lost, drawn, shares
 from tvrepair.errors import InputError
 from tvrepair.histogram import count_codes, pairwise_tv
 from tvrepair.table.columns import Column
-from tvrepair.table.values import Codes, Floats, Values, as_coded
+from tvrepair.table.kinds import category_totals
+from tvrepair.table.values import Codes, Floats, Values, as_coded, finder, in_order, meaning
 
 _CHANCE_DRAWS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """The measured rows of one table: their weights, and their positions among `n_groups`."""
+    """The measured rows of one table: their weights, and their positions among `n_groups`. Gaps
+    are between the first `n_known` groups."""
 
     weights: Floats
     groups: Codes
     n_groups: int
+    n_known: int
 
     def counts(self, codes: Codes, size: int) -> Floats:
         """Array (groups, size): the weight of each group's rows with each code."""
@@ -95,7 +98,9 @@ class PairedColumn:
         by_group, gap = [], None
         if old.n_groups > 1:
             by_group = [_shift(counts[:, g], sums[:, g], bars.labels) for g in range(old.n_groups)]
-            gap = Gap(_widest(counts[0]), _widest(counts[1]), _chance(counts[1], new.sizes))
+        if old.n_known > 1:
+            before, after = counts[:, : old.n_known]
+            gap = Gap(_widest(before), _widest(after), _chance(after, new.sizes[: old.n_known]))
         return ColumnComparison(unchanged, lost, constant, bars.labels, shift, by_group, gap)
 
     def _sums(self, positions: Codes, side: Side) -> Floats:
@@ -108,34 +113,31 @@ class PairedColumn:
 
 
 def _encoded(column: Column, parts: Sequence[Values]) -> tuple[Column, list[Floats]]:
-    """All parts on one scale: the column's own if it measures them all, or else as text."""
-    if column.kind == "ordered":
-        held = {value for part in parts for value in as_coded(part).totals()}
-        if held <= {*column.categories, None}:
-            return column, [column.encode(part) for part in parts]
-    elif column.kind not in ("category", "identifier"):
-        with suppress(InputError):
+    """All parts on one scale: the column's own if it can read them all, or else as categories."""
+    with suppress(InputError):
+        parts = [column.typed(part) for part in parts]
+        if column.kind == "ordered":
+            # Under a rule, a value that the order lacks is infinite and not missing.
+            encoded = [replace(column, ruled=True).encode(part) for part in parts]
+            if not any(np.isinf(own).any() for own in encoded):
+                return column, encoded
+        elif column.kind not in ("category", "identifier"):
             encoded = [column.encode(part) for part in parts]
             # Through a text file, a number of single precision comes back as a nearby double.
             if any(isinstance(part, np.ndarray) and part.dtype == np.float32 for part in parts):
                 encoded = [own.astype(np.float32).astype(np.float64) for own in encoded]
             return column, encoded
-    positions: dict[str | None, int] = {}
+    coded = [as_coded(part) for part in parts]
+    known = in_order(category_totals(coded[0].totals()))
+    find = finder(known)
+    new: dict[Hashable, int] = {}
 
-    def position(value: object) -> int:
-        return positions.setdefault(as_text(value), len(positions))
+    def position(value: Hashable) -> float:
+        at = find(value)
+        return at if at >= 0 else new.setdefault(meaning(value), len(known) + len(new))
 
-    codes = [as_coded(part).map(position, np.intp) for part in parts]
-    return Column(column.name, "category", list(positions)), codes
-
-
-def as_text(value: object) -> str | None:
-    """A value as text that is the same whether a container holds 2, 2.0 or "2"."""
-    if value is None:
-        return None
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return str(value)
+    codes = [own.map(position, np.intp) for own in coded]
+    return Column(column.name, "category", [*known, *new]), codes
 
 
 def _shift(counts: Floats, sums: Floats, labels: list[str]) -> Shift:

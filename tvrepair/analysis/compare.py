@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Iterator
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
-from tvrepair.analysis.column_comparison import PairedColumn, Side, as_text
+from tvrepair.analysis.column_comparison import PairedColumn, Side
 from tvrepair.analysis.comparison import Comparison, GroupComparison, Person
 from tvrepair.analysis.paired_rows import PairedRows, Pairs
 from tvrepair.discretize.options import SCORE
-from tvrepair.errors import InputError, listing
+from tvrepair.errors import InputError, RepairWarning, listing
 from tvrepair.table.adapter import Name, Native, Table, as_table
 from tvrepair.table.batches import Source
 from tvrepair.table.columns import Column
 from tvrepair.table.groups import Groups
-from tvrepair.table.kinds import infer_column
+from tvrepair.table.kinds import infer_columns
 from tvrepair.table.roles import resolve
 from tvrepair.table.values import Codes, Floats, as_coded
 
 MOST_PEOPLE = 100
+_UNKNOWN = "(unknown)"
 
 
 def compare(
@@ -155,15 +157,17 @@ class Comparer:
         if not pairs.weights.any(axis=0).all():
             raise InputError("Every sample weight is zero. Pass some rows that have a weight.")
         titles, codes = _group_codes(self._groups, pairs.before)
-        old, new = (Side(weights, codes, max(len(titles), 1)) for weights in pairs.weights.T)
+        sizes = max(len(titles), 1), len(titles) - titles.count(_UNKNOWN)
+        old, new = (Side(weights, codes, *sizes) for weights in pairs.weights.T)
         is_whole = len(codes) == self._rows.rows
         columns, same = {}, np.zeros(len(codes))
-        for name in self._compared:
-            before, written = pairs.before.read(name), self._rows.written[name]
-            column = self._typed(pairs.before, name, self._rows.rows)
-            paired = PairedColumn.of(column, before, pairs.after.read(name), written.parts())
-            columns[name] = paired.compared(old, new, is_whole or written.complete)
-            same += paired.same
+        with warnings.catch_warnings(action="ignore", category=RepairWarning):  # as the fit gave
+            for column in self._typed(pairs.before, self._compared, self._rows.rows):
+                name, written = column.name, self._rows.written[column.name]
+                both = pairs.before.read(name), pairs.after.read(name)
+                paired = PairedColumn.of(column, *both, written.parts())
+                columns[name] = paired.compared(old, new, is_whole or written.complete)
+                same += paired.same
         same /= len(self._compared) + len(self._replaced)
 
         def unchanged(weights: Floats) -> tuple[float, float]:
@@ -196,22 +200,28 @@ class Comparer:
             ],
         )
 
-    def _typed(self, table: Table, name: Name, n_rows: int) -> Column:
-        """A column that a repair would refuse to read can still be compared, as text."""
+    def _typed(self, table: Table, names: list[Name], n_rows: int) -> list[Column]:
+        """A column that a repair would refuse to read is still compared, value against value."""
         try:
-            return infer_column(table, name, table.read(name), name in self._categorical, n_rows)
+            return infer_columns(table, names, n_rows, self._categorical)
         except InputError:
-            return Column(name, "category")
+            if len(names) == 1:
+                return [Column(names[0], "identifier")]
+            return [column for name in names for column in self._typed(table, [name], n_rows)]
 
     def _person(self, pairs: Pairs, row: int, group: str | None) -> Person:
-        def texts(table: Table, names: list[Name]) -> dict[Name, str]:
-            values = {name: as_coded(table.read(name, slice(row, row + 1))) for name in names}
-            return {name: as_text(own.levels[own.codes[0]]) or "" for name, own in values.items()}
+        before = _as_text(pairs.before, self._compared + self._replaced, row)
+        after = _as_text(pairs.after, pairs.after.names, row)
+        return Person(int(pairs.positions[row]), group, before, after)
 
-        before = texts(pairs.before, self._compared + self._replaced)
-        return Person(
-            int(pairs.positions[row]), group, before, texts(pairs.after, pairs.after.names)
-        )
+
+def _as_text(table: Table, names: list[Name], row: int) -> dict[Name, str]:
+    texts = {}
+    for name in names:
+        (value,) = as_coded(table.read(name, slice(row, row + 1))).totals()
+        is_whole = isinstance(value, float) and value.is_integer()
+        texts[name] = "missing" if value is None else f"{value:.0f}" if is_whole else str(value)
+    return texts
 
 
 def _check_order(X: Native, fair: Native) -> None:
@@ -258,7 +268,7 @@ def _declared_groups(
         return groups
     if sensitive is None and groups is None:
         return Groups([])
-    return Groups.declare(source.roles(sensitive=sensitive, categorical=categorical), groups)
+    return source.groups(source.roles(sensitive=sensitive, categorical=categorical), groups)
 
 
 def _group_codes(groups: Groups, table: Table) -> tuple[list[str], Codes]:
@@ -273,5 +283,5 @@ def _group_codes(groups: Groups, table: Table) -> tuple[list[str], Codes]:
     found, codes = np.unique(
         named.map(lambda name: positions.get(name, len(positions)), np.intp), return_inverse=True
     )
-    titles = [*groups.titles, "(unknown)"]
+    titles = [*groups.titles, _UNKNOWN]
     return [titles[position] for position in found], codes

@@ -73,12 +73,14 @@ def drawn(counts: Floats, labels: list[str]) -> Floats:
 class Lost:
     """`count` values, which a `share` of the rows held, are nowhere in the output.
 
-    `commonest` names some, each with its share. If the output's range is narrower, `below` and
-    `above` have its ends, each with the share of rows that were beyond it.
+    `largest` is the share of the commonest of them. `commonest` names those few that may be
+    written, each with its share. If the output's range is narrower, `below` and `above` have its
+    ends, each with the share of rows that were beyond it.
     """
 
     count: int
     share: float
+    largest: float
     commonest: dict[str, float]
     below: tuple[str, float] | None = None
     above: tuple[str, float] | None = None
@@ -99,7 +101,7 @@ class Lost:
                 below = column.show(left[0]), under
             if over := float(share[values > left[-1]].sum()):
                 above = column.show(left[-1]), over
-        return cls(count, float(share.sum()), commonest, below, above)
+        return cls(count, float(share.sum()), float(share.max()), commonest, below, above)
 
     def __str__(self) -> str:
         parts = [
