@@ -216,7 +216,7 @@ def test_tables_that_do_not_pair_are_refused(change, options, message):
 
 def test_text_that_spells_amounts_is_measured_and_ids_are_not():
     pay = pd.Series(np.random.default_rng(1).integers(900, 4000, 600))
-    X = pd.DataFrame({"pay": pay.map("${:,}".format), "patient_nbr": 700_000 + 3 * pay.index})
+    X = pd.DataFrame({"pay": pay.map("${:,.2f}".format), "patient_nbr": 700_000 + 3 * pay.index})
     found = compare(X, X.assign(pay=pay.clip(upper=3000), patient_nbr=0))
     assert found.columns["pay"].unchanged == pytest.approx((pay <= 3000).mean())
     assert found.lost["pay"].above[0] == "3000"
