@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +13,9 @@ from tvrepair.table.columns import Encoded
 from tvrepair.table.labels import Labels
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Floats
+
+_BINS = 254  # with one more for missing values, they fit in a byte
+_MISSING_LEFT, _MET_MISSING = 2, 8  # bits of a split's `decision_type` in LightGBM's model
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,34 +45,68 @@ class Forest:
 def boost(sample: Sample, names: Sequence[Name], rounds: int) -> Forest:
     """Fit the sample's target. Trees are small and shrunk, since every fitted row is counted in
     the histogram and a score that knows their labels would not carry over to new rows."""
-    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+    import lightgbm
 
     assert sample.labels is not None and sample.target is not None
-    classes = sample.labels.classes
-    matrix, as_tree = binned_inputs(sample, names, sample.outcomes, bins=255)
-    outputs = sample.outcomes.shape[1]
+    has_classes = sample.labels.classes is not None
     if not names or np.ptp(sample.target) == 0:
-        mean = np.average(sample.outcomes if classes else sample.target[:, None], 0, sample.weights)
-        return Forest([], [], mean, False)
+        outcomes = sample.outcomes if has_classes else sample.target[:, None]
+        return Forest([], [], np.average(outcomes, 0, sample.weights), False)
+    matrix, as_tree = binned_inputs(sample, names, sample.outcomes, _BINS)
+    if has_classes:
+        classes, target = np.unique(sample.target, return_inverse=True)
+        objective, outputs = ("binary", 1) if len(classes) == 2 else ("multiclass", len(classes))
+        mean, scale = 0.0, 1.0
+    else:  # LightGBM holds its target in single precision, so it gets a standardized one
+        target, objective, outputs = sample.outcomes[:, 0], "l2", 1
+        mean = np.average(sample.target, weights=sample.weights)
+        scale = np.ptp(sample.target) / np.ptp(target)
     rows = len(sample)
     rounds = max(10, int(rounds * min(1, 3 / outputs)))
-    model = (HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor)(
-        max_iter=rounds,
-        learning_rate=min(0.4, float(np.clip(np.sqrt(rows) / 12, 3, 20)) / rounds),
-        max_leaf_nodes=int(np.clip(np.sqrt(rows) / 12, 4, 31)),
-        min_samples_leaf=int(np.clip(rows // 100, 1, 20)),
-        l2_regularization=5.0 * min(1, rows / 1000),
-        early_stopping=False,
-        random_state=0,
-    )
-    model.fit(matrix, sample.target, sample_weight=sample.weights / sample.weights.mean())
-    base = model._baseline_prediction.ravel()
+    settings = {
+        "objective": objective,
+        "num_class": outputs,
+        "learning_rate": min(0.4, float(np.clip(np.sqrt(rows) / 12, 3, 20)) / rounds),
+        "num_leaves": int(np.clip(np.sqrt(rows) / 12, 4, 31)),
+        "min_data_in_leaf": int(np.clip(rows // 100, 1, 20)),
+        "lambda_l2": 5.0 * min(1, rows / 1000),
+        "min_data_in_bin": 1,  # the inputs are bins already
+        "enable_bundle": False,
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbosity": -1,
+    }
+    data = lightgbm.Dataset(matrix, target, weight=sample.weights / sample.weights.mean())
+    text = lightgbm.train(settings, data, rounds, keep_training_booster=True).model_to_string()
     trees, values = [], []
-    for nodes in (tree.nodes for trees_of_round in model._predictors for tree in trees_of_round):
-        fields = "feature_idx", "num_threshold", "missing_go_to_left", "left", "right"
-        trees.append(as_tree(*(nodes[field] for field in fields)))
-        values.append(nodes["value"][[node for node, _ in trees[-1].paths]])
-    return Forest(trees, values, base, classes is not None)
+    for section in text.partition("end of trees")[0].split("\nTree=")[1:]:
+        entries = dict(line.split("=") for line in section.splitlines()[1:] if line)
+        *nodes, node_values = _nodes(entries)
+        trees.append(as_tree(*nodes))
+        values.append(scale * node_values[[node for node, _ in trees[-1].paths]])
+    return Forest(trees, values, np.full(outputs, mean), has_classes)
+
+
+def _nodes(entries: Mapping[str, str]) -> list[Floats]:
+    """One tree of LightGBM's text model, as arrays over its splits and then its leaves: the
+    arguments of `as_tree`, and each leaf's value."""
+
+    def read(name: str, kind: type = float) -> Floats:
+        return np.array(entries[name].split(), kind)
+
+    feature, values = read("split_feature", int), read("leaf_value")
+    splits = len(feature)
+    # A negative child is the complement of a leaf's number.
+    left, right = (
+        np.where(child < 0, splits + ~child, child)
+        for child in (read("left_child", int), read("right_child", int))
+    )
+    # Where the fit met no missing value, one follows the greater part of the rows.
+    flags, rows = read("decision_type", int), np.r_[read("internal_count"), read("leaf_count")]
+    missing_left = np.where(flags & _MET_MISSING, flags & _MISSING_LEFT, rows[left] > rows[right])
+    of_splits = feature, read("threshold"), missing_left, left, right
+    leaves = np.zeros(len(values), int)
+    return [*(np.concatenate([own, leaves]) for own in of_splits), np.r_[np.zeros(splits), values]]
 
 
 def boost_groups(sample: Sample, names: Sequence[Name], rounds: int) -> Forest:
