@@ -61,8 +61,6 @@ def test_decisions_match_pandas():
         assert found.equalized_odds_gap == pytest.approx(abs(by_label.m - by_label.f).max())
     unlabelled = audit(X, sensitive="sex", predictions=predicted).decisions
     assert (unlabelled.parity_gap, unlabelled.accuracy) == (pytest.approx(np.ptp(rates)), None)
-    with pytest.raises(ValueError, match="threshold"):
-        audit(X, y, sensitive="sex", predictions=np.linspace(0, 1, len(X)))
 
 
 @pytest.mark.parametrize("options", [{"constraint": "equalized_odds"}, {"given": ["cause"]}])

@@ -1,29 +1,22 @@
-"""How well a table gives the group away: to a trained model, and column by column."""
+"""How well a table gives the group away: to a trained model."""
 
 from __future__ import annotations
 
-import operator
 from dataclasses import replace
 
 import numpy as np
 
-from tvrepair.blocks import map_blocks
 from tvrepair.discretize.boosting import boost_groups
-from tvrepair.discretize.cells import Cells
-from tvrepair.discretize.grid import binned
 from tvrepair.discretize.parts import joint_codes
-from tvrepair.histogram import count_codes
 from tvrepair.repair.parity import Parity
 from tvrepair.seeds import generator
 from tvrepair.table.adapter import Name
-from tvrepair.table.batches import Batch, Source
 from tvrepair.table.columns import Encoded
 from tvrepair.table.sample import Sample
-from tvrepair.table.values import Codes, Floats
+from tvrepair.table.values import Codes
 
 _FOLDS = 3
 _ROUNDS = 50
-_BINS = 16
 
 
 def _strata(data: Encoded, given: list[Name]) -> Codes:
@@ -67,34 +60,3 @@ def adversary_auc(sample: Sample, parity: Parity, given: list[Name], seed: int) 
                     sums[group] += share * roc_auc_score(member, scores, sample_weight=weight)
                     mass[group] += share
     return float((sums[mass > 0] / mass[mass > 0]).mean()) if mass.any() else None
-
-
-def column_gaps(
-    source: Source, sample: Sample, cells: Cells, parity: Parity
-) -> list[tuple[Name, float]]:
-    """Each column's own TV between groups, on up to 16 bins, from the largest down."""
-    names = sample.varying([name for name in sample.features if name not in cells.given])
-    parts = [binned(sample, name, _BINS) for name in names]
-    shape = [len(sample.groups.names), cells.n_strata, _BINS + 2]
-    compared = sample.labels if parity.needs_labels else None
-    if compared:
-        shape.append(len(compared.classes or ()))
-
-    def count(batch: Batch) -> Floats:
-        strata, groups = cells.strata_of(batch), sample.groups.codes(batch.group_names)
-        labels = [compared.encode(batch.target)] if compared and batch.target is not None else []
-
-        def work(block: slice) -> Floats:
-            data = cells.encode(batch.table, block)
-            weights = None if batch.weights is None else batch.weights[block]
-            before, after = [groups[block], strata[block]], [own[block] for own in labels]
-            codes = ([*before, part.codes(data), *after] for part in parts)
-            return np.array([count_codes(tuple(shape), own, weights) for own in codes])
-
-        return np.sum(map_blocks(work, batch.table.n_rows), axis=0)
-
-    own = np.repeat(np.arange(shape[1]), shape[2]) if cells.given else None
-    binned_parity = Parity(parity.constraint, parity.positive, own)
-    counts = source.fold(count, operator.add)
-    gaps = [binned_parity.gaps(column.reshape(shape[0], -1, *shape[3:])).worst for column in counts]
-    return sorted(zip(names, gaps, strict=True), key=lambda gap: -gap[1])

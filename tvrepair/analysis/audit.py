@@ -2,32 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from itertools import count
-from numbers import Integral
-from typing import Any
+from functools import partial
 
-import narwhals as nw
 import numpy as np
 
-from tvrepair.analysis.adversary import adversary_auc, column_gaps
+from tvrepair.analysis.adversary import adversary_auc
 from tvrepair.analysis.decisions import Decisions, judge
+from tvrepair.analysis.impact import FEW_ROWS
+from tvrepair.analysis.predictions import Model, predicted
+from tvrepair.analysis.proxies import measure, neighbour_gaps
+from tvrepair.analysis.side_values import with_column, with_groups
+from tvrepair.bounds.selection import checked_share
 from tvrepair.discretize.fit import fit_cells, sample_for_cells
+from tvrepair.discretize.options import Options
 from tvrepair.discretize.tally import Tally
 from tvrepair.display import Block, Displayed
-from tvrepair.errors import InputError, listing
+from tvrepair.errors import InputError, listing, rows
 from tvrepair.fitted.repair import checked_options
-from tvrepair.repair.parity import Parity
+from tvrepair.repair.parity import Gaps, Parity
 from tvrepair.seeds import seed_of
-from tvrepair.table.adapter import as_table, as_values
-from tvrepair.table.batches import Source, is_in_parts
+from tvrepair.table.adapter import Name, Native, as_values
+from tvrepair.table.batches import Batch, Source, is_dask
 from tvrepair.table.roles import resolve
-from tvrepair.table.values import as_series
+from tvrepair.table.sample import Sample
+from tvrepair.table.values import Codes, Values
 
 _OPTIONS = (
     "constraint",
     "given",
     "groups",
+    "missing_group",
     "pos_label",
     "columns",
     "categorical",
@@ -35,6 +41,8 @@ _OPTIONS = (
     "weight_kind",
 )
 _SHOWN_COLUMNS = 8
+_SHOWN_LABELS = 6
+_MUCH_NOISE = 0.1
 
 
 @dataclass(frozen=True)
@@ -44,15 +52,23 @@ class GroupAudit:
     name: str
     rows: int
     share: float
-    label_rates: dict[Any, float]
+    label_rates: dict[Hashable, float]
 
 
 @dataclass(frozen=True)
 class Audit(Displayed):
-    """`tv` is the largest on `cells` cells or on any one column. Sampling alone gives up to about
-    `noise`, and detail inside the cells can hide more, which the adversary looks for. `columns`
-    lists each column's own TV, largest first. `decisions` is there if a model or predictions were
-    given."""
+    """What `audit` found, on the rows that it was given.
+
+    Attributes
+    ----------
+    tv : the largest total variation on `cells` cells or on any one column. Finer detail can hide
+        more, which the adversary looks for.
+    noise : the mean of that figure when the groups are dealt to the rows at random
+    columns : each column's own TV, largest first
+    identifiers : columns that tell rows apart. One that gives the group away is in `columns` too.
+    unknown : the rows left out under missing_group="skip"
+    decisions : there if a model or predictions were given
+    """
 
     promise: str
     groups: list[GroupAudit]
@@ -60,69 +76,64 @@ class Audit(Displayed):
     noise: float
     cells: int
     adversary_auc: float | None
-    columns: list[tuple[Any, float]]
-    identifiers: list[Any]
+    columns: list[tuple[Name, float]]
+    identifiers: list[Name]
     decisions: Decisions | None
+    unknown: int
+    notes: list[str]
 
     def blocks(self) -> list[Block]:
-        labels = list(self.groups[0].label_rates)
-        labels = labels[-1:] if len(labels) == 2 else labels[:6]
-        grid = [
-            [
-                "Group",
-                "Rows",
-                "Share",
-                *("Mean label" if y == "mean" else f"Label {y}" for y in labels),
-            ]
-        ]
-        for group in self.groups:
-            rates = (f"{group.label_rates[label]:.3f}" for label in labels)
-            grid.append([group.name, f"{group.rows:,}", f"{group.share:.1%}", *rates])
-        if self.decisions and self.decisions.rates:
-            for row, cell in zip(
-                grid, ["Accepted", *(f"{r:.3f}" for r in self.decisions.rates)], strict=True
-            ):
-                row.append(cell)
-        blocks: list[Block] = [
-            grid,
-            f"Total variation (TV) between {self.promise}: {self.tv:.4f}, on {self.cells:,} "
-            f"cells or any one column. Sampling alone would give about {self.noise:.3f}.",
-        ]
+        blocks = self._group_blocks()
+        blocks.append(
+            f"Total variation (TV) between {self.promise}: {self.tv:.4f}, on {self.cells:,} cells "
+            f"or any one column. Groups dealt at random would give about {self.noise:.3f}. Finer "
+            "detail can hide more, so this is no bound."
+        )
         if self.adversary_auc is not None:
             blocks.append(
                 f"A model trained to guess the group has an AUC of {self.adversary_auc:.3f} "
                 "(0.5 is chance, 1 is certain)."
             )
-        if self.identifiers:
-            blocks.append(f"Not examined, since it identifies rows: {listing(self.identifiers)}.")
+        blocks += self.notes
         if self.columns:
             shown = ([str(name), f"{tv:.3f}"] for name, tv in self.columns[:_SHOWN_COLUMNS])
             blocks.append([["Gives the group away most", "TV"], *shown])
-        if found := self.decisions:
-            figures = {
-                "Accuracy": found.accuracy,
-                "Parity gap": found.parity_gap,
-                "Four-fifths ratio": found.four_fifths_ratio,
-                "Equalized-odds gap": found.equalized_odds_gap,
-                "Equal-opportunity gap": found.equal_opportunity_gap,
-            }
-            shown = (
-                [title, f"{value:.4f}"] for title, value in figures.items() if value is not None
+        return blocks + (self.decisions.blocks() if self.decisions else [])
+
+    def _group_blocks(self) -> list[Block]:
+        labels = list(self.groups[0].label_rates)
+        shown = labels[-1:] if len(labels) == 2 else labels
+        if len(labels) > _SHOWN_LABELS:
+            shares = {y: sum(g.share * g.label_rates[y] for g in self.groups) for y in labels}
+            shown = sorted(labels, key=lambda label: -shares[label])[:_SHOWN_LABELS]
+        titles = ("Mean label" if label == "mean" else f"Label {label}" for label in shown)
+        grid = [["Group", "Rows", "Share", *titles]]
+        for group in self.groups:
+            rates = (f"{group.label_rates[label]:.3f}" for label in shown)
+            grid.append([group.name, f"{group.rows:,}", f"{group.share:.1%}", *rates])
+        blocks: list[Block] = [grid]
+        if len(labels) > _SHOWN_LABELS:
+            blocks.append(
+                f"These are the {len(shown)} largest classes of the label. It has "
+                f"{len(labels) - len(shown):,} more."
             )
-            blocks.append([["The decisions", ""], *shown])
+        if self.unknown:
+            blocks.append(f"Left out, since the group is unknown: {rows(self.unknown)}.")
         return blocks
 
 
 def audit(
-    X: Any,
-    y: Any = None,
+    X: Native,
+    y: object = None,
     *,
-    sensitive: Any,
-    model: Any = None,
-    predictions: Any = None,
-    sample_weight: Any = None,
-    random_state: Any = 0,
-    **options: Any,
+    sensitive: object,
+    model: Model = None,
+    predictions: object = None,
+    selection_rate: float | None = None,
+    confidence: float = 0.95,
+    sample_weight: object = None,
+    random_state: object = 0,
+    **options: object,
 ) -> Audit:
     """Measure group sizes, label rates, TV, an adversary and the columns that give the group away.
 
@@ -130,36 +141,111 @@ def audit(
     ----------
     sensitive : column, list of columns, or each row's values
         Pass the values themselves for a repaired table, which no longer has the column.
-    model : fitted classifier or function, optional
+    model : fitted estimator or function, optional
     predictions : array or column name, optional
-        With either, the audit adds accuracy, the parity gap, the four-fifths ratio and the
-        equalized-odds gap.
+        Decisions or scores. With either, the audit adds each group's selection rate and impact
+        ratio, by each attribute and by intersection, the gaps, and the error against `y`.
+    selection_rate : float, optional
+        The share of rows, those with the highest scores, that are selected. A classifier then
+        gives its scores. By default, the scores above the median are selected.
+    confidence : float
+        That of each impact ratio's interval.
     **options
-        `constraint`, `given`, `groups`, `pos_label`, `columns`, `categorical`, `discretizer` and
-        `weight_kind`, as for `TVRepair`.
+        `constraint`, `given`, `groups`, `missing_group`, `pos_label`, `columns`, `categorical`,
+        `discretizer` and `weight_kind`, as for `TVRepair`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"sex": ["f", "m"] * 50, "years": [1, 2, 3, 5] * 25})
+    >>> found = audit(X, sensitive="sex", predictions=X.years * 1.5, selection_rate=0.75)
+    >>> found.decisions.rates, found.decisions.four_fifths_ratio
+    ([0.5, 1.0], 0.5)
     """
     if unknown := [name for name in options if name not in _OPTIONS]:
         raise InputError(f"`audit` does not take {listing(unknown)}; it takes {listing(_OPTIONS)}.")
     if model is not None and predictions is not None:
         raise InputError("Pass `model` or `predictions`, not both.")
-    if not is_in_parts(X) and _holds_values(sensitive, X):
-        X, sensitive = _with_groups(X, sensitive)
+    is_judged = model is not None or predictions is not None
+    checked_share(confidence, "confidence")
+    if selection_rate is not None:
+        checked_share(selection_rate, "selection_rate")
+        if not is_judged:
+            raise InputError("`selection_rate` cuts scores. Pass them as `predictions`.")
+    X, sensitive = with_groups(X, sensitive)
+    if is_dask(X) and is_dask(predictions):
+        X, predictions = with_column(X, predictions, "predictions")
     source = Source(X, y, sample_weight)
     if isinstance(predictions, str):
         source.side_columns += resolve("predictions", predictions, source.names)
+    elif predictions is not None and not source.in_memory:
+        raise InputError("For a table in parts, `predictions` must name one of its columns.")
     checked = checked_options(source, sensitive=sensitive, **options)
-    source = source.matched(checked.roles, checked.groups)
-    rows = sample_for_cells(source, checked)
-    sample = rows.merged()
+    everyone = source = source.matched(checked.roles, checked.groups)
+    n_unknown = 0
+    if options.get("missing_group") == "skip":
+        n_unknown = int(everyone.fold(lambda batch: _is_unknown(batch).sum(), np.add))
+        source = everyone.changed(lambda batch: batch.subset(np.flatnonzero(~_is_unknown(batch))))
+
+    drawn = sample_for_cells(source, checked)
+    sample = drawn.merged()
     cells, tally = fit_cells(source, sample, checked)
     parity = Parity(checked.constraint, checked.positive(sample.labels), cells.strata)
+    apart = measure(source, sample, cells, tally, parity)
+    columns = dict(apart.columns)
+    for name, gaps in neighbour_gaps(drawn, cells.given, parity).items():
+        if name not in columns or gaps.worst > columns[name].worst:
+            columns[name] = gaps
+    groups, every_gap = _groups(sample, tally), [apart.cells, *columns.values()]
+    decisions = None
+    if is_judged:
+        predict = partial(_predicted, checked, model, predictions, selection_rate is not None)
+        decisions = judge(
+            everyone, predict, checked, sample.groups, sample.labels, selection_rate, confidence
+        )
+    return Audit(
+        promise=parity.promise,
+        groups=groups,
+        # Cells can hide what one column shows plainly, and the table's TV is at least either's.
+        tv=max(gaps.worst for gaps in every_gap),
+        noise=apart.noise,
+        cells=len(cells),
+        adversary_auc=adversary_auc(drawn, parity, cells.given, seed_of(random_state) or 0),
+        columns=sorted(((name, own.worst) for name, own in columns.items()), key=lambda c: -c[1]),
+        identifiers=cells.hidden,
+        decisions=decisions,
+        unknown=n_unknown,
+        notes=_size_notes(groups, every_gap, apart.noise)
+        + _identifier_notes(cells.hidden, columns),
+    )
 
+
+def _is_unknown(batch: Batch) -> Codes:
+    return batch.group_names.map(lambda name: name is None, bool)
+
+
+def _predicted(
+    options: Options, model: Model, predictions: object, wants_scores: bool, batch: Batch
+) -> Values:
+    table, roles = batch.table, options.roles
+    if isinstance(predictions, str):
+        return table.read(predictions)
+    if model is None:
+        return as_values(predictions, "predictions", table.n_rows)
+    names = list(getattr(model, "feature_names_in_", []))
+    if not names or not set(names) <= set(table.names):
+        reads_all = getattr(model, "n_features_in_", None) == len(roles.names)
+        names = roles.names if reads_all else roles.features
+    return predicted(model, table.select(names), table.n_rows, wants_scores, options.pos_label)
+
+
+def _groups(sample: Sample, tally: Tally) -> list[GroupAudit]:
     mass, rates = tally.cell_counts.sum(axis=1), {}
     if sample.labels is not None and sample.labels.classes is not None:
         rates = dict(zip(sample.labels.classes, tally.counts.sum(axis=1).T / mass, strict=True))
     elif tally.moments is not None:
         rates = {"mean": tally.moments[..., 0].sum(axis=1) / mass}
-    groups = [
+    return [
         GroupAudit(
             title,
             int(tally.rows[g].sum()),
@@ -168,63 +254,39 @@ def audit(
         )
         for g, title in enumerate(sample.groups.titles)
     ]
-    judged = model is not None or predictions is not None
-    columns = column_gaps(source, sample, cells, parity)
-    # Cells can hide what one column shows plainly, and the table's TV is at least that of either.
-    alone = columns[0][1] if columns else 0.0
-    return Audit(
-        promise=parity.promise,
-        groups=groups,
-        tv=max(parity.gaps(tally.counts).worst, alone),
-        noise=_noise(tally, parity),
-        cells=len(cells),
-        adversary_auc=adversary_auc(rows, parity, cells.given, seed_of(random_state) or 0),
-        columns=columns,
-        identifiers=cells.hidden,
-        decisions=judge(source, sample, cells, checked, model, predictions) if judged else None,
+
+
+def _size_notes(groups: list[GroupAudit], every_gap: list[Gaps], noise: float) -> list[str]:
+    """Name the smallest groups, if they set the TV or its noise."""
+    sizes = np.array([group.rows for group in groups])
+    is_small = sizes < FEW_ROWS
+    if noise > _MUCH_NOISE:
+        is_small[sizes.argmin()] = True
+    worst = max(gaps.worst for gaps in every_gap)
+    rest = max(g.tv[~is_small[g.first] & ~is_small[g.second]].max(initial=0) for g in every_gap)
+    if not is_small.any() or (rest == worst and noise <= _MUCH_NOISE):
+        return []
+    small = [group for group, own in zip(groups, is_small, strict=True) if own]
+    note = (
+        f"With {rows(sum(group.rows for group in small))}, "
+        f"{listing(group.name for group in small)} cannot be compared closely, and chance alone "
+        "raises the TV. Correct a stray value, pool small groups with `groups`, or add rows."
     )
+    if np.count_nonzero(~is_small) >= 2:
+        note += f" Between the other groups the TV is {rest:.4f}."
+    return [note]
 
 
-def _noise(tally: Tally, parity: Parity) -> float:
-    """The TV of the same numbers of rows with their groups dealt at random, over a few deals."""
-    random, counts = (
-        np.random.default_rng(0),
-        tally.counts if parity.needs_labels else tally.cell_counts,
-    )
-    counts = counts * (tally.sizes / tally.cell_counts.sum(axis=1)).reshape(
-        -1, *[1] * (counts.ndim - 1)
-    )
-    pooled = counts.sum(axis=0)
-    expected = counts.sum(axis=1, keepdims=True) * pooled / pooled.sum(axis=0).clip(1e-300)
-    return float(np.mean([parity.gaps(random.poisson(expected)).worst for _ in range(3)]))
-
-
-def _holds_values(sensitive: Any, X: Any) -> bool:
-    if isinstance(sensitive, str | Integral) or not hasattr(sensitive, "__len__"):
-        return False
-    table = as_table(X)
-    names_columns = isinstance(sensitive, list | tuple) and len(sensitive) <= len(table.names)
-    return len(sensitive) == table.n_rows and not names_columns
-
-
-def _with_groups(X: Any, values: Any) -> tuple[Any, list[Any]]:
-    """The table with the groups' values as further columns, and those columns' names."""
-    table = as_table(X)
-    if np.ndim(values) == 2:
-        extra = as_table(values)
-        columns = [extra.read(name) for name in extra.names]
-        titles = extra.names if extra.named else [f"group {name}" for name in extra.names]
-    else:
-        columns = [as_values(values, "sensitive", table.n_rows)]
-        # A named series replaces the column that it was taken or derived from.
-        unused = (name for n in count() if (name := "group" + "_" * n) not in table.names)
-        titles = [getattr(values, "name", None) or next(unused)]
-    if not table.named:
-        joined = np.column_stack([table.native, *(as_series(own).to_numpy() for own in columns)])
-        return joined, list(range(len(table.names), joined.shape[1]))
-    frame = nw.from_native(table.native)
-    added = [
-        nw.new_series(title, as_series(own).tolist(), backend=frame.implementation)
-        for title, own in zip(titles, columns, strict=True)
-    ]
-    return nw.maybe_reset_index(frame).with_columns(*added).to_native(), titles
+def _identifier_notes(identifiers: list[Name], columns: dict[Name, Gaps]) -> list[str]:
+    notes = []
+    if telling := [name for name in identifiers if name in columns]:
+        notes.append(
+            f"{listing(telling)}: identifies rows, but rows with like values share a group, so it "
+            "counts towards the TV. If no model will read it, leave it out with `columns`."
+        )
+    if harmless := [name for name in identifiers if name not in columns]:
+        notes.append(
+            f"{listing(harmless)}: identifies rows, and like values share a group no more often "
+            "than by chance."
+        )
+    return notes

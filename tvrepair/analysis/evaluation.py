@@ -2,28 +2,39 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tvrepair import bounds
+from tvrepair.analysis.best_model import mean_squared_error
+from tvrepair.analysis.held_out import TRAINING_ROWS, holds_fitted_rows
+from tvrepair.analysis.predictions import Model, predicted, predicted_classes
+from tvrepair.bounds.selection import checked_share, cutoff_gap, lowest_selected
+from tvrepair.discretize.tally import Tally
 from tvrepair.display import Block, Displayed
 from tvrepair.errors import InputError
 from tvrepair.fitted.repair import FittedRepair
-from tvrepair.table.adapter import as_values
-from tvrepair.table.batches import Source
-from tvrepair.table.values import as_coded, in_order
+from tvrepair.table.batches import Batch, Source
+from tvrepair.table.labels import Labels
+from tvrepair.table.values import Codes, Floats, Values, as_coded, as_series
 
 
 @dataclass(frozen=True)
 class Evaluation(Displayed):
-    """Expected values over the repair's draws, between whole groups.
+    """Expected values over the repair's draws, between whole groups, on the rows that were given.
 
-    The error rates need classes in `y`. `degradation` is what the moves add to the error rate of
-    the discretized rows, and `discretizing` is what the cells had added to that of the raw rows
-    (None if the model cannot read raw rows, as with score cells). It can be negative for a model
-    that was trained on representatives, and so is at home on them.
+    Attributes
+    ----------
+    four_fifths_bound : it holds for models that accept some group at `highest_rate` or more
+    selection_rate, highest_rate : this model's share of acceptances overall, and in the group
+        where that is highest. Scores are cut at the median, or at the rate that was asked for.
+    cutoff_gap : for scores, the largest disparate impact over all cut-offs
+    error, rmse : the error rate against classes, or the root mean squared error against numbers
+    degradation : what the moves add to the error rate of the discretized rows
+    discretizing : what the cells had added to that of the raw rows; None if the model cannot read
+        those. It can be negative for a model that was trained on representatives.
+    has_training_rows : whether the rows were recognized as those of the fit
     """
 
     disparate_impact: float
@@ -36,60 +47,118 @@ class Evaluation(Displayed):
     degradation: float | None = None
     degradation_bound: float | None = None
     discretizing: float | None = None
+    selection_rate: float | None = None
+    highest_rate: float | None = None
+    cutoff_gap: float | None = None
+    rmse: float | None = None
+    has_training_rows: bool = False
 
     def blocks(self) -> list[Block]:
-        rows = [
-            ("Disparate impact", self.disparate_impact, "at most", self.disparate_impact_bound),
-            ("Adversary's accuracy", self.adversary_accuracy, "at most", self.adversary_bound),
-            ("Four-fifths ratio", self.four_fifths_ratio, "at least", self.four_fifths_bound),
-            ("Error rate", self.error, "", None),
-            ("  added by the moves", self.degradation, "at most", self.degradation_bound),
-            ("  added by the cells", self.discretizing, "", None),
-        ]
-        shown = (
-            [title, f"{value:.4f}", "" if bound is None else f"{side} {bound:.4f}"]
-            for title, value, side, bound in rows
-            if value is not None
+        def at_most(bound: float | None) -> str:
+            return f"at most {bound or 0:.4f}"
+
+        ratio = (
+            f"at least {self.four_fifths_bound or 0:.4f}, if it accepts some group at a rate of "
+            f"{self.highest_rate or 0:.4f} or more"
         )
-        return [[["", "This model", "Any model"], *shown]]
+        rows = [
+            ("Disparate impact", self.disparate_impact, at_most(self.disparate_impact_bound)),
+            ("  at the worst cut-off", self.cutoff_gap, at_most(self.disparate_impact_bound)),
+            ("Adversary's accuracy", self.adversary_accuracy, at_most(self.adversary_bound)),
+            ("Selection rate", self.selection_rate, ""),
+            ("Four-fifths ratio", self.four_fifths_ratio, ratio),
+            ("Root mean squared error", self.rmse, ""),
+            ("Error rate", self.error, ""),
+            ("  added by the moves", self.degradation, at_most(self.degradation_bound)),
+            ("  added by the cells", self.discretizing, ""),
+        ]
+        shown = ([title, f"{own:,.4f}", bound] for title, own, bound in rows if own is not None)
+        blocks: list[Block] = [
+            [["", "This model", "Any model"], *shown],
+            "These hold on the given rows, in expectation over the repair's draws, for models that "
+            "read only the repaired columns. `certify` gives the bound for new rows.",
+        ]
+        return [*blocks, TRAINING_ROWS] if self.has_training_rows else blocks
 
 
-def evaluate(fitted: FittedRepair, model: Any, source: Source) -> Evaluation:
-    cells, labels = fitted.cells, fitted.labels
+def evaluate(
+    fitted: FittedRepair, model: Model, source: Source, selection_rate: float | None = None
+) -> Evaluation:
     if fitted.roles.keep or not source.in_memory:
         raise InputError("`evaluate` needs a table in memory, and a repair without `keep`.")
+    if selection_rate is not None:
+        checked_share(selection_rate, "selection_rate")
+    source, pos_label = source.matched(fitted.roles, fitted.groups), fitted.options.pos_label
     before, after = fitted.count(source)
-    (batch,) = fitted.matched(source).batches()
-    predict = getattr(model, "predict", model)
-    predicted = as_values(predict(fitted.representatives(batch.table)), "predictions", len(cells))
-    coded = as_coded(predicted)
-    outcomes = in_order(coded.totals())
-    policy = np.eye(len(outcomes))[
-        coded.map(lambda v: outcomes.index(v) if v in outcomes else 0, int)
-    ]
+    (batch,) = source.batches()
+    outputs = fitted.representatives(batch.table)
+    said = predicted(model, outputs, len(fitted.cells), selection_rate is not None, pos_label)
     present = after.cell_counts[after.cell_counts.any(axis=1)]
-    rates, tv = bounds.cell_rates(present, policy), bounds.disparate_impact_bound(present)
-    figures: dict[str, float] = {}
-    if labels and labels.classes and batch.target is not None:
-        guesses = labels.encode(predicted)
-        if (positive := fitted.parity.positive) is not None:
-            accepted = bounds.cell_rates(present, guesses == positive).clip(0, 1)
-            figures["four_fifths_ratio"] = bounds.four_fifths_ratio(accepted)
-            figures["four_fifths_bound"] = float(bounds.four_fifths_bound(tv, accepted.max()))
-        wrong, total = guesses[:, None] != np.arange(len(labels.classes)), before.counts.sum()
-        discretized, error = ((tally.counts * wrong).sum() / total for tally in (before, after))
-        figures["error"], figures["degradation"] = float(error), float(error - discretized)
-        figures["degradation_bound"] = float(abs(after.counts - before.counts).sum() / 2 / total)
-        if cells.kind != "score":
-            raw = as_values(
-                predict(batch.table.select(list(cells.values))), "predictions", batch.table.n_rows
-            )
-            missed = labels.encode(raw) != labels.encode(batch.target)
-            figures["discretizing"] = float(discretized - np.average(missed, weights=batch.weights))
-    return Evaluation(
+
+    outcomes = predicted_classes(list(as_coded(said).totals()), fitted.labels, selection_rate)
+    if outcomes is None:
+        found = _of_scores(as_series(said).to_numpy(float), present, after, selection_rate)
+    else:
+        guesses = outcomes.encode(said)
+        found = _of_decisions(guesses, outcomes.positive(pos_label), present)
+        if outcomes is fitted.labels and batch.target is not None:
+            raw = _raw_error(fitted, model, batch.weighted(), outcomes)
+            found = _with_errors(found, guesses, before, after, raw)
+    return replace(found, has_training_rows=holds_fitted_rows(fitted, source, before))
+
+
+def _of_decisions(decided: Codes, positive: int | None, counts: Floats) -> Evaluation:
+    """From each cell's outcome, and the counts (groups, cells)."""
+    rates = bounds.cell_rates(counts, decided[:, None] == np.unique(decided))
+    tv = bounds.disparate_impact_bound(counts)
+    found = Evaluation(
         bounds.disparate_impact(rates),
         tv,
         bounds.adversary_accuracy(rates),
         float(bounds.adversary_bound(tv)),
-        **figures,
+    )
+    if positive is None:
+        return found
+    accepted = bounds.cell_rates(counts, decided == positive)
+    return replace(
+        found,
+        four_fifths_ratio=bounds.four_fifths_ratio(accepted),
+        four_fifths_bound=float(bounds.four_fifths_bound(tv, accepted.max())),
+        selection_rate=float(np.average(accepted, weights=counts.sum(axis=1))),
+        highest_rate=float(accepted.max()),
+    )
+
+
+def _of_scores(scores: Floats, counts: Floats, after: Tally, rate: float | None) -> Evaluation:
+    distinct, ranks = np.unique(scores, return_inverse=True)
+    mass = counts.sum(axis=0)
+    first = lowest_selected(np.bincount(ranks, mass), rate) if len(distinct) > 1 else 0
+    found = _of_decisions((ranks >= first).astype(np.intp), 1, counts)
+    groups, cells = counts.nonzero()
+    found = replace(found, cutoff_gap=cutoff_gap(ranks[cells], groups, counts[groups, cells]))
+    if after.moments is None:
+        return found
+    return replace(found, rmse=float(np.sqrt(mean_squared_error(scores, after))))
+
+
+def _raw_error(fitted: FittedRepair, model: Model, batch: Batch, labels: Labels) -> float | None:
+    if fitted.cells.kind == "score" or batch.target is None:
+        return None
+    table = batch.table.select(list(fitted.cells.values))
+    said: Values = predicted(model, table, batch.table.n_rows, False, None)
+    missed = labels.encode(said) != labels.encode(batch.target)
+    return float(np.average(missed, weights=batch.weights))
+
+
+def _with_errors(
+    found: Evaluation, guesses: Codes, before: Tally, after: Tally, raw: float | None
+) -> Evaluation:
+    wrong, total = guesses[:, None] != np.arange(after.counts.shape[2]), after.counts.sum()
+    discretized, error = (float((own.counts * wrong).sum() / total) for own in (before, after))
+    return replace(
+        found,
+        error=error,
+        degradation=error - discretized,
+        degradation_bound=float(abs(after.counts - before.counts).sum() / 2 / total),
+        discretizing=None if raw is None else discretized - raw,
     )

@@ -9,9 +9,10 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import pandas as pd
 
+from tvrepair.analysis.best_model import best_model
 from tvrepair.analysis.frontier_plot import plot_frontier
 from tvrepair.analysis.held_out import HeldOut
-from tvrepair.discretize.tally import Tally
+from tvrepair.bounds.selection import checked_share
 from tvrepair.display import Block, Displayed, jsonable
 from tvrepair.errors import InfeasibleError, InputError
 from tvrepair.fitted.repair import FittedRepair
@@ -29,8 +30,10 @@ class Frontier(Displayed, Generic[Repair]):
 
     - `disparity`, `change` and `moved`: the plan's TV between groups, its change to the data and
       the share of rows that it moves;
-    - `accuracy` (with classes) or `r2` (with a real target): the expected score of the model that
-      predicts each cell's likeliest label or mean after the repair;
+    - `accuracy` and `auc` (with classes) or `r2` (with a real target): the expected scores of the
+      model that predicts each cell's chances of the labels, or its mean, after the repair;
+    - `impact_ratio`: that model's lowest group's rate over its highest, when it accepts the best
+      `selection_rate` of the rows. It needs a favourable label or a real target;
     - `observed` and `bound`, with held-out rows: their TV and the certificate. Each bound holds on
       its own. To choose `rho` by them and still have a certificate, use `meet_bound`.
     """
@@ -39,6 +42,8 @@ class Frontier(Displayed, Generic[Repair]):
     promise: str
     held_out: bool
     confidence: float
+    selection_rate: float
+    conditions: str | None
     fits: list[FittedRepair] = field(repr=False)
     as_repair: Callable[[FittedRepair], Repair] = field(repr=False)
 
@@ -53,16 +58,27 @@ class Frontier(Displayed, Generic[Repair]):
 
     def plot(self, mark: float | None = None) -> Any:
         """A matplotlib figure of the table, with a line at the `rho` in `mark`."""
-        return plot_frontier(self.table, self.confidence, mark)
+        return plot_frontier(self.table, self.confidence, self.selection_rate, mark)
 
     def blocks(self) -> list[Block]:
         rows = ([f"{value:.4f}" for value in row] for row in self.table.itertuples(index=False))
         notes = [f"Disparity is the TV between {self.promise}."]
-        if score := next((name for name in ("accuracy", "r2") if name in self.table), None):
+        if scores := [name for name in ("accuracy", "auc", "r2") if name in self.table]:
             where = "held-out" if self.held_out else "fitted"
-            notes.append(f"The {score} is that of the best model on the cells, on {where} rows.")
+            notes.append(
+                f"The best model on the cells gives {' and '.join(scores)}, on {where} rows."
+            )
+        if "impact_ratio" in self.table:
+            notes.append(
+                f"Its impact ratio is between whole groups, when {100 * self.selection_rate:g}% "
+                "are accepted and a lottery parts equal scores. Other rates give other ratios."
+            )
         if self.held_out:
-            notes.append(f"Each bound holds for new rows with {self.confidence:.0%} confidence.")
+            notes.append(
+                f"Each bound holds for new rows from the same source, with "
+                f"{100 * self.confidence:g}% confidence. {self.conditions} So a `rho` that is "
+                "chosen from this table needs new held-out rows."
+            )
         return [[list(self.table), *rows], *notes]
 
     def to_dict(self) -> dict[str, Any]:
@@ -70,6 +86,8 @@ class Frontier(Displayed, Generic[Repair]):
             "promise": self.promise,
             "held_out": self.held_out,
             "confidence": self.confidence,
+            "selection_rate": self.selection_rate,
+            "conditions": self.conditions,
             "points": jsonable(self.table.to_dict("records")),
         }
 
@@ -79,29 +97,33 @@ def trace(
     rhos: Sequence[float] | None,
     source: Source | None,
     confidence: float,
+    selection_rate: float,
     as_repair: Callable[[FittedRepair], Repair],
 ) -> Frontier[Repair]:
     """The frontier on a repair's cells. `source` has the held-out rows."""
+    checked_share(selection_rate, "selection_rate")
     held = None if source is None else HeldOut.of(counted, source)
     if rhos is None:
         before = counted.parity.gaps(counted.histogram.counts).worst
         fits = feasible_fits(counted, 0.0, np.ceil(before * 100) / 100, _POINTS)
     elif not (fits := counted.solved(np.ravel(rhos).tolist())):
         raise InputError("`rhos` is empty. Give values from 0 to 1, or leave it out.")
-    rows = []
+    rows, conditions = [], None
     for fitted in fits:
         plan = fitted.plan
         moved = counted.histogram.shares @ plan.moved
         row = {"rho": plan.rho, "disparity": plan.disparity, "change": plan.change, "moved": moved}
-        trained = counted.tally.through(plan.kernels)
-        tested = held.repaired(fitted) if held else trained
-        row |= best_score(trained, tested)
+        tested = held.repaired(fitted) if held else counted.tally.through(plan.kernels)
+        row |= best_model(fitted, tested, selection_rate)
         if held:
             certificate = held.certificate(fitted, confidence, tested)
             row |= {"observed": certificate.observed, "bound": certificate.bound}
+            conditions = certificate.conditions
         rows.append(row)
-    promise = counted.parity.promise
-    return Frontier(pd.DataFrame(rows), promise, bool(held), confidence, fits, as_repair)
+    table, promise = pd.DataFrame(rows), counted.parity.promise
+    return Frontier(
+        table, promise, bool(held), confidence, selection_rate, conditions, fits, as_repair
+    )
 
 
 def feasible_fits(counted: FittedRepair, low: float, high: float, count: int) -> list[FittedRepair]:
@@ -115,18 +137,3 @@ def feasible_fits(counted: FittedRepair, low: float, high: float, count: int) ->
         if least is None or not low < least + 1e-5 < high:
             raise
         return feasible_fits(counted, least + 1e-5, high, count)
-
-
-def best_score(trained: Tally, tested: Tally) -> dict[str, float]:
-    """How well the best predictor on the `trained` rows' cells does on the `tested` ones."""
-    if trained.counts.ndim == tested.counts.ndim == 3:
-        known, met = trained.counts.sum(axis=0), tested.counts.sum(axis=0)
-        guess = (known + 1e-9 * known.sum(axis=0) / known.sum()).argmax(axis=1)
-        return {"accuracy": float(met[np.arange(len(met)), guess].sum() / met.sum())}
-    if trained.moments is None or tested.moments is None:
-        return {}
-    mass, sums = trained.counts.sum(axis=0), trained.moments.sum(axis=0)[:, 0]
-    guess = np.divide(sums, mass, out=np.full(len(mass), sums.sum() / mass.sum()), where=mass > 0)
-    mass, (sums, squares) = tested.counts.sum(axis=0), tested.moments.sum(axis=0).T
-    spread = squares.sum() - sums.sum() ** 2 / mass.sum()
-    return {"r2": float(1 - (squares - 2 * guess * sums + guess**2 * mass).sum() / spread)}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tvrepair.analysis.held_out import holds_fitted_rows
 from tvrepair.analysis.transfer_report import ModelTransfer, TransferCheck
 from tvrepair.discretize.tally import Tally
 from tvrepair.errors import InputError, check_choice, listing
@@ -33,6 +34,7 @@ class _Shifts:
     drifts: dict[str, Floats]
     broken: dict[str, str] = field(default_factory=dict)
     repaired: Floats | None = None
+    has_training_rows: bool = False
 
 
 def check_transfer(
@@ -98,6 +100,7 @@ def check_transfer(
         float(gap),
         tolerated,
         ModelTransfer(*_figures(one, found, shift), _closed_forms(one, found)) if one else None,
+        found.has_training_rows,
         every,
         one,
     )
@@ -164,7 +167,8 @@ def _measured(
 ) -> _Shifts:
     if y is None and parity.needs_labels:
         raise InputError(f"{parity.options[0]} compares rows by label. Pass `y` too.")
-    before, after = fitted.count(Source(X, y, sample_weight))
+    rows = Source(X, y, sample_weight).matched(fitted.roles, fitted.groups)
+    before, after = fitted.count(rows)
     for group, label in parity.populations(before.counts).lacking:
         which = "" if label < 0 else f" with the label {fitted.classes[label]!r}"
         raise InputError(
@@ -185,6 +189,7 @@ def _measured(
         },
         {"tv": held, "variance": held},
         repaired=after.counts,
+        has_training_rows=holds_fitted_rows(fitted, rows, before),
     )
     if is_new.any():
         found.broken["variance"] = (

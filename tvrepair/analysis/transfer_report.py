@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tvrepair.analysis.held_out import TRAINING_ROWS
 from tvrepair.display import Block, Displayed, jsonable
 from tvrepair.errors import InputError
 from tvrepair.transfer import RepairedShift
@@ -58,6 +59,7 @@ class TransferCheck(Displayed):
     promise : what is compared
     gap, tolerated : the budget `tolerated` keeps every model within `gap`; None if none does
     model : the same for one model, if one was given
+    has_training_rows : whether the target's rows were recognized as those of the fit
     """
 
     source: float
@@ -72,6 +74,7 @@ class TransferCheck(Displayed):
     gap: float
     tolerated: float | None
     model: ModelTransfer | None
+    has_training_rows: bool
     _every: RepairedShift = field(repr=False)
     _one: RepairedShift | None = field(repr=False)
 
@@ -116,7 +119,19 @@ class TransferCheck(Displayed):
                 + ("" if seen is None else f" and {seen:.3f} on the target")
                 + f". This shift allows it at most {self.model.bound:.3f}."
             )
-        return [*lines, self._tolerance_line()]
+        lines += [self._tolerance_line(), self._conditions()]
+        return [*lines, TRAINING_ROWS] if self.has_training_rows else lines
+
+    def _conditions(self) -> str:
+        shift = (
+            "A shift is measured from the fitted rows, so a budget must cover their sampling error."
+        )
+        if self.observed is not None:
+            shift = "These figures are for the target's own rows; `certify` bounds further ones."
+        return (
+            f"{shift} Gaps are in expectation over the repair's draws, for models that read only "
+            "the repaired columns."
+        )
 
     def _shift_table(self, titles: dict[str, str]) -> Block:
         shown = [kind for kind in titles if kind in self.shifts]

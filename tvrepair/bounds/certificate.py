@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -24,7 +24,8 @@ class Certificate(Displayed):
     `observed` is the worst total variation on the held-out rows. `gaps` has it for every pair, and
     `margins` has each pair's allowance for sampling. `rows` is each group's count of held-out rows
     (the effective count, under survey weights). `lacking` lists each (group, label) that has no
-    held-out row, with label -1 for a whole group; any such makes the bound 1.
+    held-out row, with label -1 for a whole group; any such makes the bound 1. `people` is
+    there if rows were counted by person, and `rows` is then the effective count of people.
     """
 
     bound: float
@@ -39,6 +40,28 @@ class Certificate(Displayed):
     group_names: Sequence[Any] | None = None
     label_names: Sequence[Any] | None = None
     stratum_names: Sequence[str] | None = None
+    people: int | None = None
+
+    @property
+    def conditions(self) -> str:
+        """What the bound needs, in plain words."""
+        drawn = "each held-out row is a different person (if not, pass `row_ids`), drawn"
+        if self.people is not None:
+            drawn = f"the {self.people:,} held-out people, each counted once, were drawn"
+        return (
+            "This is in expectation over the repair's draws, for models that read only the "
+            f"repaired columns. It needs that {drawn} at random from that source, and that none "
+            "helped to fit or choose the repair."
+        )
+
+    def allowing_for(self, share: float, planned: float) -> Certificate:
+        """The certificate if this share of the rows may be fitted ones, which show only the
+        `planned` total variation. Half of a margin is usually to spare, and goes to that first."""
+        if not share or self.bound == 1:
+            return self
+        hidden = share * (self.gaps.tv - planned).clip(0)
+        margins = np.maximum(self.margins, self.margins / 2 + hidden)
+        return replace(self, margins=margins, bound=min(float((self.gaps.tv + margins).max()), 1.0))
 
     def _name(self, group: int) -> Any:
         return int(group) if self.group_names is None else self.group_names[group]
@@ -48,7 +71,11 @@ class Certificate(Displayed):
 
     def _side(self, group: int, pair: int) -> str:
         whole = self.gaps.label[pair] < 0 and self.gaps.stratum[pair] < 0
-        return f"{self._name(group)!r}" + f" ({self.rows[group]:,.0f} rows)" * bool(whole)
+        if not whole:
+            return repr(self._name(group))
+        unit = "rows" if self.people is None else "people"
+        worth = "worth " if self.approximate else ""
+        return f"{self._name(group)!r} ({worth}{self.rows[group]:,.0f} {unit})"
 
     def _among(self, pair: int) -> str:
         label, stratum, words = int(self.gaps.label[pair]), int(self.gaps.stratum[pair]), ""
@@ -61,7 +88,15 @@ class Certificate(Displayed):
         return words
 
     def to_dict(self) -> dict[str, Any]:
-        facts = ("bound", "observed", "confidence", "approximate", "promise")
+        facts = (
+            "bound",
+            "observed",
+            "confidence",
+            "approximate",
+            "promise",
+            "people",
+            "conditions",
+        )
         groups = [{"name": self._name(group), "rows": rows} for group, rows in enumerate(self.rows)]
         return jsonable({name: getattr(self, name) for name in facts} | {"groups": groups})
 
@@ -92,8 +127,9 @@ class Certificate(Displayed):
                 "columns where they have no held-out rows."
             )
         if self.approximate:
-            lines.append("This is approximate, as it uses the survey weights' effective size.")
-        return lines
+            cause = "the survey weights" if self.people is None else "people of unequal weight"
+            lines.append(f"The margin is approximate, as it uses the effective size of {cause}.")
+        return [*lines, self.conditions]
 
 
 def certify(

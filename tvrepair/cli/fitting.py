@@ -1,35 +1,17 @@
 """Fit a repair to a file: the work that `repair` and `fit` share."""
 
-import secrets
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
+from tvrepair.analysis.holdout import split
 from tvrepair.cli import inputs, outputs
 from tvrepair.cli.options import FitOptions, MoveOptions, ReadingOptions, TableOptions, listed
 from tvrepair.cli.parameters import repair_parameters
 from tvrepair.cli.terminal import Printout, progress
-from tvrepair.errors import InputError
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.estimators.search import meet_bound
-from tvrepair.io.source import FileSource
-from tvrepair.io.views import SomeRows, first_rows
-
-
-def split(
-    source: FileSource, share: float | None, seed: int | None, parameters: dict[str, Any]
-) -> tuple[FileSource | SomeRows, SomeRows | None]:
-    """The rows to fit, and those held out. The fit gets a row of every group and `given` value."""
-    if not share:
-        return source, None
-    if not 0 < share < 1:
-        raise InputError(f"--holdout must be a share between 0 and 1; got {share:g}.")
-    seed = secrets.randbits(64) if seed is None else seed
-    binned = [name for name, rule in (parameters["groups"] or {}).items() if isinstance(rule, list)]
-    keys = [name for name in parameters["sensitive"] if name not in binned]
-    fitted = first_rows(source, list(dict.fromkeys([*keys, *(parameters["given"] or [])])))
-    return SomeRows(source, share, seed, False, fitted), SomeRows(source, share, seed, True, fitted)
+from tvrepair.fitted.repair import checked_options
+from tvrepair.table.batches import Source
 
 
 def fit_file(
@@ -53,29 +35,30 @@ def fit_file(
         if row_id and not parameters["columns"]:
             taken = {*parameters["sensitive"], *keep, label, weight, row_id}
             parameters["columns"] = [name for name in source.columns if name not in taken]
-        rows, held_out = split(source, options.holdout, options.seed, parameters)
+        repair = TVRepair(rho=options.rho or 0.0, **parameters)
+        rows, held_out = Source(source, label, weight, row_id if options.holdout else None), None
+        if options.holdout:
+            checked = checked_options(rows, **repair.get_params(deep=False))
+            rows, held_out = split(rows, checked, options.holdout, options.seed)
 
         progress.stage("Fitting")
         certificate = None
         if held_out and options.bound is not None:
             choice = meet_bound(
                 rows,
-                label,
-                pa.concat_tables(held_out.batches(held_out.columns)),
-                label,
+                None,
+                held_out,
                 bound=options.bound,
                 confidence=options.confidence,
-                sample_weight=weight,
-                test_weight=weight,
                 **parameters,
             )
-            printout.add(str(choice).splitlines()[0], choice=choice.to_dict())
+            printout.add(choice.verdict(), choice=choice.to_dict())
             repair, certificate, held_out = choice.repair, choice.certificate, None
         else:
-            repair = TVRepair(rho=options.rho or 0.0, **parameters).fit(rows, label, weight)
+            repair.fit(rows)
         if held_out:
             progress.stage("Certifying")
-            certificate = repair.certify(held_out, label, options.confidence, sample_weight=weight)
+            certificate = repair.certify(held_out, confidence=options.confidence)
 
         if output:
             output.write(written, repair, source, label, weight, row_id, measure=True)
@@ -85,7 +68,6 @@ def fit_file(
             outputs.save_model(printout, model, repair)
         if report:
             progress.stage("Tracing the frontier")
-            sides = {"y": label, "sample_weight": weight} if held_out else {}
             settings = {"table": table.name, "label": label, "weight": weight}
             settings["holdout"] = f"{options.holdout:g}" if options.holdout else None
             outputs.write_report(
@@ -93,7 +75,7 @@ def fit_file(
                 report,
                 repair,
                 certificate=certificate,
-                frontier=repair.frontier(X=held_out, confidence=options.confidence, **sides),
+                frontier=repair.frontier(X=held_out, confidence=options.confidence),
                 settings={name: value for name, value in settings.items() if value},
             )
     return printout

@@ -26,7 +26,7 @@ from tvrepair.repair.parity import Gaps, Parity
 from tvrepair.repair.plan import RepairPlan
 from tvrepair.seeds import seed_of
 from tvrepair.table.adapter import Name, Native
-from tvrepair.table.batches import Source
+from tvrepair.table.batches import Source, as_source
 from tvrepair.table.groups import Groups
 from tvrepair.table.labels import Labels
 
@@ -195,7 +195,7 @@ class TVRepair(RepairOnCells[FittedRepair]):
         `X` is a pandas, polars, Arrow or Dask table, an array, or a stream of batches. `y` and
         `sample_weight` hold a value for each row, or name a column of `X`.
         """
-        self._fit(Source(X, y, sample_weight))
+        self._fit(as_source(X, y, sample_weight))
         return self
 
     def fit_transform(
@@ -236,20 +236,36 @@ class TVRepair(RepairOnCells[FittedRepair]):
         return before.through(self._fitted.unmoved), after
 
     def certify(
-        self, X: Native, y: object = None, confidence: float = 0.95, *, sample_weight: object = None
+        self,
+        X: Native,
+        y: object = None,
+        confidence: float = 0.95,
+        *,
+        sample_weight: object = None,
+        row_ids: object = None,
     ) -> Certificate:
         """The bound for new rows and every model, from held-out rows that the fit has not seen.
 
-        `y` is needed only where the constraint depends on the label.
+        `y` is needed only where the constraint depends on the label. If a person has several
+        rows, pass `row_ids`: people are then counted, not rows.
         """
-        held = HeldOut.of(self._fitted, Source(X, y, sample_weight))
+        held = HeldOut.of(self._fitted, as_source(X, y, sample_weight, row_ids))
         return held.certificate(self._fitted, confidence)
 
     def evaluate(
-        self, model: object, X: Native, y: object = None, sample_weight: object = None
+        self,
+        model: object,
+        X: Native,
+        y: object = None,
+        sample_weight: object = None,
+        *,
+        selection_rate: float | None = None,
     ) -> Evaluation:
-        """One model's disparate impact and loss on `X`, beside the bounds for every model."""
-        return evaluate(self._fitted, model, Source(X, y, sample_weight))
+        """One model's disparate impact and loss on `X`, beside the bounds for every model.
+
+        With `selection_rate`, the model's scores are cut so that it accepts that share.
+        """
+        return evaluate(self._fitted, model, Source(X, y, sample_weight), selection_rate)
 
     def frontier(
         self,
@@ -258,11 +274,14 @@ class TVRepair(RepairOnCells[FittedRepair]):
         y: object = None,
         sample_weight: object = None,
         confidence: float = 0.95,
+        *,
+        row_ids: object = None,
+        selection_rate: float = 0.5,
     ) -> Frontier[Self]:
-        """Change, accuracy and bound against `rho`, on these cells. `X` and `y` are held-out rows;
-        without them there is no bound, and accuracy is that on the fitted rows."""
-        held = None if X is None else Source(X, y, sample_weight)
-        return trace(self._fitted, rhos, held, confidence, partial(holding, self))
+        """Change, accuracy, impact ratio and bound against `rho`, on these cells. `X` and `y` are
+        held-out rows; without them there is no bound, and the scores are on the fitted rows."""
+        held = None if X is None else as_source(X, y, sample_weight, row_ids)
+        return trace(self._fitted, rhos, held, confidence, selection_rate, partial(holding, self))
 
     def check_transfer(self, X: Native = None, y: object = None, **options: Any) -> TransferCheck:
         """How far the promise holds on a shifted table, or under budgets of shift."""

@@ -10,11 +10,13 @@ from functools import cached_property
 import numpy as np
 
 from tvrepair.blocks import take
+from tvrepair.bounds.overlap import Probes
 from tvrepair.discretize.fit import fit_cells, sample_for_cells
 from tvrepair.discretize.options import Options
 from tvrepair.discretize.tally import Tally, count_rows
 from tvrepair.errors import InputError, rows, warn
 from tvrepair.fitted.base import FittedOnCells
+from tvrepair.fitted.probes import probes_of
 from tvrepair.histogram import Histogram
 from tvrepair.repair.borrow import borrow
 from tvrepair.repair.deterministic import Slices, solve_deterministic
@@ -72,6 +74,7 @@ class FittedRepair(FittedOnCells):
     rewritten : the share of its rows that differ from their cell's representative
     key : what makes the draws for `row_ids` this repair's own
     written : the gaps between the rows last written and measured
+    probes : what recognizes the fitted rows in another table; None where a row stood for many
     """
 
     labels: Labels | None
@@ -81,16 +84,29 @@ class FittedRepair(FittedOnCells):
     key: int
     solution: RepairPlan | None = None
     written: Gaps | None = None
+    probes: Probes | None = None
 
     @classmethod
     def counted(cls, source: Source, options: Options, seed: int | None) -> FittedRepair:
         """Learn the cells of a matched source, and count it on them. `solved` adds the plan."""
-        sample = sample_for_cells(source, options).merged()
+        drawn = sample_for_cells(source, options)
+        sample = drawn.merged()
         cells, tally = fit_cells(source, sample, options)
         key = int(generator("key", seed).integers(1 << 63))
         rewritten = cells.rewritten(sample)
+        # In a table of frequencies every row is different, and yet the next table has them all.
+        is_summed = not options.survey_weights and source.sides["sample_weight"] is not None
+        probes = None if is_summed else probes_of(drawn, cells)
         return cls(
-            options.roles, sample.groups, cells, sample.labels, options, tally, rewritten, key
+            options.roles,
+            sample.groups,
+            cells,
+            sample.labels,
+            options,
+            tally,
+            rewritten,
+            key,
+            probes=probes,
         )
 
     def solved(self, rhos: Sequence[float]) -> list[FittedRepair]:

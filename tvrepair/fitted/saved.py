@@ -7,6 +7,7 @@ from dataclasses import fields, is_dataclass
 
 import numpy as np
 
+from tvrepair.bounds.overlap import Probes
 from tvrepair.discretize.boosting import Forest
 from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.decision import Tree
@@ -70,6 +71,7 @@ def _encode_repair(fitted: FittedRepair) -> Fields:
         "key": fitted.key,
         "plan": _fields(fitted.plan),
         "written": fitted.written and _fields(fitted.written),
+        "probes": fitted.probes and _fields(fitted.probes),
     }
 
 
@@ -83,6 +85,9 @@ def _decode_repair(roles: Roles, groups: Groups, saved: Fields) -> FittedRepair:
     for kernel in plan.kernels:
         is_stochastic = kernel.min() >= 0 and np.allclose(kernel.sum(axis=1), 1)
         _require(kernel.shape == (inputs, shape[1]) and is_stochastic, "kernels and cells")
+    probes = Probes(**saved["probes"]) if saved.get("probes") else None
+    if probes:
+        _require(probes.tried.shape == probes.met.shape == shape[:1], "probes and groups")
     return FittedRepair(
         roles=roles,
         groups=groups,
@@ -94,6 +99,7 @@ def _decode_repair(roles: Roles, groups: Groups, saved: Fields) -> FittedRepair:
         key=saved["key"],
         solution=plan,
         written=saved["written"] and Gaps(**saved["written"]),
+        probes=probes,
     )
 
 

@@ -120,9 +120,16 @@ class Source:
             for what, side in sides.items()
             if isinstance(side, str)
         ]
-        self.read = partial(_read_batch, sides, None)
+        self.has_ids = row_ids is not None
+        self._groups: Groups | None = None
+        self._steps: tuple[Callable[[Batch], Batch], ...] = ()
         self._needed = self.names
         self._whole: Batch | None = None
+
+    @property
+    def read(self) -> Callable[[Native, int], Batch]:
+        """Makes a batch of a part and its number. It holds no table, so a Dask task can take it."""
+        return partial(_read_batch, self.sides, self._groups, self._steps)
 
     def roles(self, **options: Any) -> Roles:
         """The roles that the options give to this table's columns."""
@@ -152,7 +159,7 @@ class Source:
         matched = copy.copy(self)
         table = self.X if self.in_memory else as_table(pd.DataFrame(columns=self.names))
         table = roles.match(table, groups is not None, self.side_columns)
-        matched.read, matched._whole = partial(_read_batch, self.sides, groups), None
+        matched._groups, matched._whole = groups, None
         if self.in_memory:
             matched.X = table
         else:
@@ -173,13 +180,12 @@ class Source:
         wider._needed = [name for name in self.names if name in {*self._needed, *names}]
         return wider
 
-    def subset(self, rows: Codes) -> Source:
-        """Some rows of a table in memory."""
-        (batch,) = self.batches()
-        part = batch.subset(rows)
-        values = {"y": part.target, "sample_weight": part.weights, "row_ids": part.ids}
-        named = {what: side for what, side in self.sides.items() if isinstance(side, str)}
-        return Source(part.table, **(values | named))
+    def changed(self, step: Callable[[Batch], Batch]) -> Source:
+        """The same source, with each batch passed through `step`, which may leave rows out."""
+        changed = copy.copy(self)
+        changed._steps = (*self._steps, step)
+        changed._whole = self._whole and step(self._whole)
+        return changed
 
     def partitions(self) -> Sequence[Native]:
         """The partitions of a Dask table, not yet computed. `read` makes a batch of one."""
@@ -248,8 +254,19 @@ class Source:
         return result
 
 
+def as_source(
+    X: Native, y: object = None, sample_weight: object = None, row_ids: object = None
+) -> Source:
+    """`X` may be a source already, as each side of a holdout is, and then has its own `sides`."""
+    return X if isinstance(X, Source) else Source(X, y, sample_weight, row_ids)
+
+
 def _read_batch(
-    sides: Mapping[str, object], groups: Groups | None, part: object, number: int
+    sides: Mapping[str, object],
+    groups: Groups | None,
+    steps: Sequence[Callable[[Batch], Batch]],
+    part: object,
+    number: int,
 ) -> Batch:
     table = as_table(part)
 
@@ -262,7 +279,7 @@ def _read_batch(
         return as_values(given, what, table.n_rows)
 
     target, weights, ids = side("y"), side("sample_weight"), side("row_ids")
-    return Batch(
+    batch = Batch(
         table,
         None if groups is None else groups.read(table),
         target,
@@ -271,6 +288,9 @@ def _read_batch(
         number,
         groups is not None and groups.missing_group == "skip",
     )
+    for step in steps:
+        batch = step(batch)
+    return batch
 
 
 def _quantiles(name: Name, batch: Batch) -> list[Floats]:

@@ -34,7 +34,7 @@ def frontier(
     import pyarrow as pa
 
     from tvrepair.analysis.figures import save_figure
-    from tvrepair.cli import fitting, inputs, outputs
+    from tvrepair.cli import inputs, outputs
     from tvrepair.cli.parameters import number, repair_parameters
     from tvrepair.estimators.search import frontier as trace
     from tvrepair.io.write import output_form, write_table
@@ -45,17 +45,14 @@ def frontier(
     values = [number(word, "--rhos") for word in o.listed(rhos)] or None
     with inputs.open_for_fit(table, reading, data) as source:
         parameters = repair_parameters(data, moves, source)
-        fitted_rows, held_out = fitting.split(source, holdout, seed, parameters)
         progress.stage("Tracing the frontier")
         found = trace(
-            fitted_rows,
+            source,
             data.label,
             rhos=values,
-            holdout=None,
-            X_test=held_out,
-            y_test=data.label,
+            holdout=holdout,
             sample_weight=data.weight,
-            test_weight=data.weight,
+            random_state=seed,
             confidence=confidence,
             **parameters,
         )

@@ -1,0 +1,55 @@
+"""Values that come beside a table, joined to it as further columns."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sized
+from itertools import count
+
+import narwhals as nw
+import numpy as np
+
+from tvrepair.table.adapter import Name, Native, as_table, as_values
+from tvrepair.table.batches import is_dask, is_in_parts
+from tvrepair.table.values import as_series
+
+
+def with_column(X: Native, values: Native, stem: str) -> tuple[Native, str]:
+    """A Dask table with a Dask series as a new column, and that column's name."""
+    name = _unused(stem, X.columns)
+    return X.assign(**{name: values}), name
+
+
+def with_groups(X: Native, sensitive: Native) -> tuple[Native, object]:
+    """The table and the names of its sensitive columns, if `sensitive` holds each row's values.
+    Otherwise both as they are. A named series replaces the column that it was derived from."""
+    if is_dask(X) and is_dask(sensitive):
+        if sensitive.ndim == 1:
+            sensitive = sensitive.to_frame(sensitive.name or _unused("group", X.columns))
+        names = list(sensitive.columns)
+        return X.assign(**{name: sensitive[name] for name in names}), names
+    if is_in_parts(X) or isinstance(sensitive, str) or not isinstance(sensitive, Sized):
+        return X, sensitive
+    table = as_table(X)
+    names_columns = isinstance(sensitive, list | tuple) and len(sensitive) <= len(table.names)
+    if names_columns or len(sensitive) != table.n_rows:
+        return X, sensitive
+    if np.ndim(sensitive) == 2:
+        extra = as_table(sensitive)
+        columns = [extra.read(name) for name in extra.names]
+        titles = extra.names if extra.named else [f"group {name}" for name in extra.names]
+    else:
+        columns = [as_values(sensitive, "sensitive", table.n_rows)]
+        titles = [getattr(sensitive, "name", None) or _unused("group", table.names)]
+    if not table.named:
+        joined = np.column_stack([table.native, *(as_series(own).to_numpy() for own in columns)])
+        return joined, list(range(len(table.names), joined.shape[1]))
+    frame = nw.from_native(table.native)
+    added = [
+        nw.new_series(title, as_series(own).tolist(), backend=frame.implementation)
+        for title, own in zip(titles, columns, strict=True)
+    ]
+    return nw.maybe_reset_index(frame).with_columns(*added).to_native(), titles
+
+
+def _unused(stem: str, names: Collection[Name]) -> str:
+    return next(name for n in count() if (name := stem + "_" * n) not in names)

@@ -1,0 +1,95 @@
+"""From scores to selections: where to cut, how far groups differ at any cut, and impact ratios."""
+
+from __future__ import annotations
+
+from numbers import Real
+
+import numpy as np
+
+from tvrepair.errors import InputError
+from tvrepair.histogram import Floats
+from tvrepair.repair.populations import Indices
+
+
+def checked_share(value: object, name: str) -> float:
+    """A parameter that must lie strictly between 0 and 1."""
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise InputError(f"`{name}` must lie strictly between 0 and 1; got {value!r}.")
+    return float(value)
+
+
+def lowest_selected(mass: Floats, selection_rate: float | None) -> int:
+    """The first selected of two or more distinct scores in rising order, which have this `mass`.
+
+    Equal scores are never parted, so the rate is the nearest that a cut can give. With None, the
+    scores above the median are selected. Some are always selected, and some are not.
+    """
+    below = np.cumsum(mass)[:-1] / mass.sum()
+    if selection_rate is None:
+        return 1 + min(int(np.searchsorted(below, 0.5 - 1e-12)), len(below) - 1)
+    return 1 + int(np.abs(1 - below - selection_rate).argmin())
+
+
+def top_share(scores: Floats, mass: Floats, selection_rate: float) -> Floats:
+    """The policy that accepts the best `selection_rate` of the cells' `mass`. Where the cut falls
+    among equal scores, each gets the same chance."""
+    _, ranks = np.unique(-scores, return_inverse=True)
+    tied = np.bincount(ranks, mass)
+    room = selection_rate * mass.sum() - (np.cumsum(tied) - tied)
+    return (room.clip(0, tied) / np.where(tied > 0, tied, 1))[ranks]
+
+
+def cutoff_gap(ranks: Indices, groups: Indices, weights: Floats) -> float:
+    """The largest difference between two groups' selection rates, over all cut-offs.
+
+    `ranks` number the rows' distinct scores in rising order.
+    """
+    size = int(ranks.max()) + 1
+    lowest, highest = np.ones(size), np.zeros(size)
+    for group in np.flatnonzero(np.bincount(groups, weights)):
+        own = groups == group
+        below = np.bincount(ranks[own], weights[own], size).cumsum()
+        below /= below[-1]
+        np.minimum(lowest, below, out=lowest)
+        np.maximum(highest, below, out=highest)
+    return float((highest - lowest).max())
+
+
+def auc(ranks: Indices, positive: Floats, negative: Floats) -> float:
+    """The chance that a positive outranks a negative, with ties as half. NaN without both.
+
+    Each entry has a rank, as for `cutoff_gap`, and a weight of each kind.
+    """
+    positive, negative = np.bincount(ranks, positive), np.bincount(ranks, negative)
+    pairs = positive.sum() * negative.sum()
+    return float(positive @ (np.cumsum(negative) - negative / 2) / pairs) if pairs else np.nan
+
+
+def impact_intervals(rates: Floats, sizes: Floats, confidence: float) -> tuple[Floats, Floats]:
+    """The ends of an interval for each group's rate over the highest rate.
+
+    That ratio is the least of the group's ratios to the others. Its lower end needs only the
+    comparison with the group that is truly highest, whichever that is. The upper end picks the
+    least of many, and so shares its risk among them.
+    """
+    risk = (1 - confidence) / 2
+    low = _least_ratios(rates, sizes, risk)
+    with np.errstate(divide="ignore"):
+        high = 1 / _least_ratios(rates, sizes, risk / max(len(rates) - 1, 1)).T
+    np.fill_diagonal(low, 1)
+    np.fill_diagonal(high, 1)
+    return low.min(axis=1), high.min(axis=1)
+
+
+def _least_ratios(rates: Floats, sizes: Floats, risk: float) -> Floats:
+    """Array (groups, groups): a lower limit for each rate over each other, by Donner and Zou's
+    recovery of variances from the rates' own Clopper-Pearson limits."""
+    from scipy.special import betaincinv
+
+    selected, others = rates * sizes, (1 - rates) * sizes
+    low = np.where(selected > 0, betaincinv(selected, others + 1, risk), 0.0)
+    high = np.where(others > 0, betaincinv(selected + 1, others, 1 - risk), 1.0)
+    product = np.outer(rates, rates)
+    top, bottom = low * (2 * rates - low), high * (2 * rates - high)
+    root = np.sqrt((product**2 - np.outer(top, bottom)).clip(0))
+    return top[:, None] / (product + root).clip(1e-300)
