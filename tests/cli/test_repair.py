@@ -132,7 +132,7 @@ def test_the_input_is_never_overwritten(run, staff, option, link):
         (None, "--report out.csv", "another output"),
         (None, "--sensitive Zip", "Did you mean 'zip'"),
         (None, "--rho 2", "--rho 2.0 must be"),
-        (None, "--holdout 1.5", "--holdout must be"),
+        (None, "--holdout 1.5", "--holdout must lie"),
         (None, "--bound 0.1", "Pass --holdout"),
         (None, "--objective acuracy", "Did you mean 'accuracy'"),
         (None, "--constraint equal_opportunity", "Set --pos-label to one of 'no', 'yes'"),

@@ -25,9 +25,10 @@ from tvrepair.repair.parity import Gaps, Parity
 from tvrepair.seeds import seed_of
 from tvrepair.table.adapter import Name, Native, as_values
 from tvrepair.table.batches import Batch, Source, is_dask
+from tvrepair.table.groups import MISSING
 from tvrepair.table.roles import resolve
 from tvrepair.table.sample import Sample
-from tvrepair.table.values import Codes, Values
+from tvrepair.table.values import Values
 
 _OPTIONS = (
     "constraint",
@@ -66,7 +67,7 @@ class Audit(Displayed):
     noise : the mean of that figure when the groups are dealt to the rows at random
     columns : each column's own TV, largest first
     identifiers : columns that tell rows apart. One that gives the group away is in `columns` too.
-    unknown : the rows left out under missing_group="skip"
+    unknown : the rows with a missing sensitive value, which `missing_group` skips or groups
     decisions : there if a model or predictions were given
     """
 
@@ -118,7 +119,9 @@ class Audit(Displayed):
                 f"{len(labels) - len(shown):,} more."
             )
         if self.unknown:
-            blocks.append(f"Left out, since the group is unknown: {rows(self.unknown)}.")
+            is_own = any(MISSING in group.name for group in self.groups)
+            fate = f"They stand under {MISSING}" if is_own else "They are left out of the groups"
+            blocks.append(f"The group is unknown in {rows(self.unknown)}. {fate}.")
         return blocks
 
 
@@ -181,12 +184,7 @@ def audit(
     elif predictions is not None and not source.in_memory:
         raise InputError("For a table in parts, `predictions` must name one of its columns.")
     checked = checked_options(source, sensitive=sensitive, **options)
-    everyone = source = source.matched(checked.roles, checked.groups)
-    n_unknown = 0
-    if options.get("missing_group") == "skip":
-        n_unknown = int(everyone.fold(lambda batch: _is_unknown(batch).sum(), np.add))
-        source = everyone.changed(lambda batch: batch.subset(np.flatnonzero(~_is_unknown(batch))))
-
+    source = source.matched(checked.roles, checked.groups)
     drawn = sample_for_cells(source, checked)
     sample = drawn.merged()
     cells, tally = fit_cells(source, sample, checked)
@@ -201,7 +199,7 @@ def audit(
     if is_judged:
         predict = partial(_predicted, checked, model, predictions, selection_rate is not None)
         decisions = judge(
-            everyone, predict, checked, sample.groups, sample.labels, selection_rate, confidence
+            source, predict, checked, sample.groups, sample.labels, selection_rate, confidence
         )
     return Audit(
         promise=parity.promise,
@@ -214,14 +212,10 @@ def audit(
         columns=sorted(((name, own.worst) for name, own in columns.items()), key=lambda c: -c[1]),
         identifiers=cells.hidden,
         decisions=decisions,
-        unknown=n_unknown,
+        unknown=sample.groups.missing_rows,
         notes=_size_notes(groups, every_gap, apart.noise)
         + _identifier_notes(cells.hidden, columns),
     )
-
-
-def _is_unknown(batch: Batch) -> Codes:
-    return batch.group_names.map(lambda name: name is None, bool)
 
 
 def _predicted(

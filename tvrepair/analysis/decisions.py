@@ -135,9 +135,9 @@ def _entries(
     batch: Batch, predictions: Values, options: Options, groups: Groups, labels: Labels | None
 ) -> pd.DataFrame:
     """A batch's sums, for each combination of the values that any figure reads."""
-    if batch.weights is not None:
-        predictions = predictions[np.flatnonzero(batch.weights)]
-    batch = batch.weighted()
+    batch = replace(batch, skips=False)
+    if batch.counted is not None:
+        batch, predictions = batch.weighted(), predictions[batch.counted]
     table, positions = batch.table, {name: at for at, name in enumerate(groups.names)}
     keys = {
         "predicted": as_series(predictions),
