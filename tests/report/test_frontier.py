@@ -4,13 +4,16 @@ from numpy.testing import assert_allclose
 from tvrepair import TVRepair
 
 
-@pytest.mark.parametrize(("label", "score"), [(None, None), ("hired", "accuracy"), ("pay", "r2")])
+@pytest.mark.parametrize(("label", "score"), [(None, None), ("hired", "auc"), ("pay", "r2")])
 @pytest.mark.parametrize("held_out", [False, True])
 def test_each_line_is_a_column_of_the_table_in_order_of_rho(people, label, score, held_out):
     table, test = (people(seed=seed).eval("pay = grade + index / 1000") for seed in (0, 1))
     repair = TVRepair("group", columns=["grade", "job"]).fit(table, label)
     frontier = repair.frontier([0.2, 0, 0.1], *([test, label] if held_out else []))
     names = ["disparity", *["observed", "bound"] * held_out, "moved", *[score] * bool(score)]
-    lines = [line for panel in frontier.plot().axes for line in panel.lines]
+    if "impact_ratio" in frontier.table:
+        names.append("impact_ratio")
+    axes = frontier.plot().axes
+    lines = [line for panel in axes for line in panel.lines if line.get_marker() == "o"]
     for line, name in zip(lines, names, strict=True):
         assert_allclose(line.get_xydata(), frontier.table.loc[[1, 2, 0], ["rho", name]])
