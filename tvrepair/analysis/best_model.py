@@ -41,10 +41,20 @@ def best_model(fitted: FittedRepair, tested: Tally, selection_rate: float) -> di
         figures = {"r2": 1 - mean_squared_error(scores, tested) / spread if spread else np.nan}
     else:
         return {}
-    counts = tested.cell_counts
-    policy = top_share(scores, counts.sum(axis=0), selection_rate)
-    rates = bounds.cell_rates(counts[counts.any(axis=1)], policy)
-    return figures | {"impact_ratio": bounds.four_fifths_ratio(rates)}
+    policy = top_share(scores, tested.cell_counts.sum(axis=0), selection_rate)
+    ratios = (
+        bounds.four_fifths_ratio(bounds.cell_rates(counts, policy))
+        for counts in by_attribute(fitted, tested)
+    )
+    return figures | {"impact_ratio": min(ratios)}
+
+
+def by_attribute(fitted: FittedRepair, tally: Tally) -> list[Floats]:
+    """Arrays (groups, cells), one for each set of groups that the repair compares with each
+    other. Groups with no rows are left out."""
+    counts = fitted.parity.pooled(tally.cell_counts)
+    attributes = fitted.parity.compared_attributes(len(fitted.groups.names))
+    return [counts[(attributes == own) & counts.any(axis=1)] for own in np.unique(attributes)]
 
 
 def _mean_auc(chances: Floats, counts: Floats) -> float:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tvrepair import bounds
-from tvrepair.analysis.best_model import mean_squared_error
+from tvrepair.analysis.best_model import by_attribute, mean_squared_error
 from tvrepair.analysis.held_out import TRAINING_ROWS, holds_fitted_rows
 from tvrepair.analysis.predictions import Model, predicted, predicted_classes
 from tvrepair.bounds.selection import checked_share, cutoff_gap, lowest_selected
@@ -28,7 +28,8 @@ class Evaluation(Displayed):
     ----------
     four_fifths_bound : it holds for models that accept some group at `highest_rate` or more
     selection_rate, highest_rate : this model's share of acceptances overall, and in the group
-        where that is highest. Scores are cut at the median, or at the rate that was asked for.
+        where that is highest (under across="each", the least over the attributes). Scores are cut
+        at the median, or at the rate that was asked for.
     cutoff_gap : for scores, the largest disparate impact over all cut-offs
     error, rmse : the error rate against classes, or the root mean squared error against numbers
     degradation : what the moves add to the error rate of the discretized rows
@@ -58,7 +59,7 @@ class Evaluation(Displayed):
             return f"at most {bound or 0:.4f}"
 
         ratio = (
-            f"at least {self.four_fifths_bound or 0:.4f}, if it accepts some group at a rate of "
+            f"at least {self.four_fifths_bound or 0:.4f}, if its highest group's rate is "
             f"{self.highest_rate or 0:.4f} or more"
         )
         rows = [
@@ -93,7 +94,7 @@ def evaluate(
     (batch,) = source.batches()
     outputs = fitted.representatives(batch.table)
     said = predicted(model, outputs, len(fitted.cells), selection_rate is not None, pos_label)
-    present = after.cell_counts[after.cell_counts.any(axis=1)]
+    present = by_attribute(fitted, after)
 
     outcomes = predicted_classes(list(as_coded(said).totals()), fitted.labels, selection_rate)
     if outcomes is None:
@@ -103,39 +104,45 @@ def evaluate(
         found = _of_decisions(guesses, outcomes.positive(pos_label), present)
         if outcomes is fitted.labels and batch.target is not None:
             raw = _raw_error(fitted, model, batch.weighted(), outcomes)
-            found = _with_errors(found, guesses, before, after, raw)
+            found = _with_errors(found, guesses, before.through(fitted.unmoved), after, raw)
     return replace(found, has_training_rows=holds_fitted_rows(fitted, source, before))
 
 
-def _of_decisions(decided: Codes, positive: int | None, counts: Floats) -> Evaluation:
-    """From each cell's outcome, and the counts (groups, cells)."""
-    rates = bounds.cell_rates(counts, decided[:, None] == np.unique(decided))
-    tv = bounds.disparate_impact_bound(counts)
+def _of_decisions(decided: Codes, positive: int | None, compared: list[Floats]) -> Evaluation:
+    """From each cell's outcome. Each figure is the worst over the sets of `compared` groups."""
+    rates = [bounds.cell_rates(own, decided[:, None] == np.unique(decided)) for own in compared]
+    tv = max(map(bounds.disparate_impact_bound, compared))
     found = Evaluation(
-        bounds.disparate_impact(rates),
+        max(map(bounds.disparate_impact, rates)),
         tv,
-        bounds.adversary_accuracy(rates),
+        max(map(bounds.adversary_accuracy, rates)),
         float(bounds.adversary_bound(tv)),
     )
     if positive is None:
         return found
-    accepted = bounds.cell_rates(counts, decided == positive)
+    accepted = [bounds.cell_rates(own, decided == positive) for own in compared]
+    highest = float(min(own.max() for own in accepted))
     return replace(
         found,
-        four_fifths_ratio=bounds.four_fifths_ratio(accepted),
-        four_fifths_bound=float(bounds.four_fifths_bound(tv, accepted.max())),
-        selection_rate=float(np.average(accepted, weights=counts.sum(axis=1))),
-        highest_rate=float(accepted.max()),
+        four_fifths_ratio=min(map(bounds.four_fifths_ratio, accepted)),
+        four_fifths_bound=float(bounds.four_fifths_bound(tv, highest)),
+        selection_rate=float(np.average(accepted[0], weights=compared[0].sum(axis=1))),
+        highest_rate=highest,
     )
 
 
-def _of_scores(scores: Floats, counts: Floats, after: Tally, rate: float | None) -> Evaluation:
+def _of_scores(
+    scores: Floats, compared: list[Floats], after: Tally, rate: float | None
+) -> Evaluation:
     distinct, ranks = np.unique(scores, return_inverse=True)
-    mass = counts.sum(axis=0)
-    first = lowest_selected(np.bincount(ranks, mass), rate) if len(distinct) > 1 else 0
-    found = _of_decisions((ranks >= first).astype(np.intp), 1, counts)
-    groups, cells = counts.nonzero()
-    found = replace(found, cutoff_gap=cutoff_gap(ranks[cells], groups, counts[groups, cells]))
+    mass = np.bincount(ranks, after.cell_counts.sum(axis=0))
+    first = lowest_selected(mass, rate) if len(distinct) > 1 else 0
+    gaps = []
+    for counts in compared:
+        groups, cells = counts.nonzero()
+        gaps.append(cutoff_gap(ranks[cells], groups, counts[groups, cells]))
+    found = _of_decisions((ranks >= first).astype(np.intp), 1, compared)
+    found = replace(found, cutoff_gap=max(gaps))
     if after.moments is None:
         return found
     return replace(found, rmse=float(np.sqrt(mean_squared_error(scores, after))))

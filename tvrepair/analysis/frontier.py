@@ -104,7 +104,7 @@ def trace(
     checked_share(selection_rate, "selection_rate")
     held = None if source is None else HeldOut.of(counted, source)
     if rhos is None:
-        before = counted.parity.gaps(counted.histogram.counts).worst
+        before = counted.parity.gaps(counted.histogram.counts, counted.unmoved).worst
         fits = feasible_fits(counted, 0.0, np.ceil(before * 100) / 100, _POINTS)
     elif not (fits := counted.solved(np.ravel(rhos).tolist())):
         raise InputError("`rhos` is empty. Give values from 0 to 1, or leave it out.")
@@ -130,8 +130,9 @@ def feasible_fits(counted: FittedRepair, low: float, high: float, count: int) ->
     """Repairs at evenly spaced `rho`, from `low` or else from the least that the options allow."""
     # Less than the label shift would erase the labels' signal.
     low = max(low, min(counted.parity.label_shift or 0, high))
+    rhos = np.unique(np.linspace(low, high, count).round(6)).tolist()
     try:
-        return counted.solved(np.unique(np.linspace(low, high, count).round(6)).tolist())
+        return counted.solved(rhos)
     except InfeasibleError as error:
         least = error.smallest_rho
         if least is None or not low < least + 1e-5 < high:

@@ -170,7 +170,7 @@ class HeldOut:
             found = found.allowing_for(share, fitted.plan.disparity)
         return replace(
             found,
-            group_names=fitted.groups.names,
+            group_names=fitted.compared.names,
             label_names=fitted.classes or None,
             stratum_names=fitted.cells.stratum_rules,
         )

@@ -162,7 +162,13 @@ def choose(
     rows, fits = [], []
     for counted in [first, *(FittedRepair.counted(source, own, seed) for own in coarser)]:
         judged, cells = HeldOut.of(counted, choosing), len(counted.cells)
-        for fitted in feasible_fits(counted, 0.0, goal.bound, _RHOS):
+        try:
+            feasible = feasible_fits(counted, 0.0, goal.bound, _RHOS)
+        except InfeasibleError:
+            if counted is first:
+                raise
+            continue  # coarser cells can leave too few ways to move
+        for fitted in feasible:
             after = judged.repaired(fitted)
             seen = judged.certificate(fitted, confidence, after)
             expected = seen.bound + _CUSHION * (seen.bound - seen.observed)

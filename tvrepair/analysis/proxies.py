@@ -105,7 +105,7 @@ def _group_shares(tally: Tally, cells: Cells, n_labels: int) -> Floats:
     if n_labels > 1:
         rows = rows * tally.counts / tally.cell_counts[..., None].clip(1e-300)
     sums = np.zeros((cells.n_strata, n_labels, len(rows)))
-    strata = np.zeros(len(cells), np.intp) if cells.strata is None else cells.strata
+    strata = np.zeros_like(cells.homes) if cells.strata is None else cells.strata[cells.homes]
     np.add.at(sums, strata, rows.transpose(1, 2, 0))
     return (sums / sums.sum(axis=2, keepdims=True).clip(1e-300)).reshape(-1, len(rows))
 
