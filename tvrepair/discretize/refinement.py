@@ -27,8 +27,9 @@ MAX_DETERMINISTIC_CELLS = 5_000
 _ROUNDS = 50
 _MOST_CLUSTERS = 16
 _CLUSTERED_ROWS = 5_000
-# A blind repair's program weighs up to this many blocks, each of about this many rows or more.
-_MOST_BLOCKS, _BLOCK_ROWS = 512, 30
+# A blind repair's program weighs up to this many blocks, of about this many rows or more. With
+# smaller ones it would level the groups by their chance counts, which new rows do not share.
+_MOST_BLOCKS, _BLOCK_ROWS = 512, 100
 # A deterministic plan cuts blocks between slices. There are about this many, in all or to a cell.
 _SLICES, _SLICES_PER_CELL = 4_096, 32
 
