@@ -1,0 +1,1 @@
+"""The swap on arrays: deal the records to the groups at random, then match them to people."""

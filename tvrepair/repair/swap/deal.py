@@ -1,0 +1,139 @@
+"""Deal the records to the groups at random. This alone makes the promise.
+
+Within each stratum some rows of each group sit out, and the groups of all the others are permuted
+uniformly. Nothing here reads a record's values or a row's place, apart from `largest_tv`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tvrepair.histogram import Floats
+from tvrepair.repair.swap.points import Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Deal:
+    """Each row's stratum, its person's group, and the group that its record was `dealt` to."""
+
+    strata: Indices
+    groups: Indices
+    dealt: Indices
+    n_groups: int
+
+    def take(self, rows: Indices) -> Deal:
+        return Deal(self.strata[rows], self.groups[rows], self.dealt[rows], self.n_groups)
+
+    def blocks(self, size: int, random: np.random.Generator) -> Indices:
+        """A block for each row whose record leaves its group, and -1 for the others.
+
+        In each block and stratum, a group gives as many records as it gets, so that a block can be
+        matched by itself. A block has about `size` rows, and is a random sample of its strata.
+        """
+        moving = self.groups != self.dealt
+        counts = np.bincount(self.strata[moving], minlength=int(self.strata.max()) + 1)
+        small = np.where(counts > size, 0, counts)
+        shared = np.where(small > 0, (np.cumsum(small) - small) // size, -1)
+        number_type = np.min_scalar_type(-2 * (int(counts.sum()) // size + 1))
+        blocks = np.where(moving, shared.astype(number_type)[self.strata], number_type.type(-1))
+        first = int(shared.max()) + 1
+        for stratum in np.flatnonzero(counts > size):
+            inside, parts = moving & (self.strata == stratum), -(-int(counts[stratum]) // size)
+            numbers = np.arange(first, first + parts, dtype=number_type)
+            blocks[inside] = self._spread(inside, numbers, random)
+            first += parts
+        return blocks
+
+    def _spread(
+        self, inside: NDArray[np.bool_], blocks: Indices, random: np.random.Generator
+    ) -> Indices:
+        """Every block gets as many rows that go from one group to another as go back. The few
+        rows that are left over balance each other, and all join the last block."""
+        route_type = np.min_scalar_type(self.n_groups**2)
+        routes = self.groups[inside].astype(route_type) * route_type.type(self.n_groups)
+        routes += self.dealt[inside].astype(route_type)
+        flows = np.bincount(routes, minlength=self.n_groups**2).reshape(self.n_groups, -1)
+        returned = np.minimum(flows, flows.T).ravel()
+        spread = np.full(len(routes), blocks[-1])
+        for route, rows in _members(routes):
+            random.shuffle(rows)
+            spread[rows[: returned[route]]] = blocks[np.arange(returned[route]) % len(blocks)]
+        return spread
+
+
+def deal(strata: Indices, groups: Indices, sitting: Indices, random: np.random.Generator) -> Deal:
+    """A deal in which `sitting[stratum, group]` rows keep their records, whatever happens."""
+    dealt = groups.copy()
+    for stratum, rows in _members(strata):
+        own = groups[rows]
+        playing = np.ones(len(rows), bool)
+        if sitting[stratum].any():
+            for group, places in _members(own):
+                playing[random.choice(places, sitting[stratum, group], replace=False)] = False
+        own[playing] = random.permutation(own[playing])
+        dealt[rows] = own
+    return Deal(strata, groups, dealt, sitting.shape[1])
+
+
+def sitting_out(
+    strata: Indices,
+    groups: Indices,
+    keys: NDArray[np.uint64],
+    weights: Floats | None,
+    rho: float,
+    n_groups: int,
+) -> Indices:
+    """Array (strata, groups): the most rows that can sit out with an expected TV of at most `rho`.
+
+    Equal records have equal `keys`. If a share `q` of each group sits out, the expected TV is at
+    most `q` times that of the input, and rounding a group's share down cannot raise that bound.
+    """
+    sitting = np.zeros((int(strata.max()) + 1, n_groups), np.int64)
+    for stratum, rows in _members(strata):
+        own, own_weights = groups[rows], None if weights is None else weights[rows]
+        sizes, before = (
+            np.bincount(own, minlength=n_groups),
+            largest_tv(own, keys[rows], own_weights),
+        )
+        share = 1.0 if before <= rho else rho / before
+        if own_weights is not None and share < 1:
+            # The rows that sit out weigh more in a group whose weights are above the mean.
+            means = np.bincount(own, own_weights, n_groups) / sizes.clip(1)
+            share /= share + (1 - share) * means.max() / own_weights.mean()
+        sitting[stratum] = np.floor(share * sizes)
+    return sitting
+
+
+def largest_tv(groups: Indices, keys: NDArray[np.uint64], weights: Floats | None = None) -> float:
+    """The largest total variation between two groups' distributions of keys."""
+    laws = []
+    for _, rows in _members(groups):
+        if weights is None:
+            distinct, mass = np.unique(keys[rows], return_counts=True)
+        else:
+            distinct, kinds = np.unique(keys[rows], return_inverse=True)
+            mass = np.bincount(kinds, weights[rows])
+        if mass.any():
+            laws.append((distinct, mass / mass.sum()))
+    laws.sort(key=lambda law: len(law[0]))
+    least = 1.0  # of the mass that two groups have in common
+    for at, (own, own_mass) in enumerate(laws):
+        for other, other_mass in laws[at + 1 :]:
+            places = other.searchsorted(own).clip(max=len(other) - 1)
+            both = other[places] == own
+            least = min(least, np.minimum(own_mass[both], other_mass[places[both]]).sum())
+            if least == 0:
+                return 1.0
+    return float(1 - least)
+
+
+def _members(codes: Indices) -> Iterator[tuple[int, Indices]]:
+    """Each code that occurs, with its rows."""
+    counts = np.bincount(codes)
+    ends, order = np.cumsum(counts), np.argsort(codes, kind="stable")
+    for code in np.flatnonzero(counts).tolist():
+        yield code, order[ends[code] - counts[code] : ends[code]]
