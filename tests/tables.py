@@ -1,5 +1,6 @@
 """Small generated tables, and measures of an output that use nothing from the package."""
 
+from collections import Counter
 from itertools import combinations
 
 import numpy as np
@@ -47,3 +48,10 @@ def written_tv(output, groups):
     rows = pd.util.hash_pandas_object(pd.DataFrame(output), index=False).to_numpy()
     shares = pd.crosstab(rows, np.asarray(groups), normalize="columns")
     return max(abs(shares[a] - shares[b]).sum() / 2 for a, b in combinations(shares, 2))
+
+
+def same_records(first, second):
+    """Whether two pandas tables hold the same rows, in any order."""
+    return Counter(map(repr, first.itertuples(False))) == Counter(
+        map(repr, second.itertuples(False))
+    )

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tvrepair.estimators.repair import TVRepair
     from tvrepair.estimators.saving import load
     from tvrepair.estimators.search import frontier, meet_bound
+    from tvrepair.estimators.swap import SwapRepair
     from tvrepair.histogram import Histogram
     from tvrepair.repair.barycenter import tv_barycenter
     from tvrepair.repair.plan import RepairPlan
@@ -25,6 +26,7 @@ _HOMES = {
     "PrivateRepair": "estimators.private",
     "RepairPlan": "repair.plan",
     "ScoreDiscretizer": "discretize",
+    "SwapRepair": "estimators.swap",
     "TVRepair": "estimators.repair",
     "TreeDiscretizer": "discretize",
     "audit": "analysis.audit",

@@ -8,35 +8,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from sklearn.utils.validation import check_is_fitted
 
+from tests.binning import Binning
 from tests.tables import people
 from tvrepair import GridDiscretizer, TVRepair
-from tvrepair.table.adapter import as_table
 
 
-class Binned(TVRepair):
-    """The checks pass continuous arrays, so their first column is cut at its median."""
-
-    def _binned(self, X, fitting=False):
-        array = np.array(as_table(X).native)
-        if not array.size:
-            return X
-        first = array[:, 0].astype(float)
-        if fitting:
-            self.cut_ = np.nanmedian(np.unique(first))
-        array[:, 0] = first > self.cut_
-        return pd.DataFrame(array, X.index, X.columns) if isinstance(X, pd.DataFrame) else array
-
-    def fit(self, X, y=None, sample_weight=None):
-        return super().fit(self._binned(X, True), y, sample_weight)
-
-    def fit_transform(self, X, y=None, sample_weight=None):
-        return super().fit_transform(self._binned(X, True), y, sample_weight)
-
-    def transform(self, X):
-        check_is_fitted(self)
-        return super().transform(self._binned(X))
+class Binned(Binning, TVRepair):
+    pass
 
 
 EXPECTED_FAILURES = {

@@ -6,10 +6,15 @@ from tvrepair.discretize.fit import DISCRETIZERS
 from tvrepair.estimators.base import BaseRepair
 from tvrepair.estimators.private import PrivateRepair
 from tvrepair.estimators.repair import TVRepair
+from tvrepair.estimators.swap import SwapRepair
 from tvrepair.fitted.saved import decode
 from tvrepair.io.archive import Fields, read_archive
 
-_ESTIMATORS: dict[str, type[BaseRepair]] = {"cells": TVRepair, "private": PrivateRepair}
+_ESTIMATORS: dict[str, type[BaseRepair]] = {
+    "cells": TVRepair,
+    "private": PrivateRepair,
+    "swap": SwapRepair,
+}
 
 
 def load(path: str | os.PathLike[str]) -> BaseRepair:

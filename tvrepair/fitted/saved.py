@@ -20,10 +20,15 @@ from tvrepair.discretize.tally import Tally
 from tvrepair.fitted.base import Fitted
 from tvrepair.fitted.private import FittedPrivate
 from tvrepair.fitted.repair import FittedRepair
+from tvrepair.fitted.swap.metric import Metric, Scale
+from tvrepair.fitted.swap.records import Records
+from tvrepair.fitted.swap.repair import FittedSwap, Sizes
+from tvrepair.fitted.swap.score import Score
 from tvrepair.io.archive import Fields, cannot_hold
 from tvrepair.repair.parity import Gaps
 from tvrepair.repair.plan import RepairPlan
 from tvrepair.repair.privacy import PrivateKernel, check_epsilon
+from tvrepair.repair.problem import checked_rho
 from tvrepair.table.columns import Column
 from tvrepair.table.forms import Form
 from tvrepair.table.groups import Groups
@@ -118,6 +123,45 @@ def _decode_private(roles: Roles, groups: Groups, saved: Fields) -> FittedPrivat
     _require(0 <= targets.min() <= targets.max() < len(cells), "kernel and cells")
     kernel = PrivateKernel(len(cells), check_epsilon(saved["epsilon"]), targets)
     return FittedPrivate(roles, groups, cells, kernel, saved["mechanism"], saved["moved"])
+
+
+def _encode_swap(fitted: FittedSwap) -> Fields:
+    metric, score = fitted.metric, fitted.score
+    return {
+        "columns": [_encode_column(column) for column in fitted.records.columns.values()],
+        "weight": fitted.records.weight,
+        "scales": {name: _fields(scale) for name, scale in metric.scales.items()},
+        "coded": metric.coded,
+        "prices": metric.prices,
+        "score": score and _fields(score) | {"forests": list(map(_encode_forest, score.forests))},
+        "rho": fitted.rho,
+        "group_rows": fitted.group_rows,
+        "sizes": _fields(fitted.sizes),
+    }
+
+
+def _decode_swap(roles: Roles, groups: Groups, saved: Fields) -> FittedSwap:
+    columns = {column["name"]: _decode_column(**column) for column in saved["columns"]}
+    records, sizes = Records(roles, columns, saved["weight"]), Sizes(**saved["sizes"])
+    scales = {name: Scale(**scale) for name, scale in saved["scales"].items()}
+    _require(list(columns) == roles.features, "columns and roles")
+    _require({*scales, *saved["coded"]} == set(records.moving), "columns and scales")
+    _require(all(own.knots.shape == own.quantiles.shape for own in scales.values()), "scales")
+    _require(saved["group_rows"].shape == (len(groups.names),), "counts and groups")
+    _require(
+        sizes.rows.shape == sizes.sitting.shape == (len(sizes.rows), len(sizes.titles)), "counts"
+    )
+    score = saved["score"]
+    return FittedSwap(
+        roles=roles,
+        groups=groups,
+        records=records,
+        metric=Metric(scales, saved["coded"], saved["prices"]),
+        score=score and Score(**score | {"forests": list(map(_decode_forest, score["forests"]))}),
+        rho=checked_rho(saved["rho"]),
+        group_rows=saved["group_rows"],
+        sizes=sizes,
+    )
 
 
 def _encode_cells(cells: Cells) -> Fields:
@@ -238,4 +282,5 @@ def _decode_forest(saved: Fields) -> Forest:
 _KINDS: dict[type, tuple[str, Callable[..., Fields], Callable[[Roles, Groups, Fields], Fitted]]] = {
     FittedRepair: ("cells", _encode_repair, _decode_repair),
     FittedPrivate: ("private", _encode_private, _decode_private),
+    FittedSwap: ("swap", _encode_swap, _decode_swap),
 }

@@ -4,6 +4,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedIOBase
 from typing import NamedTuple
 
 import numpy as np
@@ -30,26 +31,33 @@ class Piece(NamedTuple):
 
 
 class Spool:
-    """Arrays that are put once and got many times, from any thread."""
+    """Arrays or bytes that are stored once and got many times, from any thread."""
 
-    def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
+    def __init__(self, file: BufferedIOBase | None = None) -> None:
+        self._file = file or tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
         self._lock = threading.Lock()
 
-    def put(self, array: pa.Array) -> Place:
-        message = pa.record_batch([array], ["values"]).serialize()
+    def write(self, message: bytes | pa.Buffer) -> tuple[int, int]:
+        """Where the bytes start, and how many they are."""
         with self._using():
             start = self._file.seek(0, 2)
             self._file.write(message)
             self._file.flush()  # so that a full disk shows here, and not in a later call
-        return Place(start, message.size, array.type)
+        return start, len(message)
+
+    def read(self, start: int, size: int) -> pa.Buffer:
+        # Read rather than mapped, since mapped pages would count as the process's memory.
+        message = pa.allocate_buffer(size)
+        with self._using():
+            self._file.seek(start)
+            self._file.readinto(message)
+        return message
+
+    def put(self, array: pa.Array) -> Place:
+        return Place(*self.write(pa.record_batch([array], ["values"]).serialize()), array.type)
 
     def get(self, place: Place) -> pa.Array:
-        # Read rather than mapped, since mapped pages would count as the process's memory.
-        message = pa.allocate_buffer(place.size)
-        with self._using():
-            self._file.seek(place.start)
-            self._file.readinto(message)
+        message = self.read(place.start, place.size)
         return pa.ipc.read_record_batch(message, pa.schema({"values": place.type})).column(0)
 
     @contextmanager

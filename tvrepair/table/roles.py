@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,19 @@ def resolve_keys(option: str, value: object, names: Sequence[Name]) -> dict[Name
     if not isinstance(value, Mapping):
         raise InputError(f"`{option}` must be a mapping whose keys are columns; got {value!r}.")
     return {resolve(option, [key], names)[0]: entry for key, entry in value.items()}
+
+
+def checked_prices(cost: Mapping[Name, object]) -> dict[Name, float]:
+    """The entries of `cost`, as numbers."""
+    prices = {}
+    for name, price in cost.items():
+        if isinstance(price, bool) or not isinstance(price, Real) or not 0 < float(price) < np.inf:
+            raise InputError(
+                f"cost[{name!r}] must be a positive, finite number; got {price!r}. A column that "
+                "must not change belongs in `given`."
+            )
+        prices[name] = float(price)
+    return prices
 
 
 @dataclass(frozen=True, eq=False)

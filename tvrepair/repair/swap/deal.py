@@ -59,7 +59,7 @@ class Deal:
         flows = np.bincount(routes, minlength=self.n_groups**2).reshape(self.n_groups, -1)
         returned = np.minimum(flows, flows.T).ravel()
         spread = np.full(len(routes), blocks[-1])
-        for route, rows in _members(routes):
+        for route, rows in members(routes):
             random.shuffle(rows)
             spread[rows[: returned[route]]] = blocks[np.arange(returned[route]) % len(blocks)]
         return spread
@@ -68,11 +68,11 @@ class Deal:
 def deal(strata: Indices, groups: Indices, sitting: Indices, random: np.random.Generator) -> Deal:
     """A deal in which `sitting[stratum, group]` rows keep their records, whatever happens."""
     dealt = groups.copy()
-    for stratum, rows in _members(strata):
+    for stratum, rows in members(strata):
         own = groups[rows]
         playing = np.ones(len(rows), bool)
         if sitting[stratum].any():
-            for group, places in _members(own):
+            for group, places in members(own):
                 playing[random.choice(places, sitting[stratum, group], replace=False)] = False
         own[playing] = random.permutation(own[playing])
         dealt[rows] = own
@@ -93,7 +93,7 @@ def sitting_out(
     most `q` times that of the input, and rounding a group's share down cannot raise that bound.
     """
     sitting = np.zeros((int(strata.max()) + 1, n_groups), np.int64)
-    for stratum, rows in _members(strata):
+    for stratum, rows in members(strata):
         own, own_weights = groups[rows], None if weights is None else weights[rows]
         sizes, before = (
             np.bincount(own, minlength=n_groups),
@@ -111,7 +111,7 @@ def sitting_out(
 def largest_tv(groups: Indices, keys: NDArray[np.uint64], weights: Floats | None = None) -> float:
     """The largest total variation between two groups' distributions of keys."""
     laws = []
-    for _, rows in _members(groups):
+    for _, rows in members(groups):
         if weights is None:
             distinct, mass = np.unique(keys[rows], return_counts=True)
         else:
@@ -131,9 +131,10 @@ def largest_tv(groups: Indices, keys: NDArray[np.uint64], weights: Floats | None
     return float(1 - least)
 
 
-def _members(codes: Indices) -> Iterator[tuple[int, Indices]]:
-    """Each code that occurs, with its rows."""
-    counts = np.bincount(codes)
-    ends, order = np.cumsum(counts), np.argsort(codes, kind="stable")
-    for code in np.flatnonzero(counts).tolist():
-        yield code, order[ends[code] - counts[code] : ends[code]]
+def members(codes: Indices) -> Iterator[tuple[int, Indices]]:
+    """Each code that occurs, with its rows in their order. A negative code belongs to none."""
+    order = np.argsort(codes, kind="stable")
+    ordered = codes[order]
+    for rows in np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1):
+        if len(rows) and codes[rows[0]] >= 0:
+            yield int(codes[rows[0]]), rows

@@ -1,0 +1,110 @@
+"""Learn a swap from a table: its columns, their scales and the score."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from tvrepair.errors import InputError, listing, rows, warn
+from tvrepair.fitted.swap.census import take_census
+from tvrepair.fitted.swap.metric import Metric
+from tvrepair.fitted.swap.records import Records
+from tvrepair.fitted.swap.repair import FittedSwap, Sizes
+from tvrepair.fitted.swap.score import Score
+from tvrepair.table.adapter import Name
+from tvrepair.table.batches import Source
+from tvrepair.table.roles import Roles, checked_prices, resolve, resolve_keys
+from tvrepair.table.sample import draw_sample
+
+_MOST_ALONE = 0.05  # the share of rows that `given` may leave without another group, unremarked
+
+
+def fit_swap(
+    source: Source,
+    *,
+    rho: float,
+    groups: object,
+    missing_group: str,
+    cost: object,
+    pos_label: Hashable,
+    **picks: object,
+) -> FittedSwap:
+    """The parameters are those of `SwapRepair`, and `picks` are those that pick columns."""
+    weight = _weight_column(source)
+    roles = _roles(source, weight, **picks)
+    if missing_group == "skip":
+        raise InputError(
+            "missing_group='skip' does not suit a swap: rows that were left out of the deal would "
+            "come back unrepaired. Pass missing_group='own', or drop those rows."
+        )
+    prices, declared = _prices(cost, roles), source.groups(roles, groups, missing_group)
+    ruled = [] if weight is None else [weight]
+    sample = draw_sample(
+        source.matched(roles, declared), roles, declared, ruled=ruled, large=source.has_y
+    )
+    records = Records(roles, dict(sample.columns), weight)
+    if not records.moving:
+        raise InputError(
+            f"There is no column to swap: {listing(roles.features)} only identify rows or are in "
+            "`given`."
+        )
+    metric, score = Metric.learned(sample, records.moving, prices), None
+    if sample.labels is not None:
+        positive = None if pos_label is None else sample.labels.positive(pos_label)
+        read = sample.varying([name for name in records.moving if name != weight])
+        score = Score.learned(sample, read, positive)
+    everyone = Source(source.X).matched(roles, sample.groups)
+    sizes = Sizes.of(take_census(everyone, records, sample.groups, with_keys=rho > 0), rho)
+    _check_strata(sizes, roles)
+    group_rows = sizes.rows.sum(axis=0)
+    return FittedSwap(roles, sample.groups, records, metric, score, rho, group_rows, sizes)
+
+
+def _weight_column(source: Source) -> Name | None:
+    weight = source.sides["sample_weight"]
+    if weight is None:
+        return None
+    if not isinstance(weight, str) or weight == "__sample_weight__":
+        raise InputError(
+            "A survey weight travels with its record, so `sample_weight` must name a column of X, "
+            "which is then in the output. For weights that count rows, repeat the rows or use "
+            "`TVRepair`."
+        )
+    return resolve("sample_weight", weight, source.names)[0]
+
+
+def _roles(source: Source, weight: Name | None, **picks: object) -> Roles:
+    """The weight is one of the features, whatever `columns` says."""
+    if weight is None:
+        return source.roles(**picks)
+    for option in ("sensitive", "keep", "given", "categorical"):
+        if weight in resolve(option, picks[option], source.names):
+            raise InputError(
+                f"`{option}` names {weight!r}, but a survey weight is a number that travels with "
+                f"its record, and is in the output. Remove it from `{option}`."
+            )
+    if picks["columns"] is not None:
+        picks["columns"] = [*resolve("columns", picks["columns"], source.names), weight]
+    sides = [name for name in source.side_columns if name != weight]
+    return Roles.declare(source.names, source.named, sides, **picks)
+
+
+def _prices(cost: object, roles: Roles) -> dict[Name, float]:
+    prices = resolve_keys("cost", cost, [*roles.names, *roles.side_columns])
+    if stray := [name for name in prices if name not in roles.features or name in roles.given]:
+        raise InputError(
+            f"`cost` names {listing(stray)}, but only repaired columns can change. Remove it, or "
+            "take it out of `given` or `keep`."
+        )
+    return checked_prices(prices)
+
+
+def _check_strata(sizes: Sizes, roles: Roles) -> None:
+    alone = sizes.rows[np.count_nonzero(sizes.rows, axis=1) < 2].sum()
+    cause = f"share their values of {listing(roles.given)} with no row of another group"
+    remedy = "Round or bin those columns, or name fewer in `given`."
+    if alone == sizes.rows.sum():
+        raise InputError(f"All rows {cause}, so no record could change hands. {remedy}")
+    if alone > _MOST_ALONE * sizes.rows.sum():
+        warn(f"{rows(alone)} {cause}, and come back unchanged. {remedy}")

@@ -1,0 +1,80 @@
+"""A model of the label that has not seen the label of the row that it scores.
+
+A record's hash picks one of a few forests, and that forest was fitted without the record. So the
+fitted rows are scored out of fold in any later batch or file, and none of them is stored.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tvrepair.discretize.boosting import Forest, boost
+from tvrepair.fitted.swap.metric import Keys, Scale, record_keys
+from tvrepair.repair.draws import mix
+from tvrepair.repair.swap.points import Singles
+from tvrepair.table.adapter import Name
+from tvrepair.table.columns import Encoded
+from tvrepair.table.labels import Labels
+from tvrepair.table.sample import Sample
+from tvrepair.table.values import Codes
+
+_FOLDS = 3
+_ROUNDS = 80
+# One label cannot sway the score of a record that so many rows share, and a table of few distinct
+# records could not be scored at all if each were left out.
+_COMMON = 10
+_WEIGHT = 2.5  # the distance that one standard deviation of the label counts for
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """The `forests` read the columns in `names`. `spread` is the label's standard deviation."""
+
+    names: list[Name]
+    forests: list[Forest]
+    spread: float
+
+    @classmethod
+    def learned(cls, sample: Sample, names: list[Name], positive: int | None) -> Score | None:
+        """A score for the class `positive`, or else for all. None if the label never varies."""
+        assert sample.target is not None and sample.labels is not None
+        target, is_real = sample.target, sample.labels.classes is None
+        if is_real:  # its quantile, so that a few huge values do not take the whole score
+            target = Scale.of(*np.unique(target, return_counts=True))(target)
+            sample = replace(sample, target=target)
+        elif positive is not None:
+            target = (target == positive).astype(np.intp)
+            sample = replace(sample, target=target, labels=Labels([0, 1]))
+        if np.ptp(target) == 0:
+            return None
+        keys = record_keys(sample.data, names)
+        _, kinds, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        shared = counts[kinds] >= _COMMON
+        # Every forest sees each class, or both ends of a real label, so that their outputs agree.
+        firsts = np.unique(target, return_index=True)[1]
+        shared[firsts[[0, -1]] if is_real else firsts] = True
+        folds = _folds(keys, _FOLDS)
+        forests = [
+            boost(sample.subset(np.flatnonzero(shared | (folds != fold))), names, _ROUNDS)
+            for fold in range(_FOLDS)
+        ]
+        spread = target.std() if is_real else np.sqrt(sample.outcomes.var(axis=0).sum())
+        return cls(names, forests, float(spread))
+
+    def coordinates(self, data: Encoded) -> Singles:
+        """Array (rows, outputs): the scores, on the scale of the match."""
+        folds, scores = _folds(record_keys(data, self.names), len(self.forests)), []
+        for fold, forest in enumerate(self.forests):
+            rows = np.flatnonzero(folds == fold)
+            own = Encoded(data.table, data.columns, np.arange(data.table.n_rows)[data.rows][rows])
+            own.update({name: data[name][rows] for name in self.names})
+            scores.append(forest.predict(own))
+        coordinates = np.empty((data.size, scores[0].shape[1]), np.float32)
+        coordinates[np.argsort(folds, kind="stable")] = np.concatenate(scores)
+        return coordinates * np.float32(_WEIGHT / self.spread)
+
+
+def _folds(keys: Keys, count: int) -> Codes:
+    return (mix(keys) % np.uint64(count)).astype(np.int8)
