@@ -1,7 +1,10 @@
 """Dask tables and streams go through the same passes as a table in memory."""
 
+import datetime as dt
+
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from distributed import Client, LocalCluster
@@ -75,3 +78,16 @@ def test_a_short_stream_gives_the_cells_and_the_audit_of_memory():
     assert audit(stream, "y", sensitive="sex").tv == audit(X, y, sensitive="sex").tv
     with pytest.raises(ValueError, match="must name one of its columns"):
         TVRepair("sex").fit(stream, y)
+
+
+def test_a_column_of_the_input_can_be_assigned_to_the_lazy_output(tmp_path):
+    grade = np.random.default_rng(0).integers(0, 4, 2400)
+    days = [dt.date(2020, 1, 1 + number) for number in grade]
+    table = pd.DataFrame({"sex": ["f", "m"] * 1200, "grade": grade, "day": days, "copy": grade})
+    for part in range(8):
+        table[part * 300 : (part + 1) * 300].to_parquet(tmp_path / f"{part}.parquet", index=False)
+    X = dd.read_parquet(tmp_path)
+    fair = TVRepair("sex", rho=1).fit_transform(X.drop(columns="copy"))
+    joined = fair.assign(copy=X["copy"]).compute()
+    assert joined["copy"].tolist() == joined.grade.tolist() == grade.tolist()
+    assert joined.day.tolist() == X.day.compute().tolist()

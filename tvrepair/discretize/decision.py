@@ -30,7 +30,7 @@ def binned_inputs(
         values, mass, ranks = sample.distinct(name)
         order = None
         if sample.columns[name].is_category:
-            order = _category_order(sample, name, target)
+            order = category_order(sample, name, target)
             ranks = order[sample.data[name]].astype(np.intp)
             mass = np.bincount(ranks, sample.weights)
             values = np.arange(len(mass), dtype=np.float64)
@@ -57,7 +57,7 @@ def binned_inputs(
     return matrix, as_tree
 
 
-def _category_order(sample: Sample, name: Name, target: Floats) -> Floats:
+def category_order(sample: Sample, name: Name, target: Floats) -> Floats:
     """Rank categories along the direction in which their mean targets differ most."""
     codes, count = sample.data[name], len(sample.columns[name].categories)
     weights = sample.weights / sample.weights.mean()

@@ -11,6 +11,7 @@ import numpy as np
 from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.custom import split_with
 from tvrepair.discretize.grid import GridDiscretizer
+from tvrepair.discretize.guided import guided_grid
 from tvrepair.discretize.options import SCORE, Options
 from tvrepair.discretize.parts import Bins, Part, joint_codes, number_combinations
 from tvrepair.discretize.refinement import refine
@@ -160,15 +161,20 @@ def _coarse_cells(source: Source, sample: Sample, options: Options) -> Cells:
     codes = [split.part(sample).codes(sample.data) for split in forced]
     forced_codes = joint_codes(codes, len(sample)) if forced else None
     kind, discretizer = options.kind, options.discretizer
+    is_guided = kind == "auto" and sample.target is not None
     if kind == "auto":
-        kind = "grid" if len(sample.varying(free)) <= _MOST_GRID_COLUMNS else "tree"
+        is_narrow = len(sample.varying(free)) <= _MOST_GRID_COLUMNS
+        kind = "grid" if is_narrow and not options.for_accuracy else "tree"
+    if isinstance(discretizer, str):
+        discretizer = DISCRETIZERS[kind]()
     parts: list[Part]
     if kind == "custom":
         parts = [split_with(discretizer, sample, free)]
     elif kind == "tree" and options.kind == "auto":
         parts = grow(sample, free, options, forced_codes)
+    elif is_guided:
+        parts = guided_grid(sample, free, options, forced_codes)
     else:
-        discretizer = DISCRETIZERS[kind]() if isinstance(discretizer, str) else discretizer
         parts = discretizer.split(sample, free, options, forced_codes)
     if SCORE in options.allowed:  # the bands themselves become the bins that the rule needs
         bands, *parts = parts

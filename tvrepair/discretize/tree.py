@@ -20,7 +20,7 @@ _MOST_CHOSEN_LEAVES = 256
 _MOST_DEPTH = 40
 _SPREAD_AXES = 12
 _SKETCH_AXES = 256
-_SPREAD_WEIGHT = 0.55
+SPREAD_WEIGHT = 0.55
 _TEACHER_ROUNDS = 50
 _SHARPNESS = 3
 _ERROR = 0.03  # coarser than "auto": it buys a tighter certificate for almost no accuracy
@@ -66,6 +66,10 @@ def grow(
         return []
     target = _target(sample, names, options)
     matrix, as_tree = binned_inputs(sample, names, target, bins=64)
+    # Before 1.8, scikit-learn does not try the split of missing values from the rest by itself.
+    gappy = np.flatnonzero([sample.columns[name].has_missing for name in names])
+    if len(gappy):
+        matrix = np.hstack([matrix, np.isnan(matrix[:, gappy])])
     # For accuracy, more leaves than half of that gain nothing and loosen the certificate.
     cap = _MOST_CHOSEN_LEAVES // 2 if options.for_accuracy else _MOST_CHOSEN_LEAVES
     most = leaves or min(room(error, sample, options), cap)
@@ -78,10 +82,11 @@ def grow(
         random_state=0,
     )
     nodes = grown.fit(matrix, target, sample_weight=sample.weights).tree_
+    on_gap = nodes.feature >= len(names)
     tree = as_tree(
-        nodes.feature,
-        nodes.threshold,
-        nodes.missing_go_to_left,
+        np.r_[: len(names), gappy][nodes.feature.clip(0)],
+        np.where(on_gap, np.inf, nodes.threshold),
+        np.where(on_gap, False, nodes.missing_go_to_left),
         nodes.children_left,
         nodes.children_right,
     )
@@ -111,9 +116,9 @@ def _target(sample: Sample, names: Sequence[Name], options: Options) -> Floats:
     if not options.for_accuracy:
         # Some weight on the spread costs the target nothing, and keeps the table of use for others.
         outcomes, spread = (
-            _unit(own, sample) for own in (sample.outcomes, spread_points(sample, names))
+            unit_variance(own, sample) for own in (sample.outcomes, spread_points(sample, names))
         )
-        return np.column_stack([outcomes, _SPREAD_WEIGHT * spread])
+        return np.column_stack([outcomes, SPREAD_WEIGHT * spread])
     readable = sample.varying(sample.features)
     scores = boost(sample, readable, _TEACHER_ROUNDS).predict(sample.data)
     if not options.by_label and not options.roles.blind and scores.shape[1] == 1:
@@ -123,7 +128,7 @@ def _target(sample: Sample, names: Sequence[Name], options: Options) -> Floats:
     return scores
 
 
-def _unit(values: Floats, sample: Sample) -> Floats:
+def unit_variance(values: Floats, sample: Sample) -> Floats:
     """The values, scaled to a total variance of one."""
     covariance = np.atleast_2d(np.cov(values.T, aweights=sample.weights, ddof=0))
     return values / (np.sqrt(covariance.trace()) or 1)

@@ -199,17 +199,22 @@ class Source:
 
     def map_partitions(self, work: Callable[..., Native], shared: object, empty: Native) -> Native:
         """A Dask table of `work(partition, shared, number)`, with the columns of `empty`."""
-        from dask import dataframe, delayed
+        from dask import delayed
         from dask.dataframe.utils import has_known_categories
 
         like = self.no_rows()
         for name in empty.select_dtypes("category").columns.intersection(like.columns):
             if not has_known_categories(like[name]):
                 empty[name] = like[name]
-        task, shared = delayed(work), delayed(shared, traverse=False)
-        parts = [task(part, shared, number) for number, part in enumerate(self.partitions())]
-        divisions = self.X.divisions if self.X.known_divisions else None
-        return dataframe.from_delayed(parts, meta=empty, divisions=divisions, verify_meta=False)
+
+        def numbered(part: Native, shared: object, partition_info: Mapping[str, int]) -> Native:
+            return work(part, shared, partition_info["number"])
+
+        # Only a table mapped from the input stays aligned with it, so that a column of one can be
+        # assigned to the other. One made from delayed partitions may be split elsewhere.
+        return self.X[self._needed].map_partitions(
+            numbered, delayed(shared, traverse=False), meta=empty, enforce_metadata=False
+        )
 
     def batches(self) -> Iterator[Batch]:
         """Each batch in turn. A table in memory gives the same one every time."""
