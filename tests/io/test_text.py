@@ -186,7 +186,7 @@ def test_batches_do_not_depend_on_the_form_of_the_file(tmp_path, small_batches):
         path.write_text("".join(map(row.format, ["n", *range(200)])))
         with open_table(path) as source:
             batches = list(source.batches(["n"]))
-        assert [n for batch in batches for n in batch["n"].to_pylist()] == list(range(200))
+        assert [int(n) for batch in batches for n in batch["n"].to_pylist()] == list(range(200))
         sizes.append([batch.num_rows for batch in batches])
     assert sizes == [[64, 64, 64, 8]] * 2
 
@@ -199,5 +199,5 @@ def test_text_is_carried_exactly_as_the_csv_module_wrote_it(tmp_path_factory, va
         writer = csv.writer(file, delimiter=separator)
         writer.writerows([("id", "text", "end"), *((1, value, 2) for value in values)])
     with open_table(path, wanted=["id"]) as source:
-        [carried] = source.carried(["text"], as_text=True)
+        [carried] = source.tables(["text"])
     assert [value or "" for value in carried["text"].to_pylist()] == values

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -43,11 +43,9 @@ def _with_types(schema: pa.Schema) -> pa.Schema:
 class ParquetSource(FileSource):
     """A Parquet file or folder, read again at each pass. A folder `year=2024` gives a column."""
 
-    def __init__(
-        self, path: Path, progress: Progress | None, options: ReadOptions | None = None
-    ) -> None:
+    def __init__(self, path: Path, options: ReadOptions, progress: Progress | None) -> None:
         super().__init__(repr(str(path)), progress)
-        self._told = (options or ReadOptions()).told
+        self._told = options.told
         with self._reading():
             partitioning = "hive" if path.is_dir() else None
             dataset = ds.dataset(path.absolute(), format="parquet", partitioning=partitioning)
@@ -66,7 +64,7 @@ class ParquetSource(FileSource):
         self.index = [name for name in names if name in saved or name.startswith("__index_level_")]
         self.columns = [name for name in names if name not in self.index]
         self.batch_rows = batch_rows(len(self.columns))
-        self._types: dict[str, pa.DataType] = {}
+        self._own_types: dict[str, pa.DataType] = {}
 
     def _common_schema(self, parts: list[ds.Fragment], first: pa.Schema) -> pa.Schema:
         schemas = [_with_types(part.physical_schema) for part in parts if part.metadata.num_rows]
@@ -141,33 +139,29 @@ class ParquetSource(FileSource):
         return column.find_form(known), column.notes
 
     def for_parquet(self, table: pa.Table, carried: Collection[str]) -> pa.Table:
-        for name in table.column_names:
-            if name not in self._types:
-                self._types[name] = self._written_type(name, table[name])
-        schema = pa.schema((name, self._types[name]) for name in table.column_names)
-        table = table.cast(schema)
-        return table.replace_schema_metadata(self._pandas_metadata(schema))
+        for at, (name, values) in enumerate(zip(table.column_names, table.columns, strict=True)):
+            if name not in self._schema.names:
+                continue
+            common = self._schema.field(name).type
+            if is_text(common):
+                values = values.cast(common)
+            # A model that was fitted to another file may hold values that this one's type cannot.
+            if workable_type(values.type) == common:
+                values = values.cast(self._own_type(name))
+            table = table.set_column(at, name, values)
+        return table.replace_schema_metadata(self._pandas_metadata(table.schema))
 
-    def _written_type(self, name: str, values: pa.ChunkedArray) -> pa.DataType:
-        """The column's type in the file, if that holds all that will be written."""
-        if name not in self._own_schema.names:
-            return values.type
-        own, common = self._own_schema.field(name).type, self._schema.field(name).type
-        if workable_type(own) != common:
-            own = common
-        if pa.types.is_dictionary(own) and own.index_type.bit_width < 32:
-            # Each row group has a dictionary of its own, and together they may need wider codes.
-            levels = set()
-            for table in self.tables([name]):
-                levels.update(whole(table[name]).dictionary.to_pylist())
-            own = own if len(levels) < 2 ** (own.index_type.bit_width - 1) else common
-        is_coded_text = pa.types.is_dictionary(values.type) and is_text(common)
-        # A model fitted to another file may hold values that this file's type cannot.
-        if not (is_coded_text or is_text(common) or workable_type(values.type) == common):
-            return values.type
-        with suppress(pa.ArrowException):
-            return values.cast(own).type
-        return values.type
+    def _own_type(self, name: str) -> pa.DataType:
+        """The column's type as the file declares it, if that holds the values of every part."""
+        if name not in self._own_types:
+            own, common = self._own_schema.field(name).type, self._schema.field(name).type
+            fits = workable_type(own) == common
+            if fits and pa.types.is_dictionary(own) and own.index_type.bit_width < 32:
+                # Each row group has its own dictionary, and together they may need wider codes.
+                parts = (whole(table[name]).dictionary.to_pylist() for table in self.tables([name]))
+                fits = len(set(chain.from_iterable(parts))) < 2 ** (own.index_type.bit_width - 1)
+            self._own_types[name] = own if fits else common
+        return self._own_types[name]
 
     def _pandas_metadata(self, schema: pa.Schema) -> dict[str, str] | None:
         """What lets pandas restore the index, and the dtypes of those columns that kept theirs."""

@@ -43,7 +43,7 @@ def open_table(
     path, options = Path(path), options or ReadOptions()
     source: FileSource
     if os.path.isdir(path) or _is_parquet(path):
-        source = ParquetSource(path, progress)
+        source = ParquetSource(path, options, progress)
     else:
         source = TextSource(_delimited(path, options, wanted), options, progress)
     try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -62,10 +62,14 @@ class Column:
     def is_category(self) -> bool:
         return self.kind == "category"
 
+    @property
+    def positions(self) -> dict[Hashable, int]:
+        return {value: at for at, value in enumerate(self.categories)}
+
     @cached_property
-    def positions(self) -> dict[Any, Any]:
-        positions: dict[Any, Any] = {value: at for at, value in enumerate(self.categories)}
-        return positions if self.is_category else positions | {None: np.nan}
+    def position(self) -> Callable[[Hashable], int]:
+        """A function that gives a value's place in `categories`, or one past the end."""
+        return finder(self.categories, len(self.categories))
 
     @cached_property
     def holds(self) -> Kind:
@@ -100,7 +104,9 @@ class Column:
             return values
         values = self.typed(values)
         if not wants_text:
-            return _as_meant(values) if self.name in like.names else values
+            if _has_text(values) and self.name in like.names:  # such as "2" beside "3+"
+                return Coded(as_coded(values).codes, [*map(meaning, as_coded(values).levels)])
+            return values
         if _has_text(values):
             return values
         return from_arrow((form or Form()).spell(to_arrow(values)))
@@ -110,10 +116,11 @@ class Column:
         if self.kind == "number" and isinstance(values, np.ndarray) and values.dtype.kind in "iufb":
             return np.ascontiguousarray(values, np.float64)
         if self.kind in ("category", "ordered"):
+            coded, unseen = as_coded(values), len(self.categories)
             if self.is_category:
-                return as_coded(values).map(finder(self.categories, len(self.categories)), np.intp)
-            find = finder(self.categories, np.inf if self.ruled else np.nan)
-            return as_coded(values).map(lambda v: np.nan if v is None else find(v), np.float64)
+                return coded.map(self.position, np.intp)
+            ranks = np.r_[np.arange(unseen), np.inf if self.ruled else np.nan]
+            return coded.map(lambda v: np.nan if v is None else ranks[self.position(v)], np.float64)
         if isinstance(values, np.ndarray) and values.dtype.kind == _TIME_KINDS.get(self.kind):
             since = values - np.datetime64(0, "s") if self.kind == "time" else values
             return since / _MICROSECOND
@@ -123,8 +130,8 @@ class Column:
         """One value, encoded. Only for kinds that have an order."""
         if value is None:
             return np.nan
-        if self.kind == "ordered" and value in self.positions:
-            return self.positions[value]
+        if self.kind == "ordered" and self.position(value) < len(self.categories):
+            return self.position(value)
         if isinstance(value, str) and self.holds != "text" and not self.categories:
             return self.encode(as_coded([value]))[0]
         if self.kind == kind_of(value):
@@ -185,14 +192,6 @@ _SPELLED: dict[str, Kind] = {"number": "number", "time": "date", "duration": "cl
 
 def _has_text(values: Values) -> bool:
     return isinstance(values, Coded) and any(isinstance(level, str) for level in values.levels)
-
-
-def _as_meant(values: Values) -> Values:
-    """Categories such as "1" and "2" as numbers, if all of them are."""
-    if not isinstance(values, Coded) or not _has_text(values):
-        return values
-    meant = Coded(values.codes, list(map(meaning, values.levels)))
-    return values if _has_text(meant) else meant
 
 
 def kind_of(value: Any) -> str:

@@ -143,18 +143,18 @@ class Form:
         return pa.array(spelled, pa.string())
 
     def _spell(self, value: object) -> str:
+        if self.kind in ("integer", "real") and isinstance(value, bool):
+            value = int(value)
         if self.kind == "boolean" and value in (0, 1):
-            word = "True" if value else "False"
+            word = str(bool(value))
             return {"true": word.lower(), "TRUE": word.upper()}.get(self.pattern, word)
         if self.pattern and isinstance(value, date):
             return value.strftime(self.pattern)
-        if isinstance(value, timedelta) and self.kind == "clock":
+        if isinstance(value, timedelta):
             minutes, seconds = divmod(value.total_seconds(), 60)
             return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:02g}"
-        if isinstance(value, bool):
-            value = int(value)
         if self.kind not in ("integer", "real"):
-            return str(value)
+            return str(value).removesuffix(" 00:00:00")
         parts = re.fullmatch(r"(-?)(\d+)\.?(\d*?)0*", str(value))
         if not parts:
             return str(value).replace(".", self.decimal or ".")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import pairwise
@@ -12,12 +12,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tvrepair.errors import InputError, check_choice, listing, suggestion
+from tvrepair.errors import InputError, check_choice, listing, suggestion, warn
 from tvrepair.histogram import MAX_GROUPS, check_size
 from tvrepair.table.adapter import Name, Table
 from tvrepair.table.columns import Column
+from tvrepair.table.kinds import near_twins
 from tvrepair.table.roles import Roles, resolve_keys
-from tvrepair.table.values import Coded, Codes, Floats, Values, as_coded, in_order
+from tvrepair.table.values import (
+    Coded,
+    Codes,
+    Floats,
+    Values,
+    as_coded,
+    as_names,
+    finder,
+    in_order,
+    meaning,
+)
 
 MISSING = "(missing)"  # the sensitive value of a row that has none, under missing_group="own"
 _FIRST_ROWS = 20_000
@@ -87,11 +98,18 @@ class Groups:
             numbers, edges = numbers_to_bin(name, values), self.cuts[name]
             codes = np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers, side="right"))
             return Coded(codes, [*_bin_names(edges), None])
-        coded = as_coded(values)
-        if name in self.pools:
-            pools = self.pools[name]
-            return Coded(coded.codes, [*(pools.get(v, v) for v in coded.levels[:-1]), None])
-        return coded
+        coded = as_names(values, self._values_of[name])
+        if name not in self.pools:
+            return coded
+        find, pools = finder(list(self.pools[name])), list(self.pools[name].values())
+        levels = [value if find(value) < 0 else pools[find(value)] for value in coded.levels[:-1]]
+        return Coded(coded.codes, [*levels, None])
+
+    @cached_property
+    def _values_of(self) -> dict[Name, set[Hashable]]:
+        """Each column's values in the fitted groups."""
+        parts = self.names if len(self.columns) > 1 else [(name,) for name in self.names]
+        return {column: {own[at] for own in parts} for at, column in enumerate(self.columns)}
 
     def fitted(self, rows: Mapping[Any, float]) -> Groups:
         """The groups found in a table, from the number of rows of each."""
@@ -107,6 +125,8 @@ class Groups:
             sizes.pop(MISSING, None)
             if column not in self.categorical:
                 _check_discrete(column, sizes)
+            if message := near_twins(column, sizes):
+                warn(message)
             order = _bin_names(self.cuts[column]) if column in self.cuts else in_order(sizes)
             order.append(MISSING)
             ranks.append({value: rank for rank, value in enumerate(order)})
@@ -128,14 +148,13 @@ class Groups:
         )
 
     @cached_property
-    def _positions(self) -> dict[Any, int]:
-        return {name: position for position, name in enumerate(self.names)}
+    def _find(self) -> Callable[[Hashable], int]:
+        return finder(self.names)
 
     def codes(self, named: Coded, lenient: bool = False) -> Codes:
         """Each row's position in `names`. If `lenient`, that is -1 for a row that is skipped, and
         for a new combination of known values."""
-        positions = self._positions
-        codes = named.map(lambda name: positions.get(name, -1), np.int16)
+        codes = named.map(self._find, np.int16)
         if not len(codes) or codes.min() >= 0:
             return codes
         strange = named[np.flatnonzero(codes < 0)].totals()
@@ -152,17 +171,17 @@ class Groups:
     def _has_known_values(self, name: object) -> bool:
         if len(self.columns) < 2 or not isinstance(name, tuple):
             return False
-        known = zip(*self.names, strict=True)
-        return all(value in own for value, own in zip(name, known, strict=True))
+        pairs = zip(name, self._values_of.values(), strict=True)
+        return all(finder(list(known))(value) >= 0 for value, known in pairs)
 
     def position(self, name: Any, option: str) -> int:
         """Where a group that an option names stands."""
         name = tuple(name) if isinstance(name, list) else name
-        if name not in self._positions:
+        if self._find(name) < 0:
             raise InputError(
                 f"`{option}` names {name!r}, which is not a group. {suggestion(name, self.names)}"
             )
-        return self._positions[name]
+        return self._find(name)
 
     def weights(self, weights: object) -> str | list[float]:
         """The `weights` option, with a mapping put in the groups' order."""
@@ -270,12 +289,13 @@ def _check_spelling(column: Name, pools: Mapping[Any, Any], found: Mapping[Any, 
 
 def _check_discrete(column: Name, sizes: Mapping[Any, float]) -> None:
     distinct, rows = len(sizes), sum(sizes.values())
-    if all(isinstance(value, Real) for value in sizes):
-        fractional = any(not float(value).is_integer() for value in sizes)
+    numbers = [number for number in map(meaning, sizes) if isinstance(number, int | float)]
+    if len(numbers) == distinct:
+        fractional = any(not float(number).is_integer() for number in numbers)
         if (
             distinct > 60
             # Codes count up from 0 or 1, and each has its rows. Ages and amounts do neither.
-            or (distinct > 20 and (min(sizes) > 1 or min(sizes.values()) < 5))
+            or (distinct > 20 and (min(numbers) > 1 or min(sizes.values()) < 5))
             or (fractional and distinct > min(10, max(2, rows / 2)))
         ):
             raise InputError(

@@ -49,7 +49,7 @@ _ID_NAME = re.compile(
     rf"({_ID})( .*)?|.* ({_ID})( ({_NUMBER}|hash|code|\d+))?"
     rf"|(.* )?(phone|telephone|passport)|{_PEOPLE}|serial|ticket|mobile"
     rf"|.*({_PEOPLE}|{_THINGS}|id) ?(id|{_NUMBER})|(id|{_NUMBER}) ?({_PEOPLE}|{_THINGS})"
-    r"|.*[^s] (no|nr|nbr|number)"
+    r"|(.*[^s]|\w{1,3}) (no|nr|nbr|number)"
     r"|[a-z]*id(?<![aou]id)(?<!acid|alid|olid|ipid|apid|umid|grid|ovid|brid)(?<!bid)"
 )
 _MEASURE = re.compile(r"\b(count|total|sum|mean|avg|amount|days|age|score|n)\b")

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from decimal import Decimal
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from tvrepair.errors import InputError, listing, rows, suggestion
+from tvrepair.errors import InputError, listing, rows, suggestion, warn
 from tvrepair.table.columns import Column
-from tvrepair.table.values import Codes, Floats, Values, as_coded, in_order
+from tvrepair.table.kinds import near_twins
+from tvrepair.table.values import Codes, Floats, Values, as_coded, as_names, finder, in_order
 
 MOST_NUMERIC_CLASSES = 20
 MAX_CLASSES = 200
@@ -25,9 +24,20 @@ def distinct_labels(values: Values) -> set[Any]:
         if values.dtype.kind in "iuf" and len(head) > MOST_NUMERIC_CLASSES:
             _refuse_missing(np.count_nonzero(~np.isfinite(values)))
             return head
-    totals = as_coded(values).totals()
+    totals = as_names(values).totals()
     _refuse_missing(sum(totals.get(value, 0) for value in (None, np.inf, -np.inf)))
     return set(totals)
+
+
+def _are_amounts(distinct: Collection[Any]) -> bool:
+    """Whether these are numbers, or text that spells them, and too many to be classes."""
+    if len(distinct) <= 2:
+        return False
+    try:
+        numbers = Column("y", "number").encode(as_coded(np.fromiter(distinct, object)))
+    except InputError:
+        return False
+    return len(distinct) > MOST_NUMERIC_CLASSES or bool((numbers % 1 > 0).any())
 
 
 def _refuse_missing(count: Any) -> None:
@@ -43,15 +53,15 @@ class Labels:
 
     @classmethod
     def of(cls, distinct: Collection[Any]) -> Labels:
-        if all(isinstance(value, Real | Decimal) for value in distinct):
-            fractional = any(value != int(value) for value in distinct)
-            if len(distinct) > (2 if fractional else MOST_NUMERIC_CLASSES):
-                return cls(None)
+        if _are_amounts(distinct):
+            return cls(None)
         if len(distinct) > MAX_CLASSES:
             raise InputError(
                 f"`y` has {len(distinct):,} classes, past the limit of {MAX_CLASSES}. Pool them, "
                 "pass numbers for a real-valued target, or leave `y` out."
             )
+        if message := near_twins("y", distinct):
+            warn(message)
         return cls(in_order(distinct))
 
     def encode(self, values: Values) -> Codes | Floats:
@@ -60,8 +70,8 @@ class Labels:
             numbers = Column("y", "number").encode(values)
             _refuse_missing(np.count_nonzero(~np.isfinite(numbers)))
             return numbers
-        coded, positions = as_coded(values), {c: i for i, c in enumerate(self.classes)}
-        codes = coded.map(lambda value: positions.get(value, -1), np.int16)
+        coded = as_names(values, self.classes)
+        codes = coded.map(finder(self.classes), np.int16)
         if len(codes) and codes.min() < 0:
             strange = coded[np.flatnonzero(codes < 0)].totals()
             _refuse_missing(strange.get(None, 0))
@@ -76,13 +86,14 @@ class Labels:
     def positive(self, pos_label: Any, needed_by: str | None = None) -> int | None:
         """Where the favourable class stands. With `needed_by`, not knowing is an error."""
         classes = self.classes or []
+        find = finder(classes)
         if pos_label is not None:
-            if pos_label not in classes:
+            if find(pos_label) < 0:
                 hint = suggestion(pos_label, classes) if classes else "`y` is real-valued."
                 raise InputError(f"pos_label={pos_label!r} is not a label. {hint}")
-            return classes.index(pos_label)
-        if 1 in classes and (set(classes) <= {0, 1} or set(classes) <= {-1, 1}):
-            return classes.index(1)
+            return find(pos_label)
+        if find(1) >= 0 and len(classes) == 1 + (find(0) >= 0 or find(-1) >= 0):
+            return find(1)
         if needed_by:
             raise InputError(
                 f"{needed_by} needs to know the favourable label. Set `pos_label` to one of "

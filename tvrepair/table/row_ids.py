@@ -1,14 +1,16 @@
 """Row ids as integers that depend on neither the container nor the numeric type."""
 
 import re
+from datetime import date
 from decimal import Decimal
 from hashlib import blake2b
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tvrepair.errors import InputError, rows, warn
-from tvrepair.table.values import Values, as_coded
+from tvrepair.table.values import Values, as_coded, meaning
 
 Ids = NDArray[np.uint64]
 
@@ -34,6 +36,12 @@ def as_ids(values: Values) -> Ids:
 def _number(value: object) -> int:
     if isinstance(value, str) and _WHOLE.fullmatch(value):
         value = int(value)  # one file's ids may be read as numbers, and the next one's as text
-    if isinstance(value, int) or (isinstance(value, float | Decimal) and float(value).is_integer()):
+    elif isinstance(value, bytes) and len(value) == 16:
+        value = UUID(bytes=value)  # polars has no type for these
+    elif isinstance(value, date):
+        value = str(meaning(value)).removesuffix(" 00:00:00")  # as a text file spells it
+    elif isinstance(value, Decimal) and Decimal(str(meaning(value))) == value:
+        value = meaning(value)  # 1.50 is 1.5, but digits that a float would lose still count
+    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
         return int(value) % 2**64
     return int.from_bytes(blake2b(str(value).encode(), digest_size=8).digest())

@@ -197,7 +197,9 @@ class TextColumn:
         for text in self._spellings():
             first, second = one.read(text), other.read(text)
             differing = text.filter(pc.not_equal(first, second))
-            if one.kind == "real" and self.point_is_decimal:
+            if one.kind == "real" and self.point_is_decimal and "€" not in one.suffix:
+                if one.prefix:  # $1,200 is no price of 1.2
+                    return one
                 differing = differing.filter(pc.match_substring(differing, ","))
             if differing:
                 value, forms = differing[:1], (one, other)

@@ -9,10 +9,11 @@ import datetime as dt
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -106,6 +107,8 @@ def tidied(value: Hashable) -> Hashable:
 def meaning(value: Hashable) -> Hashable:
     """A key that is equal for one value in any type or plain spelling, such as 2, 2.0 and " 2"."""
     value = tidied(value)
+    if isinstance(value, tuple):
+        return tuple(map(meaning, value))
     if isinstance(value, str):
         if _NUMBER.fullmatch(value):
             return int(value) if value.lstrip("+-").isdigit() else float(value)
@@ -121,22 +124,22 @@ def meaning(value: Hashable) -> Hashable:
     return value
 
 
-def finder(known: Sequence[Hashable], otherwise: float = -1) -> Callable[[Hashable], float]:
+def finder(known: Sequence[Hashable], otherwise: int = -1) -> Callable[[Hashable], int]:
     """A function that gives a value's position in `known`, or else that of the one known value
     with its `meaning`."""
-    exact = {value: at for at, value in enumerate(known)}
-    alike: dict[Hashable, float] = {}
+    return partial(_find, {value: at for at, value in enumerate(known)}, {}, otherwise)
 
-    def find(value: Hashable) -> float:
-        if value in exact or (value := tidied(value)) in exact:
-            return exact[value]
-        if not alike:  # most tables never need it
-            keys = list(map(meaning, known))
-            counts = Counter(keys)
-            alike.update({key: at for at, key in enumerate(keys) if counts[key] == 1})
-        return alike.get(meaning(value), otherwise)
 
-    return find
+def _find(
+    exact: dict[Hashable, int], alike: dict[Hashable, int], otherwise: int, value: Hashable
+) -> int:
+    if value in exact or (value := tidied(value)) in exact:
+        return exact[value]
+    if not alike:  # most tables never need it
+        keys = {meaning(known): at for known, at in exact.items()}
+        counts = Counter(map(meaning, exact))
+        alike.update({key: at for key, at in keys.items() if counts[key] == 1})
+    return alike.get(meaning(value), otherwise)
 
 
 def as_coded(values: Any) -> Coded:
@@ -184,6 +187,20 @@ def _small_counts(values: NDArray[Any]) -> Codes | None:
     return small if fits(slice(_FEW)) and all(map_blocks(fits, len(values))) else None
 
 
+def as_names(values: Values, known: Container[Hashable] = ()) -> Coded:
+    """Groups or labels, with their text `tidied` unless it is `known`. As in a file, a marker
+    such as "?" among numbers, dates or booleans is missing."""
+    coded = as_coded(values)
+    if not any(isinstance(level, str) for level in coded.levels):
+        return coded
+    levels = [level if level in known else tidied(level) for level in coded.levels]
+    markers = {v for v in levels if isinstance(v, str) and v.lower() in MARKERS and v not in known}
+    others = [level for level in levels if level is not None and level not in markers]
+    if markers and others and not any(isinstance(meaning(level), str) for level in others):
+        levels = [None if level in markers else level for level in levels]
+    return Coded(coded.codes, levels)
+
+
 def from_pandas(array: np.ndarray | ExtensionArray) -> Values:
     """The values of an array of NumPy or pandas."""
     dtype = array.dtype
@@ -208,13 +225,15 @@ def from_pandas(array: np.ndarray | ExtensionArray) -> Values:
 
 
 def in_order(values: Iterable[Any]) -> list[Any]:
-    """Sorted with None last, and by their text if they are of mixed types."""
+    """Sorted with None last. "2" comes before "10", and mixed types go by their text."""
     values = list(values)
     present = [value for value in values if value is not None]
     try:
         present.sort()
     except TypeError:
         present.sort(key=lambda value: (type(value).__name__, str(value)))
+    if all(isinstance(value, str) and _NUMBER.fullmatch(value) for value in present):
+        present.sort(key=float)
     return present + [None] * (len(values) - len(present))
 
 
