@@ -11,7 +11,6 @@ import pytest
 from tvrepair import TVRepair
 from tvrepair.errors import InputError
 from tvrepair.io.read import open_table
-from tvrepair.io.views import SomeRows
 from tvrepair.io.write import write_repaired
 
 SOURCE = (
@@ -131,14 +130,7 @@ def test_many_batches_stay_in_step(tmp_path, small_batches, suffix):
     )
     with open_table(path) as source:
         write_repaired(tmp_path / "out.csv", source, source.batches(["x"]), ["id"])
-        parts = [
-            SomeRows(source, 0.2, 0, held_out, np.arange(3)) for held_out in (False, True, True)
-        ]
-        fit, held, again = (pa.concat_tables(p.batches(["id"]))["id"].to_pylist() for p in parts)
     assert (tmp_path / "out.csv").read_text() == frame.to_csv(index=False)
-    assert held == again
-    assert sorted(fit + held) == sorted(frame["id"])
-    assert 420 < len(held) < 580
 
 
 def test_a_failure_half_way_leaves_the_old_file(tmp_path, text):

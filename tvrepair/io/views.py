@@ -32,5 +32,5 @@ class SideBySide:
         own = self._own.batches([name for name in columns if name not in self._borrowed])
         other = rebatch(self._other.batches(self._borrowed), self._own.batch_rows)
         for left, right in zip(own, other, strict=True):
-            joined = pa.table(left.columns + right.columns, left.column_names + self._borrowed)
-            yield joined.select(columns)
+            fields = pa.schema([*left.schema, *right.schema])  # they say how to read the text
+            yield pa.table(left.columns + right.columns, fields).select(columns)
