@@ -18,7 +18,10 @@ def test_the_count_on_every_arc_is_within_one_row_of_the_plan(seed, rows):
     kernels = random.dirichlet(np.full(5, 0.3), (2, 5))
     slots = random.integers(0, 10, rows)
     outputs = draw(
-        Sampler([sparse.csr_array(kernel) for kernel in kernels], np.arange(5)), slots, 5, random
+        Sampler([sparse.csr_array(kernel) for kernel in kernels], np.arange(10) % 5),
+        slots,
+        5,
+        random,
     )
     counts = np.bincount(slots * 5 + outputs, minlength=50).reshape(10, 5)
     assert abs(counts - counts.sum(axis=1, keepdims=True) * kernels.reshape(10, 5)).max() < 1 + 1e-6

@@ -62,7 +62,7 @@ class People:
 def by_person(fitted: FittedRepair, source: Source) -> Source:
     """The matched source. If it has no ids and its rows are plainly copies of fewer people, equal
     rows get one id."""
-    source = source.matched(fitted.roles, fitted.groups)
+    source = fitted.comparable(source)
     if source.has_ids:
         return source
     batch = next((own for own in map(Batch.weighted, source.batches()) if own.table.n_rows), None)

@@ -22,6 +22,7 @@ from tvrepair.transfer import RepairedShift, measure_shift
 from tvrepair.transfer.budgets import per_group, unseen_labels
 from tvrepair.transfer.measured import Sample, population_drift, population_shift
 from tvrepair.transfer.repaired import REPAIR_SHIFTS
+from tvrepair.transfer.routes import Routes
 
 _MOST_OUTCOMES = 200
 
@@ -77,14 +78,15 @@ def check_transfer(
     if shift == "label" and not has_labels:
         raise InputError("shift='label' needs classes in `y`, both at fit and for a target.")
 
-    solved = fitted.histogram.counts, fitted.plan.kernels, fitted.parity
-    every = RepairedShift(*solved)
+    routes = Routes(fitted.plan.kernels, fitted.cells.homes, fitted.parity)
+    solved = routes.counts(fitted.histogram.counts), routes.kernels, routes.parity
+    every = RepairedShift(*solved, homes=routes.homes)
     tolerated = every.tolerance(gap, shift) if every.meets(gap) else None
-    one = None if model is None else RepairedShift(*solved, _policy(fitted, model, X))
+    one = None if model is None else RepairedShift(*solved, _policy(fitted, model, X), routes.homes)
     if X is None:
         found = _budgeted(fitted, 0.0 if budget is None else budget, shift)
     else:
-        found = _measured(fitted, every.parity, X, y, sample_weight, shift)
+        found = _measured(fitted, routes, every, Source(X, y, sample_weight), shift)
 
     source, observed, bound, bounds = _figures(every, found, shift)
     return TransferCheck(
@@ -93,7 +95,7 @@ def check_transfer(
         bound,
         shift,
         bounds,
-        fitted.groups.titles,
+        fitted.compared.titles,
         {kind: sizes.tolist() for kind, sizes in found.sizes.items()},
         found.broken,
         every.parity.promise,
@@ -128,11 +130,11 @@ def _closed_forms(one: RepairedShift, found: _Shifts) -> dict[str, float]:
 
 
 def _named(fitted: FittedRepair, chosen: Any) -> str:
-    return listing(fitted.groups.names[group] for group in np.flatnonzero(chosen))
+    return listing(fitted.compared.names[group] for group in np.flatnonzero(chosen))
 
 
 def _budgeted(fitted: FittedRepair, budget: Any, shift: str) -> _Shifts:
-    groups = fitted.groups
+    groups = fitted.compared
     if isinstance(budget, Mapping):
         placed = {groups.position(name, "budget"): amount for name, amount in budget.items()}
         if any(missing := [group not in placed for group in range(len(groups.names))]):
@@ -149,38 +151,40 @@ def _budgeted(fitted: FittedRepair, budget: Any, shift: str) -> _Shifts:
 
 
 def _note_unseen_labels(fitted: FittedRepair, found: _Shifts) -> None:
-    if len(unseen := unseen_labels(fitted.histogram.counts, found.sizes["label"])):
+    if len(unseen := unseen_labels(fitted.pooled(fitted.tally).counts, found.sizes["label"])):
         group, label = unseen[0]
         found.broken["label"] = (
-            f"The group {fitted.groups.names[group]!r} had no fitted row with the label "
+            f"The group {fitted.compared.names[group]!r} had no fitted row with the label "
             f"{fitted.classes[label]!r}. Such rows could lie anywhere, so label shift bounds "
             "nothing."
         )
 
 
-def _sample(tally: Tally) -> Sample:
-    return Sample(tally.counts, tally.squares)
+def _sample(tally: Tally, routes: Routes) -> Sample:
+    squares = None if tally.squares is None else routes.counts(tally.squares)
+    return Sample(routes.counts(tally.counts), squares)
 
 
 def _measured(
-    fitted: FittedRepair, parity: Parity, X: Native, y: object, sample_weight: object, shift: str
+    fitted: FittedRepair, routes: Routes, every: RepairedShift, rows: Source, shift: str
 ) -> _Shifts:
-    if y is None and parity.needs_labels:
+    parity = every.raw_parity
+    if not rows.has_y and parity.needs_labels:
         raise InputError(f"{parity.options[0]} compares rows by label. Pass `y` too.")
-    rows = Source(X, y, sample_weight).matched(fitted.roles, fitted.groups)
+    rows = fitted.comparable(rows)
     before, after = fitted.count(rows)
-    for group, label in parity.populations(before.counts).lacking:
+    source, target = _sample(fitted.tally, routes), _sample(before, routes)
+    for group, label in parity.populations(target.counts).lacking:
         which = "" if label < 0 else f" with the label {fitted.classes[label]!r}"
         raise InputError(
-            f"The target has no row of the group {fitted.groups.names[group]!r}{which}, so its "
+            f"The target has no row of the group {fitted.compared.names[group]!r}{which}, so its "
             "shift is unknown. Pass rows of every fitted group, or use `budget`."
         )
-    source, target = _sample(fitted.tally), _sample(before)
     moved = population_shift(source, target, parity)
-    is_new = (moved.unseen > 0) | (before.outside > 0)
+    is_new = (moved.unseen > 0) | (fitted.pooled(before).outside > 0)
     # A row outside every cell stays put if its move could break `allowed`, which no kernel shows.
-    planned = before.through(fitted.plan.kernels)
-    held = population_shift(Sample(planned.counts), Sample(after.counts), parity).tv
+    planned, after = fitted.pooled(before.through(fitted.plan.kernels)), fitted.pooled(after)
+    held = population_shift(Sample(planned.counts), Sample(after.counts), every.parity).tv
     found = _Shifts(
         {
             "tv": moved.tv,
@@ -198,7 +202,7 @@ def _measured(
             "from total variation still holds."
         )
     # The corners of many base rates take long to compare, so those wait until they are asked for.
-    shape = before.counts.shape
+    shape = target.counts.shape
     if len(shape) == 3 and shape[2] > 1 and (shift == "label" or shape[0] * 2 ** shape[2] <= 400):
         _add_label_shift(fitted, parity, source, target, found)
     return found
@@ -234,7 +238,7 @@ def _predictions(fitted: FittedRepair, model: Any, X: Native) -> Any:
 def _policy(fitted: FittedRepair, model: Any, X: Native) -> Floats:
     """Array (cells, outcomes): the chance that the model gives each outcome in each cell."""
     outcomes = np.asarray(_predictions(fitted, model, X))
-    cells = fitted.histogram.n_cells
+    cells = len(fitted.cells)
     if outcomes.shape not in ((cells,), (cells, 1)):
         raise InputError(
             f"`model` must give one outcome for each of the {cells} cells, and gave the shape "

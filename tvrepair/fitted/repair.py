@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from tvrepair.blocks import take
 from tvrepair.bounds.overlap import Probes
 from tvrepair.discretize.fit import fit_cells, sample_for_cells
 from tvrepair.discretize.options import Options
 from tvrepair.discretize.tally import Tally, count_rows
-from tvrepair.errors import InputError, rows, warn
+from tvrepair.errors import InputError, listing, rows, warn
 from tvrepair.fitted.base import FittedOnCells
 from tvrepair.fitted.probes import probes_of
 from tvrepair.histogram import Histogram
@@ -60,6 +61,11 @@ def checked_options(
         raise InputError(
             "blind=True conflicts with `reference`: one kernel for all cannot leave one group "
             "unmoved. Drop one of them."
+        )
+    if options.groups.missing_group == "skip" and not options.roles.blind:
+        raise InputError(
+            "missing_group='skip' needs blind=True: a repair that reads the group has no kernel "
+            "for a row without one. Use missing_group='own' to make those rows a group."
         )
     return options
 
@@ -217,14 +223,38 @@ class FittedRepair(FittedOnCells):
 
     @cached_property
     def sampler(self) -> Sampler:
-        return Sampler(self.plan.kernels, self.cells.homes)
+        """After the groups' slots it has one for each stratum, if it takes new combinations."""
+        kernels = list(self.plan.kernels)
+        homes = np.tile(self.cells.homes.astype(np.intp), len(kernels))
+        if self._takes_new_combinations:
+            pooled, strata = self.histogram.sizes @ self.plan.repaired, self._strata
+            pooled /= np.bincount(strata, pooled)[strata]
+            kernels.append(sparse.csr_array((pooled, (strata, np.arange(len(strata))))))
+            homes = np.pad(homes, (0, self.cells.n_strata), constant_values=-1)
+        return Sampler(kernels, homes)
+
+    @property
+    def _strata(self) -> Codes:
+        return (
+            np.zeros(len(self.cells), np.intp) if self.cells.strata is None else self.cells.strata
+        )
+
+    @property
+    def _takes_new_combinations(self) -> bool:
+        """Whether a row whose combination of sensitive values is new can be drawn from all groups'
+        repaired rows. That is within `rho` of every group, but it is a lot that knows nothing of
+        the row's label or of the rules."""
+        ruled = self.parity.needs_labels or self.cells.restricts_moves
+        excluded = ruled or self.options.deterministic or self.roles.blind
+        return len(self.groups.columns) > 1 and not excluded
 
     def flows(self) -> tuple[Codes, Codes, Codes, Floats]:
         """The moves of the fitted rows: each one's compared group, its cells before and after, and
         the weight that takes it."""
         sampler, size = self.sampler, len(self.cells)
-        groups, inputs = np.divmod(sampler.sources, len(self.cells.homes))
-        mass = self.histogram.cell_counts[groups, inputs] * sampler.shares
+        fitted = sampler.sources < self.histogram.cell_counts.size
+        groups, inputs = np.divmod(sampler.sources[fitted], len(self.cells.homes))
+        mass = self.histogram.cell_counts[groups, inputs] * sampler.shares[fitted]
         arcs, compared = np.nonzero(self.parity.members(len(self.groups.names)).T[groups])
         keys = (compared * size + self.cells.homes[inputs[arcs]]) * size + sampler.targets[arcs]
         keys, moves = np.unique(keys, return_inverse=True)
@@ -238,7 +268,16 @@ class FittedRepair(FittedOnCells):
         kind = np.dtype(np.uint16 if self.sampler.still < 1 << 16 else np.int64)
         slots = cells.astype(kind)
         if batch.groups is not None:
-            slots += self.groups.codes(batch.groups).astype(kind) * kind.type(len(self.cells.homes))
+            lenient = self.roles.blind or self._takes_new_combinations
+            groups = self.groups.codes(batch.groups, lenient)
+            slots += groups.clip(0).astype(kind) * kind.type(len(self.cells.homes))
+            if self._takes_new_combinations and len(new := np.flatnonzero(groups < 0)):
+                warn(
+                    f"{_new_combinations(batch, new)} Their outputs are drawn from the repaired "
+                    "rows of all groups, which keeps the promise but not their own values."
+                )
+                strata = self._strata[self.cells.homes[cells[new]]]
+                slots[new] = self.histogram.cell_counts.size + strata
         if len(outside) and self.cells.restricts_moves:
             # A row that only joined its cell stays there if a move could break a rule for its own
             # values.
@@ -262,9 +301,7 @@ class FittedRepair(FittedOnCells):
         random = self.stream
         if seed is not None and (len(slots) >= REPEATABLE_ROWS or batch.number):
             random = generator("batch", seed, batch.number, len(slots), zlib.crc32(slots.data))
-        all_count = (
-            batch.weights is None or batch.weights.all()
-        )  # a row of no weight needs no label
+        all_count = batch.counted is None  # a row that does not count needs no label
         if self.labels and self.parity.needs_labels and batch.target is not None and all_count:
             # The label changes no row's law. It only lets each compared population follow the plan.
             labels = self.labels.encode(batch.target)
@@ -283,7 +320,7 @@ class FittedRepair(FittedOnCells):
         for batch, cells in super().drawn(source, seed):
             yield batch, cells
             if measure:
-                cells = cells if batch.weights is None else cells[batch.weights > 0]
+                cells = cells if batch.counted is None else cells[batch.counted]
                 counts = self._tally(
                     batch.weighted(), cells, _NO_ROWS, len(self.cells), labels
                 ).counts
@@ -321,6 +358,22 @@ class FittedRepair(FittedOnCells):
         survey = self.options.survey_weights
         return count_rows(batch, cells, outside, size, self.groups, labels, survey)
 
+    def comparable(self, source: Source) -> Source:
+        """The matched source, without rows whose combination of sensitive values is new."""
+
+        def known(batch: Batch) -> Batch:
+            batch = batch.weighted()
+            is_new = self.groups.codes(batch.group_names, lenient=True) < 0
+            if not is_new.any():
+                return batch
+            warn(
+                f"{_new_combinations(batch, np.flatnonzero(is_new))} These figures leave them out."
+            )
+            return batch.subset(np.flatnonzero(~is_new))
+
+        source = source.matched(self.roles, self.groups)
+        return source.changed(known) if len(self.groups.columns) > 1 else source
+
     def count(self, source: Source) -> tuple[Tally, Tally]:
         """Any table as it is, on the input cells, and in expectation after the repair."""
 
@@ -336,6 +389,12 @@ class FittedRepair(FittedOnCells):
                 self._tally(own, *own.once(place), size, self.labels) for own in (moving, staying)
             ]
 
-        matched = source.matched(self.roles, self.groups)
-        moving, staying = matched.fold(work, lambda a, b: [a[0] + b[0], a[1] + b[1]])
+        moving, staying = self.comparable(source).fold(
+            work, lambda a, b: [a[0] + b[0], a[1] + b[1]]
+        )
         return moving + staying, moving.through(self.plan.kernels) + staying.through(self.unmoved)
+
+
+def _new_combinations(batch: Batch, new: Codes) -> str:
+    names = listing(batch.group_names[new].totals())
+    return f"The fit never saw the sensitive values of {rows(len(new))} together: {names}."

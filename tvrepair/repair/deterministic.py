@@ -159,7 +159,7 @@ def _least_rho(failed: float, attempt: Callable[[float], RepairPlan | None]) -> 
 
 
 def _impossible(rho: float, works: float, parity: Parity, monotone: bool) -> InfeasibleError:
-    cause = "too many rows are equal, or a group has too few, and equal rows must get equal outputs"
+    cause = "too many rows are equal or share a score, and so an output; or a group is too small"
     if monotone and parity.needs_labels and parity.constraint != "equal_opportunity":
         cause += f"; or {parity.label_option} needs a higher score to get a lower output"
     return InfeasibleError(

@@ -40,13 +40,13 @@ def mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
 class Sampler:
     """The kernels of all groups, laid out for drawing. One more slot, the last, never moves.
 
-    A row moves if it goes to another output than its cell's home.
+    `homes` has each slot's output for a row that does not move, or -1 if all its rows move.
     """
 
     def __init__(self, kernels: Sequence[sparse.csr_array], homes: Codes) -> None:
         arcs = sparse.vstack(kernels, format="csr").tocoo()
         slots = arcs.shape[0]
-        moves = (homes[arcs.row % len(homes)] != arcs.col) & (arcs.data > 0)
+        moves = (homes[arcs.row] != arcs.col) & (arcs.data > 0)
         self.still = slots
         self.sources, self.targets = arcs.row[moves], arcs.col[moves]
         self.shares = shares = arcs.data[moves]
