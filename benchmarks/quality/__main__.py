@@ -1,114 +1,131 @@
-"""Accuracy and fairness on real data, beside fairlearn and AIF360."""
+"""Accuracy, fairness and detail kept on real data, beside fairlearn, AIF360 and aequitas."""
 
 import argparse
+import pkgutil
 import re
-import time
+import sys
 import warnings
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
-from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from joblib import Parallel, delayed, parallel_config
 
-from benchmarks.peers import GROUP
-from benchmarks.quality.methods import PREDICTORS, PREPROCESSORS
-from benchmarks.quality.tasks import TASKS, Task
+from benchmarks import peers
+from benchmarks.quality.measures import measure
+from benchmarks.quality.methods import METHODS, ODDS, PARITY, UNREPAIRED, Method
+from benchmarks.quality.tables import HEADLINE_TASK, tables
+from benchmarks.quality.tasks import TASKS, load_task
 
-
-def new_model(kind: str, seed: int) -> Pipeline:
-    if kind == "boosted":
-        return Pipeline([("model", HistGradientBoostingClassifier(random_state=seed))])
-    encoder = make_column_transformer(
-        (OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_include="category")),
-        remainder=make_pipeline(SimpleImputer(), StandardScaler()),
-    )
-    return Pipeline([("encoder", encoder), ("model", LogisticRegression(max_iter=1000))])
+# These get every method and measure. The other tasks get the main methods and the boosted model.
+FULL_TASKS = (HEADLINE_TASK, "acs-national-sex", "compas-race", "german-age")
+SLOW_TASKS = (HEADLINE_TASK, "compas-race")
+SEEDS, HEADLINE_SEEDS = 3, 5
+KEY = ["constraint", "task", "method", "seed"]
 
 
-def scores(predicted: Any, truth: pd.Series, group: pd.Series, constraint: str) -> dict[str, float]:
-    """Accuracy, and the gap in acceptance: overall, or the larger of those within each label."""
-    within = truth if constraint == "equalized_odds" else np.zeros(len(truth))
-    rates = pd.Series(predicted, truth.index).groupby([within, group]).mean().unstack()
-    return {"accuracy": np.mean(predicted == truth), "gap": np.ptp(rates.to_numpy(), axis=1).max()}
+class Run(NamedTuple):
+    constraint: str
+    task: str
+    method: Method
+    seed: int
+
+    @property
+    def key(self) -> tuple[str, str, str, int]:
+        return self.constraint, self.task, self.method.name, self.seed
 
 
-def run(
-    task: Task, constraint: str, seed: int, pattern: str, kinds: list[str]
-) -> Iterator[dict[str, Any]]:
-    rows = task.split(seed)
-    (train, test), (y, truth), (second, second_truth) = (
-        [own.iloc[at] for at in rows] for own in (task.X, task.y, task.second)
-    )
-    for method, prepare in PREPROCESSORS[constraint].items():
-        if not re.search(pattern, method):
-            continue
-        start = time.perf_counter()
-        data = prepare(train, y, test, seed)
-        shared = {"method": method, "seconds": time.perf_counter() - start}
-        adversary = new_model("boosted", seed).fit(data.train, train[GROUP])
-        shared["auc"] = roc_auc_score(test[GROUP], adversary.predict_proba(data.test)[:, 1])
-        shared["certificate"] = data.certify(truth) if data.certify else np.nan
-        for kind in kinds:
-            model = new_model(kind, seed).fit(data.train, y, model__sample_weight=data.weights)
-            reused = new_model(kind, seed).fit(data.train, second).score(data.test, second_truth)
-            measured = scores(model.predict(data.test), truth, test[GROUP], constraint)
-            yield {**shared, "model": kind, **measured, "second": reused}
-    for method, predict in PREDICTORS.items():
-        for kind in kinds if re.search(pattern, method) else []:
-            start = time.perf_counter()
-            predicted = predict(new_model(kind, seed), constraint, train, y, test, seed)
-            shared = {"method": method, "seconds": time.perf_counter() - start, "model": kind}
-            yield shared | scores(predicted, truth, test[GROUP], constraint)
+def planned(task: str, constraint: str, method: Method, seeds: int | None) -> Iterator[Run]:
+    if not (method.main or task in FULL_TASKS) or (method.slow and task not in SLOW_TASKS):
+        return
+    count = seeds or (HEADLINE_SEEDS if task == HEADLINE_TASK else SEEDS)
+    # Adult has one split, so there a further seed only repeats a method's own draws.
+    if task.startswith("adult") and (method is UNREPAIRED or not method.main or constraint == ODDS):
+        count = 1
+    for seed in range(count):
+        yield Run(constraint, task, method, seed)
 
 
-def main() -> None:
+def result_of(run: Run, folder: Path | None) -> dict[str, object]:
+    warnings.simplefilter("ignore")
+    if run.method.needs == "aif360":
+        peers.aif360()  # its import is slow, and no part of a method's time
+    task, full = load_task(run.task, folder), run.task in FULL_TASKS
+    figures = measure(task, run.constraint, run.method, run.seed, full)
+    return dict(zip(KEY, run.key, strict=True)) | figures
+
+
+def parsed(arguments: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
-    parser.add_argument("tasks", nargs="*", help=f"of {', '.join(TASKS)}; by default all at hand")
-    parser.add_argument("--data", type=Path, help="the folder with acs/, compas/ and german/")
-    parser.add_argument("--constraint", choices=PREPROCESSORS, default="demographic_parity")
-    parser.add_argument(
-        "--seeds", type=int, default=3, help="splits; the first is Adult's official one"
+    add = parser.add_argument
+    add("tasks", nargs="*", help=f"of {', '.join(TASKS)}; by default all at hand")
+    add("--data", type=Path, help="the folder with acs/, compas/ and german/")
+    add("--constraint", choices=METHODS, help=f"by default {PARITY}, and both on {HEADLINE_TASK}")
+    add("--seeds", type=int, help=f"by default {SEEDS}, and {HEADLINE_SEEDS} on {HEADLINE_TASK}")
+    add("--methods", default="", help="only the methods whose name has this pattern")
+    add(
+        "--add",
+        action="append",
+        default=[],
+        metavar="MODULE:FUNCTION",
+        help="a method of your own: function(train, y, test, seed) returns the two tables repaired",
     )
-    parser.add_argument(
-        "--methods", default="", help="only the methods whose name has this pattern"
+    add("--jobs", type=int, default=-1, help="processes; by default one for each core")
+    add(
+        "-o", "--output", type=Path, default=Path("results/quality.csv"), help="every run's figures"
     )
-    parser.add_argument(
-        "--models", nargs="+", choices=["boosted", "linear"], default=["boosted", "linear"]
-    )
-    parser.add_argument("-o", "--output", type=Path, default=Path("results/quality.csv"))
-    options = parser.parse_args()
+    add("--resume", action="store_true", help="do only the runs that the output does not have")
+    add("--tables", type=Path, metavar="FOLDER", help="write the Markdown tables here")
+    options = parser.parse_args(arguments)
     at_hand = [name for name in TASKS if options.data or name.startswith("adult")]
     if unknown := set(options.tasks) - set(at_hand):
         parser.error(f"{', '.join(unknown)}: choose from {', '.join(at_hand)}, or give --data")
-    warnings.simplefilter("ignore")
+    options.tasks = options.tasks or at_hand
+    try:
+        options.add = [Method(name, pkgutil.resolve_name(name), main=True) for name in options.add]
+    except (ImportError, AttributeError, ValueError) as error:
+        parser.error(f"--add takes MODULE:FUNCTION, from this folder or PYTHONPATH: {error}")
+    return options
+
+
+def all_runs(options: argparse.Namespace) -> list[Run]:
+    runs = []
+    for task in options.tasks:
+        usual = [PARITY, ODDS] if task == HEADLINE_TASK else [PARITY]
+        for constraint in [options.constraint] if options.constraint else usual:
+            chosen = [own for own in METHODS[constraint] if re.search(options.methods, own.name)]
+            for method in chosen + options.add:
+                runs += planned(task, constraint, method, options.seeds)
+    absent = {run.method.needs for run in runs if not find_spec(run.method.needs)}
+    if absent:
+        print(f"Left out, since not installed: {', '.join(sorted(absent))}", file=sys.stderr)
+    return [run for run in runs if run.method.needs not in absent]
+
+
+def main(arguments: list[str] | None = None) -> None:
+    options = parsed(arguments)
+    if not (runs := all_runs(options)):
+        sys.exit("No method matches --methods on these tasks.")
+    results = []
+    if options.resume and options.output.exists():
+        results = pd.read_csv(options.output).to_dict("records")
+    done = {tuple(result[name] for name in KEY) for result in results}
+    work = [delayed(result_of)(run, options.data) for run in runs if run.key not in done]
     options.output.parent.mkdir(parents=True, exist_ok=True)
-    tables = []
-    for name in options.tasks or at_hand:
-        task = TASKS[name](options.data)
-        tables.append(
-            pd.DataFrame(
-                {"task": name, "seed": seed, **row}
-                for seed in range(options.seeds)
-                for row in run(task, options.constraint, seed, options.methods, options.models)
-            )
-        )
-        means = (
-            tables[-1]
-            .drop(columns=["task", "seed"])
-            .groupby(["model", "method"], sort=False)
-            .mean()
-        )
-        means = means.sort_index(level=0, sort_remaining=False).round(4)
-        print(f"\n{name}", means.to_string(na_rep=""), sep="\n", flush=True)
-        pd.concat(tables).to_csv(options.output, index=False)
+    with parallel_config("loky", inner_max_num_threads=1):
+        finished = Parallel(options.jobs, return_as="generator_unordered", batch_size=1)(work)
+        for count, result in enumerate(finished, 1):
+            print(f"{count}/{len(work)}", *(result[name] for name in KEY), file=sys.stderr)
+            results.append(result)
+            pd.DataFrame(results).to_csv(options.output, index=False)
+    in_order = pd.DataFrame([run.key for run in runs], columns=KEY).merge(pd.DataFrame(results))
+    for name, table in tables(in_order).items():
+        print(f"{name}\n\n{table}")
+        if options.tables:
+            options.tables.mkdir(parents=True, exist_ok=True)
+            (options.tables / name).write_text(table, encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,17 @@
-"""Each method, as a function from a split to the tables that a model then sees."""
+"""Each method, as a function from a split to the tables that a model then sees.
 
+To add your own, write `def repair(train, y, test, seed)` in a module of yours, and return the two
+repaired DataFrames. Both inputs have a 0/1 column "group", which the outputs must not have. Then:
+
+    python -m benchmarks.quality compas-race --data FOLDER --add my_module:repair
+"""
+
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from importlib.util import find_spec, module_from_spec
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,11 +19,12 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks import peers
 from benchmarks.peers import GROUP
-from tvrepair import TVRepair
+from tvrepair import SwapRepair, TVRepair
+
+PARITY, ODDS = "demographic_parity", "equalized_odds"
 
 
-@dataclass(frozen=True)
-class Prepared:
+class Prepared(NamedTuple):
     """`weights` are for the training rows. `certify` gives the bound from the test labels."""
 
     train: pd.DataFrame
@@ -24,11 +33,26 @@ class Prepared:
     certify: Callable[[Any], float] | None = None
 
 
+@dataclass(frozen=True)
+class Method:
+    """It either prepares tables, or makes one fair model and predicts with that.
+
+    A `main` method runs on every task, and a `slow` one on the fewest. `needs` is its package.
+    """
+
+    name: str
+    prepare: Callable[..., tuple[Any, ...]] | None = None
+    predict: Callable[..., Any] | None = None
+    main: bool = False
+    slow: bool = False
+    needs: str = "tvrepair"
+
+
 def unrepaired(train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int) -> Prepared:
     return Prepared(train.drop(columns=GROUP), test.drop(columns=GROUP))
 
 
-def ours(
+def on_cells(
     train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int, **options: Any
 ) -> Prepared:
     repair = TVRepair(GROUP, random_state=seed, **options)
@@ -36,6 +60,17 @@ def ours(
     return Prepared(
         fair, repair.transform(test), None, lambda truth: repair.certify(test, truth).bound
     )
+
+
+def swapped(train: pd.DataFrame, y: pd.Series | None, test: pd.DataFrame, seed: int) -> Prepared:
+    swap = SwapRepair(GROUP, random_state=seed)
+    return Prepared(swap.fit_transform(train, y), swap.transform(test))
+
+
+def swapped_without_labels(
+    train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int
+) -> Prepared:
+    return swapped(train, None, test, seed)
 
 
 def numbers(train: pd.DataFrame, test: pd.DataFrame) -> list[pd.DataFrame]:
@@ -51,7 +86,22 @@ def correlation_remover(
 
     tables = numbers(train, test)
     remover = CorrelationRemover(sensitive_feature_ids=[GROUP]).fit(tables[0])
-    return Prepared(*(pd.DataFrame(remover.transform(table)) for table in tables))
+    names = tables[0].columns.drop(GROUP)
+    return Prepared(*(pd.DataFrame(remover.transform(table), columns=names) for table in tables))
+
+
+def data_repairer(train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int) -> Prepared:
+    """aequitas pins pandas 2, and its packages import torch on the way to this class, which needs
+    neither. So it is installed with `--no-deps`, and those packages are entered but not run."""
+    for inner in ("", ".flow", ".flow.methods", ".flow.methods.preprocessing"):
+        package = f"aequitas{inner}"
+        sys.modules[package] = module_from_spec(find_spec(package))
+    from aequitas.flow.methods.preprocessing.data_repairer import DataRepairer
+
+    parts = [(own.drop(columns=GROUP), y, own[GROUP].astype("category")) for own in (train, test)]
+    repairer = DataRepairer()
+    repairer.fit(*parts[0])
+    return Prepared(*(repairer.transform(*part)[0] for part in parts))
 
 
 def _features(data: Any) -> pd.DataFrame:
@@ -116,34 +166,7 @@ def optimized(train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int) 
                 table.loc[rows, names] = targets[
                     random.choice(len(targets), len(rows), p=chances[key])
                 ]
-    return Prepared(*(table[names] for table in coded))
-
-
-ACCURATE = partial(ours, objective="accuracy")
-PREPROCESSORS: dict[str, dict[str, Callable[..., Prepared]]] = {
-    "demographic_parity": {
-        "No repair": unrepaired,
-        "tvrepair, defaults": ours,
-        "tvrepair, tree cells, accuracy": partial(ACCURATE, discretizer="tree"),
-        "tvrepair, score cells, accuracy": partial(ACCURATE, discretizer="score"),
-        "tvrepair, blind, accuracy": partial(ACCURATE, blind=True),
-        "tvrepair, blind, score cells, accuracy": partial(
-            ACCURATE, blind=True, discretizer="score"
-        ),
-        "fairlearn CorrelationRemover": correlation_remover,
-        "AIF360 DisparateImpactRemover": impact_remover,
-        "AIF360 Reweighing": reweighing,
-        "AIF360 LFR": fair_representations,
-        "AIF360 OptimPreproc": optimized,
-    },
-    "equalized_odds": {
-        "No repair": unrepaired,
-        "tvrepair, accuracy": partial(ACCURATE, constraint="equalized_odds"),
-        "tvrepair, score cells, accuracy": partial(
-            ACCURATE, constraint="equalized_odds", discretizer="score"
-        ),
-    },
-}
+    return Prepared(*(table[names].add_prefix("bin of ") for table in coded))
 
 
 def threshold_optimizer(
@@ -164,9 +187,7 @@ def exponentiated_gradient(
     """It never reads the group when it predicts, so it is the peer of a blind repair."""
     from fairlearn import reductions
 
-    moment = (
-        reductions.EqualizedOdds if constraint == "equalized_odds" else reductions.DemographicParity
-    )
+    moment = reductions.EqualizedOdds if constraint == ODDS else reductions.DemographicParity
     fair = reductions.ExponentiatedGradient(
         model, moment(), sample_weight_name="model__sample_weight"
     )
@@ -174,8 +195,51 @@ def exponentiated_gradient(
     return fair.predict(test.drop(columns=GROUP), random_state=seed)
 
 
-# These make one fair model, and no table.
-PREDICTORS = {
-    "fairlearn ThresholdOptimizer": threshold_optimizer,
-    "fairlearn ExponentiatedGradient": exponentiated_gradient,
+UNREPAIRED = Method("No repair", unrepaired, main=True)
+SWAP = Method("`SwapRepair`, defaults", swapped, main=True)
+SWAP_UNLABELLED = Method("`SwapRepair`, without `y`", swapped_without_labels, main=True)
+CELLS = Method("`TVRepair`, defaults", on_cells, main=True)
+_ACCURATE = partial(on_cells, objective="accuracy")
+TREE = Method("`TVRepair`, tree cells, accuracy", partial(_ACCURATE, discretizer="tree"), main=True)
+SCORE = Method(
+    "`TVRepair`, score cells, accuracy", partial(_ACCURATE, discretizer="score"), main=True
+)
+THRESHOLDS = Method(
+    "fairlearn `ThresholdOptimizer`", predict=threshold_optimizer, main=True, needs="fairlearn"
+)
+GRADIENT = Method(
+    "fairlearn `ExponentiatedGradient`",
+    predict=exponentiated_gradient,
+    slow=True,
+    needs="fairlearn",
+)
+METHODS = {
+    PARITY: [
+        UNREPAIRED,
+        SWAP,
+        SWAP_UNLABELLED,
+        CELLS,
+        TREE,
+        SCORE,
+        Method("`TVRepair`, blind, accuracy", partial(_ACCURATE, blind=True)),
+        Method(
+            "`TVRepair`, blind, score cells, accuracy",
+            partial(_ACCURATE, blind=True, discretizer="score"),
+        ),
+        Method("fairlearn `CorrelationRemover`", correlation_remover, needs="fairlearn"),
+        Method("aequitas `DataRepairer`", data_repairer, needs="aequitas"),
+        Method("AIF360 `DisparateImpactRemover`", impact_remover, needs="aif360"),
+        Method("AIF360 `Reweighing`", reweighing, needs="aif360"),
+        Method("AIF360 `LFR`", fair_representations, slow=True, needs="aif360"),
+        Method("AIF360 `OptimPreproc`", optimized, slow=True, needs="aif360"),
+        THRESHOLDS,
+        GRADIENT,
+    ],
+    ODDS: [
+        UNREPAIRED,
+        Method("`TVRepair`, accuracy", partial(_ACCURATE, constraint=ODDS)),
+        Method(SCORE.name, partial(_ACCURATE, constraint=ODDS, discretizer="score")),
+        THRESHOLDS,
+        GRADIENT,
+    ],
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +25,9 @@ class Task:
     official: int | None = None
 
     def split(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """Training and test rows. Seed 0 is the official split, if there is one."""
+        """Training and test rows. Data that has an official split gets it for every seed."""
         rows = np.arange(len(self.X))
-        if seed or not self.official:
+        if not self.official:
             rows = np.random.default_rng(seed).permutation(rows)
         cut = self.official or len(rows) * 2 // 3
         return rows[:cut], rows[cut:]
@@ -90,3 +91,8 @@ TASKS: dict[str, Callable[[Path], Task]] = {
     "acs-ma-sex": _acs("ma*", lambda table: table.SEX == "male"),
     "acs-national-disability": _acs("national*", lambda table: table.DPHY == "2"),
 }
+
+
+@cache
+def load_task(name: str, folder: Path) -> Task:
+    return TASKS[name](folder)
