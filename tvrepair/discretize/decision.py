@@ -58,8 +58,9 @@ def binned_inputs(
 
 
 def category_order(sample: Sample, name: Name, target: Floats) -> Floats:
-    """Rank categories along the direction in which their mean targets differ most."""
-    codes, count = sample.data[name], len(sample.columns[name].categories)
+    """Rank categories along the direction in which their mean targets differ most. The last
+    rank is for values that are rare or were never seen."""
+    codes, count = sample.data[name], len(sample.columns[name].categories) + 1
     weights = sample.weights / sample.weights.mean()
     centered = (target - np.average(target, axis=0, weights=weights)) * weights[:, None]
     mass = np.bincount(codes, weights, count)
@@ -67,8 +68,7 @@ def category_order(sample: Sample, name: Name, target: Floats) -> Floats:
     means = sums / (mass[:, None] + 10)  # a rare category stays near the overall mean
     axis = np.linalg.eigh(means.T @ (means * mass[:, None]))[1][:, -1]
     along = means @ (axis * np.sign(axis[np.argmax(abs(axis))]))
-    ranks = np.argsort(np.argsort(along, kind="stable")).astype(np.float64)
-    return np.r_[ranks, ranks[np.argmin(abs(along))]]
+    return np.argsort(np.argsort(along, kind="stable")).astype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,6 +33,7 @@ from tvrepair.histogram import check_size, count_codes
 from tvrepair.table.adapter import Name, Table
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.columns import HIDDEN
+from tvrepair.table.rare import forget_rare, masked
 from tvrepair.table.sample import Sample, draw_sample, stacked
 from tvrepair.table.values import Coded, Codes, Values
 
@@ -153,11 +154,14 @@ def _exact_cells(source: Source, sample: Sample, options: Options, most: int) ->
     forced, free = _forced_splits(sample, options, exact=True)
     forced += [ForcedSplit(name) for name in free if sample.columns[name].kind != "identifier"]
     build = partial(_build, "exact", [], forced, options.roles.given)
-    return _covering(source, sample, build, most if options.kind == "auto" else None)
+    return _covering(
+        source, sample, build, sample.features, most if options.kind == "auto" else None
+    )
 
 
 def _coarse_cells(source: Source, sample: Sample, options: Options) -> Cells:
     forced, free = _forced_splits(sample, options, exact=False)
+    forget_rare(source, sample, free)
     codes = [split.part(sample).codes(sample.data) for split in forced]
     forced_codes = joint_codes(codes, len(sample)) if forced else None
     kind, discretizer = options.kind, options.discretizer
@@ -183,7 +187,7 @@ def _coarse_cells(source: Source, sample: Sample, options: Options) -> Cells:
         forced.append(split if split.edges is None else replace(split, edges=bands.edges))
     build = partial(_build, kind, parts, forced, options.roles.given)
     if forced or (kind == "grid" and discretizer.bins is not None):
-        return _covering(source, sample, build)
+        return _covering(source, sample, build, [*options.roles.given, *options.allowed])
     return build(sample)
 
 
@@ -193,9 +197,14 @@ def _refined(cells: Cells, sample: Sample, options: Options) -> Cells:
 
 
 def _covering(
-    source: Source, sample: Sample, build: Callable[[Sample], Cells], most: int | None = None
+    source: Source,
+    sample: Sample,
+    build: Callable[[Sample], Cells],
+    exact: list[Name],
+    most: int | None = None,
 ) -> Cells:
-    """Cells in which every row of the table lies, or else more than `most` cells."""
+    """Cells in which every row of the table lies, or else more than `most` cells. In the `exact`
+    columns, they know every category."""
     cells, names = build(sample), sample.features
     compared = [name for name in names if name not in cells.hidden]
 
@@ -210,7 +219,7 @@ def _covering(
         return [distinct(stacked(first + second))] if first and second else first + second
 
     extra = source.fold(outside, merge) if (sample.stands_for > 1).any() else []
-    return build(sample.extended(extra[0])) if extra else cells
+    return build(sample.extended(extra[0], exact)) if extra else cells
 
 
 def _build(
@@ -235,7 +244,7 @@ def _build(
             sums = np.bincount(cells, weights * sample.data[name])
             values[name] = sums / np.bincount(cells, weights)
         else:
-            values[name] = sample.raw(name, rows[name])
+            values[name] = masked(sample.columns[name], sample.raw(name, rows[name]))
     rules = [rule for split in forced if (rule := split.final_rule(sample))]
     return Cells(kind, dict(sample.columns), parts, keys, sample.data.derived, values, given, rules)
 

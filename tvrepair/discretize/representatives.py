@@ -80,6 +80,8 @@ def _oddness(sample: Sample, name: Name, cells: Codes, median: Codes, weights: F
     column, values = sample.columns[name], sample.data[name]
     if column.is_category:
         _, pairs = np.unique(cells * (len(column.categories) + 1) + values, return_inverse=True)
-        return 1 - np.bincount(pairs, weights)[pairs] / np.bincount(cells, weights)[cells]
+        is_rare = values == len(column.categories)  # such a value cannot be written
+        shares = np.bincount(pairs, weights)[pairs] / np.bincount(cells, weights)[cells]
+        return 1 - shares + is_rare * len(sample.columns)
     points = column.coordinates(values, values)
     return abs(points - points[median][cells]).sum(axis=1).clip(0, 1)

@@ -15,6 +15,7 @@ from tvrepair.seeds import generator
 from tvrepair.table.adapter import Name, Native, Table, as_table
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.groups import Groups
+from tvrepair.table.rare import check_unseen
 from tvrepair.table.roles import Roles
 from tvrepair.table.values import Codes
 
@@ -89,7 +90,15 @@ class FittedOnCells(Fitted):
     def drawn(
         self, source: Source, seed: int | None, measure: bool = False
     ) -> Iterator[tuple[Batch, Codes]]:
-        return ((batch, self.draw(batch, seed)) for batch in source.batches())
+        for batch in source.batches():
+            if not measure:  # rows that are measured are the fitted ones, and show any harm
+                self.check(batch.table)
+            yield batch, self.draw(batch, seed)
+
+    def check(self, table: Table) -> None:
+        """Refuse new rows that are unlike the fitted ones. A private kernel serves any rows."""
+        if not self.is_private:
+            check_unseen(self.cells.columns.values(), table)
 
     @property
     def outputs(self) -> list[Name]:
@@ -118,6 +127,7 @@ class FittedOnCells(Fitted):
 
         def repair(part: Native, fitted: FittedOnCells, number: int) -> Native:
             batch = read(part, number + 1)
+            fitted.check(batch.table)
             return fitted.write(batch.table, fitted.draw(batch, seed))
 
         empty = self.write(as_table(source.no_rows()), np.empty(0, np.intp))

@@ -317,7 +317,7 @@ class FittedRepair(FittedOnCells):
         self, source: Source, seed: int | None, measure: bool = False
     ) -> Iterator[tuple[Batch, Codes]]:
         labels, total = self.labels if self.parity.needs_labels else None, None
-        for batch, cells in super().drawn(source, seed):
+        for batch, cells in super().drawn(source, seed, measure):
             yield batch, cells
             if measure:
                 cells = cells if batch.counted is None else cells[batch.counted]

@@ -33,6 +33,7 @@ from tvrepair.table.values import (
 )
 
 HIDDEN = "(hidden)"  # what a column of text that identifies rows comes back as
+RARE = "(rare)"  # what text that few rows share comes back as, where a cell has no other
 
 _MICROSECOND = np.timedelta64(1, "us")
 _MOST_AXES = 64  # past this many categories, points get nearly orthogonal axes instead of their own
@@ -43,7 +44,7 @@ class Column:
     """A feature. Its `kind` says how values are encoded:
 
     - "number", "time", "duration" and "ordered": as floats that keep their order, NaN if missing;
-    - "category": as a position in `categories`, or one past the end for a value never seen;
+    - "category": as a position in `categories`, or one past the end for a rare or unseen value;
     - "identifier": not at all.
 
     If it came as text that spells numbers or times, `form` says how that was read.
@@ -57,6 +58,7 @@ class Column:
     has_missing: bool = False
     ruled: bool = False  # a rule names it, so a category never seen must not pass for missing
     form: Form | None = None
+    rare_share: float = 0.0  # of new rows, those expected to have a value outside `categories`
 
     @property
     def is_category(self) -> bool:
@@ -151,7 +153,7 @@ class Column:
         if code != code:
             return "missing"
         if self.kind in ("category", "ordered"):
-            value = self.categories[int(code)]
+            value = self.categories[int(code)] if code < len(self.categories) else RARE
             return "missing" if value is None else str(value)
         if self.kind == "time":
             return str(pd.Timestamp(np.datetime64(int(code), "us"))).removesuffix(" 00:00:00")

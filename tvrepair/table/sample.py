@@ -125,6 +125,11 @@ class Sample:
             self._distinct[name] = values[present], mass[present], ranks
         return self._distinct[name]
 
+    def recode(self, column: Column, codes: Codes) -> None:
+        """Give a column other categories."""
+        self.columns[column.name], self.data[column.name] = column, codes
+        self._distinct.pop(column.name, None)
+
     def values(self, name: Name) -> Floats:
         return self.distinct(name)[0]
 
@@ -157,10 +162,10 @@ class Sample:
         centered = self.target - np.average(self.target, weights=self.weights)
         return (centered / (np.sqrt(np.average(centered**2, weights=self.weights)) or 1))[:, None]
 
-    def extended(self, extra: Table) -> Sample:
-        """With rows of no weight added, and their categories known."""
+    def extended(self, extra: Table, names: Collection[Name]) -> Sample:
+        """With rows of no weight added, and their categories known in the columns of `names`."""
         columns = dict(self.columns)
-        for name in self.features:
+        for name in names:
             if columns[name].is_category:
                 column, values = columns[name], as_coded(columns[name].typed(extra.read(name)))
                 unseen = np.flatnonzero(column.encode(values) == len(column.categories))

@@ -1,0 +1,104 @@
+"""Categories that a fit saw too seldom to keep, and those that it never saw."""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable
+from dataclasses import replace
+from functools import partial
+from itertools import compress
+
+import numpy as np
+
+from tvrepair.blocks import BLOCK
+from tvrepair.errors import InputError, listing, rows, warn
+from tvrepair.table.adapter import Name, Table
+from tvrepair.table.batches import Batch, Source
+from tvrepair.table.columns import RARE, Column
+from tvrepair.table.sample import Sample
+from tvrepair.table.values import ALL, Coded, Codes, Values, as_coded
+
+FEWEST_ROWS = 5  # text that fewer rows share may be about one person, and is not stored
+# Past this share of rare values in a sample, they are counted in the whole table.
+_MOST_FORGOTTEN_UNCOUNTED = 0.05
+# New rows are refused if this share of those that should be known are not, and at least so many.
+_MOST_UNSEEN, _FEWEST_TO_REFUSE = 0.25, 10
+
+
+def forget_rare(source: Source, sample: Sample, names: Collection[Name]) -> None:
+    """In these columns of the sample, let text that few rows share count as never seen."""
+    is_partial = (sample.stands_for > 1).any()
+    copies = sample.copies if is_partial or sample.squares is not None else sample.weights
+    for name in names:
+        column = sample.columns[name]
+        if not column.is_category:
+            continue
+        codes, categories = sample.data[name], column.categories
+        counts = np.bincount(codes, copies, len(categories))
+        is_rare = (counts < FEWEST_ROWS) & [isinstance(value, str) for value in categories]
+        if is_partial and counts[is_rare].sum() > _MOST_FORGOTTEN_UNCOUNTED * counts.sum():
+            is_rare &= source.fold(partial(_counts, column), operator.add)[:-1] < FEWEST_ROWS
+        # Values met once show how often a new row will have one that was never met.
+        share = counts[is_rare | (counts == 1)].sum() / counts.sum()
+        common = list(compress(categories, ~is_rare))
+        codes = np.where(is_rare, len(common), np.cumsum(~is_rare) - 1)[codes]
+        sample.recode(replace(column, categories=common, rare_share=float(share)), codes)
+
+
+def _counts(column: Column, batch: Batch) -> Codes:
+    codes = column.encode(batch.table.read(column.name))
+    return np.bincount(codes, minlength=len(column.categories) + 1)
+
+
+def masked(column: Column, values: Values) -> Values:
+    """The values, with `RARE` for any text that is not among the column's categories."""
+    if not (column.is_category and isinstance(values, Coded)):
+        return values
+    is_known = column.encode(Coded(np.arange(len(values.levels)), values.levels)) < len(
+        column.categories
+    )
+    levels = zip(values.levels, is_known, strict=True)
+    return Coded(
+        values.codes, [v if known or not isinstance(v, str) else RARE for v, known in levels]
+    )
+
+
+def check_unseen(columns: Iterable[Column], table: Table) -> None:
+    """Refuse a table whose categories are largely not the fitted ones, and warn of a few such."""
+    step = table.n_rows // BLOCK + 1  # a long table is judged by evenly spaced rows
+    for column in columns:
+        if not column.categories or column.ruled:  # a rule has its own, stricter, refusal
+            continue
+        values = as_coded(
+            column.typed(table.read(column.name, slice(0, None, step) if step > 1 else ALL))
+        )
+        unknown = len(column.categories)
+        if all(value is None or column.position(value) < unknown for value in values.levels):
+            continue
+        totals = {value: count for value, count in values.totals().items() if value is not None}
+        unseen = {
+            value: count for value, count in totals.items() if column.position(value) == unknown
+        }
+        _judge(column, Counter(unseen), sum(totals.values()), step)
+
+
+def _judge(column: Column, unseen: Counter[Hashable], present: float, step: int) -> None:
+    count, expected = unseen.total(), column.rare_share * present
+    known = {str(value).casefold() for value in column.categories}
+    respelled = sum(own for value, own in unseen.items() if str(value).casefold() in known)
+    is_large = count - expected > _MOST_UNSEEN * (present - expected)
+    by_chance = expected + 4 * np.sqrt(expected) + 3 if expected else 0
+    if count <= by_chance and not (respelled and is_large):
+        return
+    cause = (
+        f"Column {column.name!r} has values that the fit did not see, in "
+        f"{'about ' if step > 1 else ''}{rows(count * step)}, such as "
+        f"{listing(value for value, _ in unseen.most_common(3))}."
+    )
+    if is_large and (count >= _FEWEST_TO_REFUSE or respelled):
+        raise InputError(
+            f"{cause} The promise would not hold for so many. Spell them as at fit "
+            f"({listing(column.categories, 4)}), or refit with such rows."
+        )
+    warn(f"{cause} They are repaired as the rows most like them are.")
