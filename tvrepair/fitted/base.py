@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 
 from tvrepair.discretize.cells import Cells
 from tvrepair.seeds import generator
@@ -121,12 +123,14 @@ class FittedOnCells(Fitted):
         return (self.write(batch.table, to) for batch, to in self.drawn(source, seed, measure))
 
     def repaired_lazily(self, source: Source, seed: int | None) -> Native:
-        # One seed and fixed numbers, so that a partition is the same however it is computed.
+        # One seed, so that a partition is the same however it is computed.
         seed = int(self.stream.integers(1 << 63)) if seed is None else seed
         read = source.read
 
-        def repair(part: Native, fitted: FittedOnCells, number: int) -> Native:
-            batch = read(part, number + 1)
+        def repair(part: Native, fitted: FittedOnCells) -> Native:
+            # Dask renumbers the partitions that are asked for, so each is known by its first rows.
+            hashes = pd.util.hash_pandas_object(part.head(64)[fitted.roles.features])
+            batch = read(part, 1 + zlib.crc32(hashes.to_numpy().tobytes()))
             fitted.check(batch.table)
             return fitted.write(batch.table, fitted.draw(batch, seed))
 

@@ -198,7 +198,7 @@ class Source:
         return make_meta(self.X)
 
     def map_partitions(self, work: Callable[..., Native], shared: object, empty: Native) -> Native:
-        """A Dask table of `work(partition, shared, number)`, with the columns of `empty`."""
+        """A Dask table of `work(partition, shared)`, with the columns of `empty`."""
         from dask import delayed
         from dask.dataframe.utils import has_known_categories
 
@@ -207,13 +207,10 @@ class Source:
             if not has_known_categories(like[name]):
                 empty[name] = like[name]
 
-        def numbered(part: Native, shared: object, partition_info: Mapping[str, int]) -> Native:
-            return work(part, shared, partition_info["number"])
-
         # Only a table mapped from the input stays aligned with it, so that a column of one can be
         # assigned to the other. One made from delayed partitions may be split elsewhere.
         return self.X[self._needed].map_partitions(
-            numbered, delayed(shared, traverse=False), meta=empty, enforce_metadata=False
+            work, delayed(shared, traverse=False), meta=empty, enforce_metadata=False
         )
 
     def batches(self) -> Iterator[Batch]:
