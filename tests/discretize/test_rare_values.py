@@ -27,9 +27,9 @@ def test_the_score_keeps_its_direction_when_the_sample_misses_a_label(sampled):
 
 def test_a_sparse_category_is_no_identifier(sampled):
     X, _ = people(20_000)
-    X["note"] = np.where(X.index < 400, (X.index % 100).astype(str), None)
+    X["note"] = np.where(X.index < 400, "N" + (X.index % 100).astype(str), None)
     assert TVRepair("sex").fit(X).cells_.hidden == []
-    X["note"] = np.where(X.index < 400, X.index.astype(str), None)
+    X["note"] = np.where(X.index < 400, "N" + X.index.astype(str), None)
     assert TVRepair("sex").fit(X).cells_.hidden == ["note"]
 
 

@@ -1,6 +1,7 @@
 import datetime as dt
 import os
 import uuid
+from collections import Counter
 from decimal import Decimal
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tvrepair import TVRepair
+from tvrepair import SwapRepair, TVRepair
 from tvrepair.errors import InputError
 from tvrepair.io.read import open_table
 from tvrepair.io.write import write_repaired
@@ -55,6 +56,11 @@ def test_values_and_types_come_back_exactly(kind, tmp_path):
     for fair in (written, repair.fit_transform(table)):
         assert fair.schema.types == expected.schema.types
         assert fair.to_pydict() == expected.to_pydict()
+    swap = SwapRepair("g", keep=["kept"])
+    written = pq.read_table(repaired(path, tmp_path / "out.parquet", swap, ["kept"]))
+    for fair in (written, swap.fit_transform(table)):
+        assert fair.schema.types == expected.schema.types
+        assert Counter(fair["x"].to_pylist()) == Counter(column.to_pylist())
 
 
 def test_polars_keeps_its_widest_integers():

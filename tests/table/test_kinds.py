@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from tvrepair import TVRepair, load
+from tvrepair import SwapRepair, TVRepair, load
 from tvrepair.errors import InputError, RepairWarning
 from tvrepair.io.read import open_table
 from tvrepair.table.adapter import as_table
@@ -216,6 +216,29 @@ def test_a_repair_serves_text_and_numbers_alike(convert):
         outputs.append(pa.table(numbers).to_pandas())
         assert pa.table(words).to_pydict() == outputs[0].astype(str).to_dict("list")
     assert outputs[0].equals(outputs[1])
+
+
+def test_a_swap_moves_values_as_they_are_spelled_and_matches_them_as_what_they_mean():
+    text = table(list(map(QUANTITIES["kilos"], AMOUNTS)))
+    spelled, plain = (
+        SwapRepair("g", random_state=0).fit_transform(X).x
+        for X in (text, text.assign(x=np.divide(AMOUNTS, 500)))
+    )
+    assert sorted(spelled) == sorted(text.x)
+    assert spelled.str.removesuffix(" kg").astype(float).equals(plain)
+
+
+@pytest.mark.parametrize("repair", [TVRepair("g", rho=1), SwapRepair("g")])
+def test_dask_keeps_dates_and_decimals_that_are_objects(repair):
+    import dask
+    import dask.dataframe as dd
+
+    X = table([dt.date(2020, 1, 1 + row % 2) for row in range(ROWS)])
+    X["other"] = [Decimal(f"{row % 2}.10") for row in range(ROWS)]
+    with dask.config.set({"dataframe.convert-string": False}):
+        parts = dd.from_pandas(X, npartitions=3)
+    fair = repair.fit_transform(parts).compute()
+    assert set(fair.itertuples(index=False)) == set(X[["x", "other"]].itertuples(index=False))
 
 
 def test_codes_among_words_match_numbers():

@@ -24,7 +24,6 @@ from tvrepair.table.values import ALL, Coded, Codes, Rows, Values, as_series, fr
 Name: TypeAlias = Any  # whatever labels a column: a string, a position, a tuple
 Native: TypeAlias = Any  # a table in the user's container
 
-_OBJECT = np.dtype(object)
 _GLIMPSE = 100  # rows that show what a column of objects holds
 
 
@@ -163,7 +162,9 @@ class Table:
         # identity. The list of dtypes keeps their ids from being reused.
         dtypes, labels = self.native.dtypes.tolist(), self.native.columns
         ids = [id(dtype) for dtype in dtypes if isinstance(dtype, pd.CategoricalDtype)]
-        objects = [name for name, dtype in zip(self.names, dtypes, strict=True) if dtype == _OBJECT]
+        objects = [
+            name for name, dtype in zip(self.names, dtypes, strict=True) if _is_object(dtype)
+        ]
         return (
             ids,
             dtypes,
@@ -259,8 +260,12 @@ def _unwrapped(series: pd.Series) -> Native:
     return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
 
 
+def _is_object(dtype: Native) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind == "O"
+
+
 def _holds_text(array: Native) -> bool | None:
-    if array.dtype != _OBJECT:
+    if not _is_object(array.dtype):
         return pd.api.types.is_string_dtype(array.dtype)
     present = [value for value in array[:_GLIMPSE] if plain(value) is not None]
     kinds = {isinstance(value, str) for value in present}

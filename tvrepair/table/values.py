@@ -205,7 +205,7 @@ def from_pandas(array: np.ndarray | ExtensionArray) -> Values:
     """The values of an array of NumPy or pandas."""
     dtype = array.dtype
     if isinstance(array, pd.Categorical):
-        if len(array) < len(dtype.categories):
+        if len(dtype.categories) > max(len(array), 100):  # a few rows need not list them all
             return as_coded(np.fromiter(array, object, len(array)))
         return Coded(array.codes, [*dtype.categories.tolist(), None])
     if dtype.kind == "c":
