@@ -71,7 +71,7 @@ def compare(
     >>> found.rows_unchanged, found.columns["hours"].gap.after
     (0.75, 0.0)
     >>> print(found.lost["hours"])
-    1 value, held by 25.0% of rows, such as all above 40 (25.0%)
+    1 value, held by 25.0% of rows: all above 40 (25.0%)
     """
     comparer = Comparer(
         X,

@@ -69,7 +69,8 @@ class GroupComparison:
 
 @dataclass(frozen=True)
 class Person:
-    """One real row, as text, by column. `row` is its position in the table, from 0."""
+    """One real row, as text, by column. `row` is its position in the table, from 0; the words
+    count from 1."""
 
     row: int
     group: str | None
@@ -185,7 +186,7 @@ def losses_in_words(lost: Mapping[Name, Lost], constant: list[Name]) -> list[Blo
     if constant:
         lines.append(f"Made constant: {listing(constant)}.")
     if lost:
-        lines.append("Values that are lost:")
+        lines.append("Values that are lost, and the commonest of them:")
     worst = sorted(lost, key=lambda name: -lost[name].share)
     lines += [f"- {name}: {lost[name]}" for name in worst[:_MOST_LOSSES]]
     if worst[_MOST_LOSSES:]:
@@ -200,4 +201,4 @@ def _person_in_words(person: Person) -> str:
         if person.before.get(name) != person.after.get(name)
     ]
     group = "" if person.group is None else f" ({person.group})"
-    return f"Row {person.row:,}{group}: {'; '.join(changes) or 'unchanged'}"
+    return f"Row {person.row + 1:,}{group}: {'; '.join(changes) or 'unchanged'}"

@@ -6,13 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tvrepair.analysis import original
+from tvrepair.analysis.comparison import losses_in_words
+from tvrepair.discretize.bars import Lost
 from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.rules import same
 from tvrepair.discretize.sizing import MOST_ERROR, sampling_error
-from tvrepair.display import Block, Displayed
-from tvrepair.errors import listing
+from tvrepair.display import Block, Displayed, percent
+from tvrepair.errors import listing, rows
 from tvrepair.fitted.repair import FittedRepair
 from tvrepair.repair.populations import Gaps
+from tvrepair.table.adapter import Name
+
+_ROUNDING = 1e-4  # a TV is printed to this
 
 
 @dataclass(frozen=True)
@@ -39,9 +45,19 @@ class Move:
 
 @dataclass(frozen=True)
 class Summary(Displayed):
-    """TVs are the worst over the pairs that the promise compares. `tv_written` is None until rows
-    have been written. `rewritten` is the share of rows that differ from their cell's
-    representative."""
+    """What a repair on cells promises for the fitted rows, and what it does to them.
+
+    Attributes
+    ----------
+    tv_before, tv_planned, tv_written : the worst TV on the cells, over the pairs that the promise
+        compares. The last is None until rows have been written.
+    widest_column : an original column whose own TV is above `tv_before`, with that TV
+    rewritten : the share of rows that differ from their cell's representative
+    rows_unchanged, values_unchanged : about what share comes back as it was in the original table;
+        None for a model of saved format 1 that did not record it
+    lost, constant : the values that the cells erase, and the columns that are left with one value
+    sampled : the rows on which the original table was measured, if not all
+    """
 
     promise: str
     rho: float
@@ -52,46 +68,65 @@ class Summary(Displayed):
     tv_before: float
     tv_planned: float
     tv_written: float | None
+    widest_column: tuple[Name, float] | None
     moved: float
     change: float
     rewritten: float
+    rows_unchanged: float | None
+    values_unchanged: float | None
+    lost: dict[Name, Lost]
+    constant: list[Name]
+    sampled: int | None
     groups: list[GroupSummary]
     moves: list[Move]
     notes: list[str]
 
     def blocks(self) -> list[Block]:
         written = "" if self.tv_written is None else f", {self.tv_written:.4f} in the rows written"
-        rest = (
-            "The others come back untouched."
-            if not self.rewritten
-            else "Moved or not, a row comes back as its cell's representative, which alters "
-            f"{self.rewritten:.0%} of rows."
-        )
         rates = "acceptance rates" if self.deterministic else "expected acceptance rates"
         blocks: list[Block] = [
-            f"Repaired {self.rows:,} rows on {self.cells:,} "
-            f"{self.discretizer} cells, at rho = {self.rho:g}.",
-            f"On these rows, no model's {rates} differ by more than "
-            f"{self.tv_planned:.4f} between {self.promise}.",
-            f"Total variation (TV): {self.tv_before:.4f} before, {self.tv_planned:.4f} "
-            f"planned{written}.",
-            f"{self.moved:.1%} of rows move to another cell. {rest}",
-            [
-                ["Group", "Rows", "Share", "Moved", "Sampling error"],
-                *(
-                    [g.name, f"{g.rows:,}", f"{g.share:.1%}", f"{g.moved:.1%}", f"{g.error:.3f}"]
-                    for g in self.groups
-                ),
-            ],
+            f"Repaired {self.rows:,} rows on {self.cells:,} {self.discretizer} cells, at rho = "
+            f"{self.rho:g}.",
+            f"On these rows, no model's {rates} differ by more than {self.tv_planned:.4f} between "
+            f"{self.promise}, if it reads only the repaired columns.",
+            f"Total variation (TV) on the cells: {self.tv_before:.4f} before, "
+            f"{self.tv_planned:.4f} planned{written}.",
         ]
+        if self.widest_column:
+            name, tv = self.widest_column
+            blocks.append(
+                f"The original table's TV is larger: the column {name!r} alone has "
+                f"{'about ' if self.sampled else ''}{tv:.4f}."
+            )
+        grid = [["Group", "Rows", "Share", "Moved", "Sampling error"]]
+        for g in self.groups:
+            grid.append(
+                [g.name, f"{g.rows:,}", percent(g.share), percent(g.moved), f"{g.error:.3f}"]
+            )
+        blocks += [self._changes(), *losses_in_words(self.lost, self.constant), grid]
         if self.moves:
             blocks.append("The largest moves:")
         for move in self.moves:
             blocks.append(
-                f"- {move.share:.1%} of {move.group}, where {move.source}: "
+                f"- {percent(move.share)} of {move.group}, where {move.source}: "
                 f"{'; '.join(move.changes)}"
             )
         return blocks + [f"Note: {note}" for note in self.notes]
+
+    def _changes(self) -> str:
+        moved = f"{percent(self.moved)} of rows move to another cell."
+        if self.discretizer == "score":
+            return f"{moved} Moved or not, a row comes back as a score in place of its columns."
+        if not self.rewritten:
+            return f"{moved} The others come back untouched."
+        moved += " Moved or not, a row comes back as its cell's representative"
+        if self.rows_unchanged is None or self.values_unchanged is None:
+            return f"{moved}, which alters {percent(self.rewritten)} of rows."
+        sample = f", in a sample of {self.sampled:,} rows" if self.sampled else ""
+        return (
+            f"{moved}. So about {percent(self.rows_unchanged)} of rows and "
+            f"{self.values_unchanged:.0%} of values are as in the original table{sample}."
+        )
 
 
 def summarize(fitted: FittedRepair, most_moves: int = 5) -> Summary:
@@ -111,6 +146,11 @@ def summarize(fitted: FittedRepair, most_moves: int = 5) -> Summary:
         for g, name in enumerate(fitted.compared.titles)
     ]
     before = fitted.parity.gaps(on_cells.counts)
+    rows_unchanged = values_unchanged = None
+    if original.is_known(fitted):
+        rows_unchanged, by_column = original.unchanged(fitted)
+        values_unchanged = float(np.mean(list(by_column.values())))
+    sampled = fitted.detail.sampled if fitted.detail else None
     return Summary(
         promise=fitted.parity.promise,
         rho=plan.rho,
@@ -121,9 +161,15 @@ def summarize(fitted: FittedRepair, most_moves: int = 5) -> Summary:
         tv_before=before.worst,
         tv_planned=plan.disparity,
         tv_written=None if written is None else written.worst,
+        widest_column=original.widest_column(fitted, before.worst + _ROUNDING),
         moved=float(histogram.shares @ plan.moved),
         change=plan.change,
         rewritten=fitted.rewritten,
+        rows_unchanged=rows_unchanged,
+        values_unchanged=values_unchanged,
+        lost=original.lost_values(fitted),
+        constant=original.made_constant(fitted),
+        sampled=None if sampled is None else int(sampled.sum()),
         groups=groups,
         moves=largest_moves(fitted, most_moves),
         notes=_notes(fitted, groups, before),
@@ -215,6 +261,10 @@ def _notes(fitted: FittedRepair, groups: list[GroupSummary], before: Gaps) -> li
             f"In {len({stratum for _, stratum in before.absent}):,} values of the given columns, "
             f"{listing(absent)} had no rows and so was not compared."
         )
+    if blank := fitted.groups.missing_rows:
+        is_skipped = fitted.groups.missing_group == "skip"
+        fate = "repaired, but outside the promise" if is_skipped else "compared as '(missing)'"
+        notes.append(f"The group is missing in {rows(blank)}: {fate}.")
     if cells.hidden:
         notes.append(f"{listing(cells.hidden)}: identifies rows, so it comes back as a constant.")
     if roles.keep:

@@ -119,10 +119,12 @@ class TransferCheck(Displayed):
                 + ("" if seen is None else f" and {seen:.3f} on the target")
                 + f". This shift allows it at most {self.model.bound:.3f}."
             )
-        lines += [self._tolerance_line(), self._conditions()]
+        lines += [self._tolerance_line(), self.conditions]
         return [*lines, TRAINING_ROWS] if self.has_training_rows else lines
 
-    def _conditions(self) -> str:
+    @property
+    def conditions(self) -> str:
+        """What the bounds need, in plain words."""
         shift = (
             "A shift is measured from the fitted rows, so a budget must cover their sampling error."
         )

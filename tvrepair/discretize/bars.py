@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from tvrepair.discretize.parts import cut
 from tvrepair.display import counted, percent
 from tvrepair.table.columns import Column
+from tvrepair.table.rare import FEWEST_ROWS
 from tvrepair.table.values import Codes, Floats
 
 MOST_DRAWN = 12
 _MOST_CATEGORIES = 100  # on more, the distance between two groups would be mostly chance
 _MOST_NAMED = 5
-_FEWEST_ROWS = 5  # text that fewer rows share may be about one person, so it is never written
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Bars:
         """Ranges of near equal mass, or else categories from the commonest down."""
         if column.is_category:
             missing = values == column.positions.get(None, -1)
-            named = missing | (rows >= _FEWEST_ROWS)
+            named = missing | (rows >= FEWEST_ROWS)
             order = np.lexsort((-mass, ~missing, ~named))
             shown = int(named.sum())
             if len(values) > MOST_DRAWN:
@@ -91,27 +91,29 @@ class Lost:
     ) -> Lost:
         """`kept` marks the values that the output has."""
         share = np.where(kept, 0, mass / mass.sum())
-        named = np.flatnonzero(~kept & (rows >= _FEWEST_ROWS))
-        named = named[np.argsort(-share[named], kind="stable")[:_MOST_NAMED]]
-        commonest = {column.show(values[at]): float(share[at]) for at in named}
+        is_named = ~kept & (rows >= FEWEST_ROWS)
         count, below, above = int(np.count_nonzero(~kept)), None, None
         left = values[kept & (values == values)]
-        if len(left) and not column.is_category:
-            if under := float(share[values < left[0]].sum()):
-                below = column.show(left[0]), under
-            if over := float(share[values > left[-1]].sum()):
-                above = column.show(left[-1]), over
+        if len(left) > 1 and not column.is_category:
+            is_below, is_above = values < left[0], values > left[-1]
+            is_named &= ~(is_below | is_above)
+            if is_below.any():
+                below = column.show(left[0]), float(share[is_below].sum())
+            if is_above.any():
+                above = column.show(left[-1]), float(share[is_above].sum())
+        named = np.flatnonzero(is_named)
+        named = named[np.argsort(-share[named], kind="stable")[:_MOST_NAMED]]
+        commonest = {column.show(values[at]): float(share[at]) for at in named}
         return cls(count, float(share.sum()), float(share.max()), commonest, below, above)
 
+    @property
+    def examples(self) -> list[tuple[str, float]]:
+        """The ends of the range that are gone, and then the commonest values, with their shares."""
+        sides = ("below", self.below), ("above", self.above)
+        ends = [(f"all {side} {end[0]}", end[1]) for side, end in sides if end]
+        return [*ends, *self.commonest.items()]
+
     def __str__(self) -> str:
-        parts = [
-            f"all {side} {end[0]} ({percent(end[1])})"
-            for side, end in (("below", self.below), ("above", self.above))
-            if end
-        ]
-        parts += [f"{value} ({percent(share)})" for value, share in self.commonest.items()]
         held = f"{counted(self.count, 'value')}, held by {percent(self.share)} of rows"
-        if not parts:
-            return held
-        such = ":" if len(self.commonest) == self.count == len(parts) else ", such as"
-        return f"{held}{such} {'; '.join(parts)}"
+        examples = "; ".join(f"{value} ({percent(share)})" for value, share in self.examples)
+        return f"{held}: {examples}" if examples else held

@@ -22,13 +22,12 @@ from tvrepair.discretize.parts import (
     split_combinations,
 )
 from tvrepair.discretize.refinement import Refinement
-from tvrepair.discretize.rules import ColumnRule, same
+from tvrepair.discretize.rules import ColumnRule
 from tvrepair.errors import InputError, listing
 from tvrepair.nearest import Neighbours
 from tvrepair.table.adapter import Name, Table
 from tvrepair.table.batches import Batch
 from tvrepair.table.columns import Column, Encoded
-from tvrepair.table.sample import Sample
 from tvrepair.table.values import (
     ALL,
     Codes,
@@ -279,18 +278,6 @@ class Cells:
             return total
 
         return price
-
-    def rewritten(self, sample: Sample) -> float:
-        """The share of rows that differ from their cell's representative."""
-        if self.hidden or self.derived:
-            return 1.0
-        if self.kind == "exact":
-            return 0.0
-        own = self.find(sample.data).clip(0, len(self) - 1)
-        kept = np.ones(len(sample), bool)
-        for name, values in self.encoded.items():
-            kept &= same(sample.data[name], values[own])
-        return float(np.average(~kept, weights=sample.weights))
 
     def listed_moves(self, rule: ColumnRule) -> dict[object, list[object]]:
         """A rule that lists its moves, as a mapping from each value to those it may become."""

@@ -12,6 +12,7 @@ from tvrepair.analysis.evaluation import Evaluation, evaluate
 from tvrepair.analysis.explanation import explain
 from tvrepair.analysis.frontier import Frontier, trace
 from tvrepair.analysis.held_out import HeldOut
+from tvrepair.analysis.original import warn_if_erased
 from tvrepair.analysis.summary import Summary, summarize
 from tvrepair.analysis.transfer_check import check_transfer
 from tvrepair.analysis.transfer_report import TransferCheck
@@ -212,6 +213,8 @@ class TVRepair(RepairOnCells[FittedRepair]):
         source = source.matched(options.roles, options.groups)
         (self.fitted_,) = FittedRepair.counted(source, options, seed).solved([self.rho])
         self.fitted_.start_stream(seed)
+        if not source.has_y:
+            warn_if_erased(self.fitted_)
         return source
 
     def with_rho(self, rho: float) -> Self:

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from tvrepair.blocks import take
 from tvrepair.bounds.overlap import Probes
+from tvrepair.discretize.detail import Detail
 from tvrepair.discretize.fit import fit_cells, sample_for_cells
 from tvrepair.discretize.options import Options
 from tvrepair.discretize.tally import Tally, count_rows
@@ -81,6 +82,7 @@ class FittedRepair(FittedOnCells):
     key : what makes the draws for `row_ids` this repair's own
     written : the gaps between the rows last written and measured
     probes : what recognizes the fitted rows in another table; None where a row stood for many
+    detail : the original table in brief; None for exact cells, and from saved format 1
     """
 
     labels: Labels | None
@@ -91,6 +93,7 @@ class FittedRepair(FittedOnCells):
     solution: RepairPlan | None = None
     written: Gaps | None = None
     probes: Probes | None = None
+    detail: Detail | None = None
 
     @classmethod
     def counted(cls, source: Source, options: Options, seed: int | None) -> FittedRepair:
@@ -99,7 +102,11 @@ class FittedRepair(FittedOnCells):
         sample = drawn.merged()
         cells, tally = fit_cells(source, sample, options)
         key = int(generator("key", seed).integers(1 << 63))
-        rewritten = cells.rewritten(sample)
+        detail, rewritten = None, 1.0 if cells.hidden else 0.0
+        if cells.kind != "exact":
+            parity = Parity(options.constraint, label_shift=options.label_shift)
+            detail = Detail.of(sample, cells, by_label=parity.needs_labels)
+            rewritten = detail.rewritten
         # In a table of frequencies every row is different, and yet the next table has them all.
         is_summed = not options.survey_weights and source.sides["sample_weight"] is not None
         probes = None if is_summed else probes_of(drawn, cells)
@@ -113,6 +120,7 @@ class FittedRepair(FittedOnCells):
             rewritten,
             key,
             probes=probes,
+            detail=detail,
         )
 
     def solved(self, rhos: Sequence[float]) -> list[FittedRepair]:

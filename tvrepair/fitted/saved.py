@@ -8,9 +8,11 @@ from dataclasses import fields, is_dataclass
 import numpy as np
 
 from tvrepair.bounds.overlap import Probes
+from tvrepair.discretize.bars import Lost
 from tvrepair.discretize.boosting import Forest
 from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.decision import Tree
+from tvrepair.discretize.detail import Detail, Kept, Spread
 from tvrepair.discretize.options import Options
 from tvrepair.discretize.parts import Bins, Part, Pools
 from tvrepair.discretize.refinement import Likeness, Refinement
@@ -77,6 +79,7 @@ def _encode_repair(fitted: FittedRepair) -> Fields:
         "plan": _fields(fitted.plan),
         "written": fitted.written and _fields(fitted.written),
         "probes": fitted.probes and _fields(fitted.probes),
+        "detail": fitted.detail and _encode_detail(fitted.detail),
     }
 
 
@@ -105,7 +108,31 @@ def _decode_repair(roles: Roles, groups: Groups, saved: Fields) -> FittedRepair:
         solution=plan,
         written=saved["written"] and Gaps(**saved["written"]),
         probes=probes,
+        detail=_decode_detail(saved["detail"], shape) if saved.get("detail") else None,
     )
+
+
+def _encode_detail(detail: Detail) -> Fields:
+    kept = detail.kept.items()
+    return _fields(detail) | {
+        "spreads": {name: _fields(spread) for name, spread in detail.spreads.items()},
+        "kept": {name: _fields(own) | {"lost": _fields(own.lost)} for name, own in kept},
+    }
+
+
+def _decode_detail(saved: Fields, shape: tuple[int, int]) -> Detail:
+    spreads = {name: Spread(**own) for name, own in saved["spreads"].items()}
+    kept = {
+        name: Kept(**own | {"lost": Lost(**own["lost"])}) for name, own in saved["kept"].items()
+    }
+    detail = Detail(**saved | {"spreads": spreads, "kept": kept})
+    sums = [detail.mass, detail.whole, *(own.same for own in kept.values())]
+    _require(all(own.shape == shape for own in sums), "original table's counts and cells")
+    for name, own in kept.items():
+        counts, outputs = spreads[name].counts, spreads[name].outputs
+        fits = outputs is not None and outputs.shape == own.common.shape == shape[1:]
+        _require(fits and len(counts) == shape[0], "original table's columns and cells")
+    return detail
 
 
 def _encode_private(fitted: FittedPrivate) -> Fields:

@@ -1,20 +1,20 @@
-"""A fitted repair column by column and group by group, from its counts alone."""
+"""Each column's distribution by group, before and after, in the form that the report draws."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from tvrepair.discretize.rules import same
+from tvrepair.analysis import original
+from tvrepair.analysis.comparison import Comparison
+from tvrepair.discretize.bars import drawn
+from tvrepair.discretize.detail import on_bars
 from tvrepair.fitted.repair import FittedRepair
-from tvrepair.histogram import pairwise_tv
-from tvrepair.repair.populations import Gaps, push
-from tvrepair.report.bars import Bars
+from tvrepair.repair.populations import Gaps
 from tvrepair.table.values import Floats
 
-MOST_BARS = 10
 MOST_LABELS = 3
 MOST_FLOWS = 3
 
@@ -49,64 +49,93 @@ class Flow(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """One column. `before` and `after` are the largest TV between two groups over its bars, and
-    `changed` is the share of all rows in which a move alters it. `flows` has a list a group."""
+    """One column. A figure is None, and a list empty, where there is nothing to show.
+
+    `before` and `after` are the largest TV between two groups. `means` has each group's, before
+    and after, and `flows` has a list for each group.
+    """
 
     name: str
     labels: list[str]
-    views: list[View]
-    before: float
-    after: float
-    changed: float
-    flows: list[list[Flow]]
+    unchanged: float | None
+    before: float | None
+    after: float | None = None
+    views: list[View] = field(default_factory=list)
+    means: list[tuple[float | None, float | None]] = field(default_factory=list)
+    flows: list[list[Flow]] = field(default_factory=list)
 
 
-def profile_columns(fitted: FittedRepair) -> list[Profile]:
-    """Every repaired column, starting with the one that set the groups furthest apart."""
-    cells, compared = fitted.cells, _compared_rows(fitted)
-    pooled = np.bincount(cells.homes, fitted.histogram.cell_counts.sum(axis=0))
-    sizes = fitted.parity.pooled(fitted.histogram.sizes)
-    attributes = fitted.parity.compared_attributes(len(fitted.groups.names))
-    pairs = attributes[:, None] == attributes
+def profiles_of_tables(comparison: Comparison) -> list[Profile]:
+    """Every column that has bars, starting with the widest gap, or else the largest shift."""
+    ranked = []
+    for name, column in comparison.columns.items():
+        if column.shift is None:
+            continue
+        shifts, gap = column.by_group or [column.shift], column.gap
+        before, after = np.array([[own.before, own.after] for own in shifts]).swapaxes(0, 1)
+        has_means = column.shift.mean_before is not None
+        profile = Profile(
+            str(name),
+            column.bars,
+            column.unchanged,
+            before=gap.before if gap else None,
+            after=gap.after if gap else None,
+            views=[View(None, before, after)],
+            means=[(own.mean_before, own.mean_after) for own in shifts] if has_means else [],
+        )
+        ranked.append((gap.before if gap else column.shift.tv, profile))
+    return [profile for _, profile in sorted(ranked, key=lambda pair: -pair[0])]
+
+
+def profiles_of_repair(fitted: FittedRepair) -> list[Profile]:
+    """Every column that is read or written, starting with the widest gap. "After" is the plan."""
+    pooled, repaired = fitted.parity.pooled, original.counts_through(fitted, fitted.plan.kernels)
+    unchanged = original.unchanged(fitted)[1] if original.is_known(fitted) else {}
     groups, sources, targets, mass = fitted.flows()
-    shares = mass / sizes[groups]
-    profiles = []
-    for name, encoded in cells.encoded.items():
-        bars = Bars.of(cells.columns[name], encoded, pooled, MOST_BARS)
-        views = [View(label, *map(bars.shares, pair)) for label, pair in compared.items()]
-        size = len(bars.labels)
-        slots = (groups * size + bars.codes[sources]) * size + bars.codes[targets]
-        flows = np.bincount(slots, shares, len(sizes) * size**2).reshape(-1, size, size)
+    sizes, profiles = pooled(fitted.histogram.sizes), []
+    for key, spread in original.spreads(fitted).items():
+        name, labels, gap = str(key), spread.labels, original.column_gap(fitted, spread.counts)
+        if spread.outputs is None:
+            profiles.append(Profile(name, labels, unchanged.get(key), gap))
+            continue
+        after = on_bars(repaired, spread.outputs, spread.counts.shape[1])
+        views = [
+            View(
+                label,
+                *(drawn(_of_label(pooled(own), label), labels) for own in (spread.counts, after)),
+            )
+            for label in _compared_labels(fitted)
+        ]
+        bars = spread.outputs.clip(0, len(labels) - 1)
+        shares = np.zeros((len(sizes), len(labels), len(labels)))
+        np.add.at(shares, (groups, bars[sources], bars[targets]), mass / sizes[groups])
         profiles.append(
             Profile(
-                str(name),
-                bars.labels,
-                views,
-                before=max(pairwise_tv(view.before)[pairs].max() for view in views),
-                after=max(pairwise_tv(view.after)[pairs].max() for view in views),
-                changed=mass @ ~same(encoded[sources], encoded[targets]) / sizes.sum(),
-                flows=[_largest(str(name), bars.labels, own) for own in flows],
+                name,
+                labels,
+                unchanged.get(key),
+                before=gap,
+                after=original.column_gap(fitted, after),
+                views=views,
+                flows=[_largest(name, labels, own) for own in shares],
             )
         )
-    return sorted(profiles, key=lambda profile: -profile.before)
+    return sorted(profiles, key=lambda profile: -(profile.before or 0))
 
 
-def _compared_rows(fitted: FittedRepair) -> dict[int | None, tuple[Floats, Floats]]:
-    """Counts (groups, cells) before and after, for the commonest labels that the promise splits."""
-    parity, histogram = fitted.parity, fitted.histogram
-    counts: dict[int | None, Floats] = {None: histogram.cell_counts}
+def _compared_labels(fitted: FittedRepair) -> list[int | None]:
+    """The commonest labels that the promise compares apart, or None for all rows together."""
+    parity = fitted.parity
     if parity.constraint == "equal_opportunity":
-        counts = {parity.positive: histogram.counts[..., parity.positive]}
-    elif parity.constraint == "equalized_odds":
-        commonest = np.argsort(-histogram.counts.sum(axis=(0, 1)), kind="stable")[:MOST_LABELS]
-        counts = {label: histogram.counts[..., label] for label in sorted(commonest.tolist())}
-    return {
-        label: (
-            parity.pooled(push(own, fitted.unmoved)),
-            parity.pooled(push(own, fitted.plan.kernels)),
-        )
-        for label, own in counts.items()
-    }
+        return [parity.positive]
+    if parity.constraint == "equalized_odds":
+        totals = fitted.tally.counts.sum(axis=(0, 1))
+        return sorted(np.argsort(-totals, kind="stable")[:MOST_LABELS].tolist())
+    return [None]
+
+
+def _of_label(counts: Floats, label: int | None) -> Floats:
+    return counts.sum(axis=2) if label is None else counts[..., label]
 
 
 def _largest(name: str, labels: list[str], shares: Floats) -> list[Flow]:
@@ -121,7 +150,7 @@ def _largest(name: str, labels: list[str], shares: Floats) -> list[Flow]:
 
 def largest_flows(profiles: list[Profile], group: int) -> list[Flow]:
     """The changes of one column's value that most of a group's rows undergo."""
-    flows = (flow for profile in profiles for flow in profile.flows[group])
+    flows = (flow for profile in profiles if profile.flows for flow in profile.flows[group])
     return sorted(flows, reverse=True)[:MOST_FLOWS]
 
 
