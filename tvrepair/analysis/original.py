@@ -61,9 +61,9 @@ def widest_column(fitted: FittedRepair, beyond: float) -> tuple[Name, float] | N
         gap = column_gap(fitted, spread.counts)
         if name in fitted.roles.given or gap <= beyond:
             continue
-        # In a sample, two groups that are alike differ by the errors of both.
+        # In a sample, two groups that are alike differ by up to about three times the error.
         counts = fitted.parity.pooled(spread.counts.sum(axis=2))
-        if sampled is None or gap > 2 * sampling_error(counts, fitted.parity.pooled(sampled)):
+        if sampled is None or gap > 3 * sampling_error(counts, fitted.parity.pooled(sampled)):
             widest, beyond = (name, gap), gap
     return widest
 
