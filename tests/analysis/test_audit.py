@@ -1,5 +1,6 @@
 import json
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,7 +9,7 @@ from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
 
 from tests.tables import people, wide, written_tv
-from tvrepair import TVRepair, audit
+from tvrepair import SwapRepair, TVRepair, audit
 
 
 def test_sizes_rates_and_tv_match_pandas():
@@ -73,3 +74,67 @@ def test_the_audit_follows_the_constraint(options):
     table, y = (X.assign(cause=cause), None) if "given" in options else (X, cause)
     within = audit(table, y, sensitive="g", **options)
     assert within.tv < 0.05 and within.adversary_auc < 0.53
+
+
+@pytest.mark.parametrize("distinct_columns", [1, 20])
+def test_the_noise_is_the_tv_that_a_coin_gives(distinct_columns):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(np.tile(random.integers(0, 10, (400, distinct_columns)), 20)[:, :20])
+    coins = [random.permutation(400) % 2 for _ in range(12)]
+    tossed = [max(written_tv(X[c], coin) for c in range(distinct_columns)) for coin in coins]
+    noise = audit(X.add_prefix("c"), sensitive=coins[0]).noise
+    assert noise == pytest.approx(np.mean(tossed), rel=0.2)
+
+
+def test_the_noise_is_the_same_for_a_sorted_table_in_parts_and_for_frequencies():
+    X = people(4000)[0].sort_values("sex", ignore_index=True)
+    summed = X.value_counts().reset_index()
+    expected = pytest.approx(audit(X, sensitive="sex").noise, rel=0.3)
+    assert audit(dd.from_pandas(X, npartitions=8), sensitive="sex").noise == expected
+    found = audit(summed, sensitive="sex", sample_weight="count", weight_kind="frequency")
+    assert found.noise == expected
+
+
+@pytest.mark.filterwarnings("ignore:.*identify rows")
+@pytest.mark.parametrize("spelling", ["{name} {row}x", "x{row}@{name}", "{name}", "{few}"])
+def test_a_column_of_many_values_that_fixes_the_group_is_found(spelling):
+    random = np.random.default_rng(0)
+    names = ["".join(letters) for letters in random.choice(list("abcdefgh"), (400, 8))]
+    picks = random.integers(0, 400, 2000)
+    text = [
+        spelling.format(name=names[pick], row=random.integers(10**9), few=names[pick % 150])
+        for pick in picks
+    ]
+    found = audit(
+        pd.DataFrame({"g": picks % 2, "who": text, "x": np.arange(2000) % 5}), sensitive="g"
+    )
+    assert found.tv > 0.7 and found.columns[0][0] == "who"
+
+
+@pytest.mark.filterwarnings("ignore:.*identify rows")
+def test_a_harmless_id_changes_nothing():
+    X = people()[0]
+    found = audit(X.assign(id=range(2000), code=[f"k{n}z" for n in range(2000)]), sensitive="sex")
+    assert found.tv == audit(X, sensitive="sex").tv and found.identifiers == ["id", "code"]
+
+
+def test_a_stray_group_is_named_and_the_largest_classes_are_shown():
+    X = people()[0]
+    clean = audit(X[1:], sensitive="sex").tv
+    X.loc[0, "sex"] = "?"
+    text = str(audit(X, np.minimum(np.arange(2000) % 20, 9), sensitive="sex"))
+    assert "'?' (1 row)" in text and "`groups`" in text and f"TV is {clean:.4f}" in text
+    assert "Label 9" in text and "4 more" in text
+
+
+def test_a_dask_table_is_audited_with_the_groups_beside_it():
+    X = people()[0]
+    lazy = dd.from_pandas(X, npartitions=3)
+    assert audit(lazy.drop(columns="sex"), sensitive=lazy.sex).tv == audit(X, sensitive="sex").tv
+    assert audit(TVRepair("sex").fit_transform(lazy), sensitive=lazy.sex).tv < 0.03
+
+
+def test_a_swapped_table_is_near_its_noise():
+    X, y = wide()
+    found = audit(SwapRepair("sex", random_state=0).fit_transform(X, y), sensitive=X.sex)
+    assert found.tv == pytest.approx(found.noise, rel=0.4) and found.adversary_auc < 0.54

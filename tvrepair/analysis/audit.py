@@ -42,6 +42,7 @@ _OPTIONS = (
     "weight_kind",
 )
 _SHOWN_COLUMNS = 8
+_SHOWN_GROUPS = 6
 _SHOWN_LABELS = 6
 _MUCH_NOISE = 0.1
 
@@ -261,10 +262,12 @@ def _size_notes(groups: list[GroupAudit], every_gap: list[Gaps], noise: float) -
     if not is_small.any() or (rest == worst and noise <= _MUCH_NOISE):
         return []
     small = [group for group, own in zip(groups, is_small, strict=True) if own]
+    named = ", ".join(f"{group.name!r} ({rows(group.rows)})" for group in small[:_SHOWN_GROUPS])
+    if len(small) > _SHOWN_GROUPS:
+        named += f" and {len(small) - _SHOWN_GROUPS:,} more"
     note = (
-        f"With {rows(sum(group.rows for group in small))}, "
-        f"{listing(group.name for group in small)} cannot be compared closely, and chance alone "
-        "raises the TV. Correct a stray value, pool small groups with `groups`, or add rows."
+        f"Chance alone raises the TV of so small a group as {named}. Correct a stray value, pool "
+        "small groups with `groups`, or add rows."
     )
     if np.count_nonzero(~is_small) >= 2:
         note += f" Between the other groups the TV is {rest:.4f}."

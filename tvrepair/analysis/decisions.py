@@ -125,9 +125,14 @@ def judge(
     group = entries.group.to_numpy()
     strata = _numbered(entries, [f"given {at}" for at in range(len(options.roles.given))])
     found = _with_gaps(found, selection, strata, group, truth, decided, positive)
+    if options.roles.given:
+        note = (
+            "The gaps are within each value of `given`. The rates and ratios are of whole groups."
+        )
+        found = replace(found, notes=[*found.notes, note])
     if positive is None:
         note = "Set `pos_label` to the favourable outcome for selection rates and impact ratios."
-        return replace(found, notes=[note])
+        return replace(found, notes=[*found.notes, note])
     return _with_impacts(found, selection, entries, groups)
 
 

@@ -76,8 +76,8 @@ class Evaluation(Displayed):
         shown = ([title, f"{own:,.4f}", bound] for title, own, bound in rows if own is not None)
         blocks: list[Block] = [
             [["", "This model", "Any model"], *shown],
-            "These hold on the given rows, in expectation over the repair's draws, for models that "
-            "read only the repaired columns. `certify` gives the bound for new rows.",
+            "These are between whole groups on the given rows, in expectation over the repair's "
+            "draws, for models that read only the repaired columns. `certify` bounds new rows.",
         ]
         return [*blocks, TRAINING_ROWS] if self.has_training_rows else blocks
 

@@ -11,8 +11,9 @@ import pandas as pd
 
 from tvrepair.analysis.best_model import best_model
 from tvrepair.analysis.frontier import Repair, feasible_fits
-from tvrepair.analysis.held_out import HeldOut, by_person
+from tvrepair.analysis.held_out import HeldOut
 from tvrepair.analysis.holdout import split
+from tvrepair.analysis.people import by_person
 from tvrepair.bounds import Certificate, four_fifths_bound
 from tvrepair.bounds.selection import checked_share
 from tvrepair.discretize import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer

@@ -6,6 +6,7 @@ import operator
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from tvrepair.analysis.people import People, count_people
 from tvrepair.bounds import Certificate, certify_private
 from tvrepair.discretize.tally import count_table
 from tvrepair.display import Block, Displayed
@@ -73,8 +74,11 @@ def certify_private_rows(
     source = source.matched(fitted.roles, fitted.groups)
     rows = source.fold(lambda batch: Counter(batch.group_names.totals()), operator.add)
     groups = fitted.groups.fitted(rows)
-    tally = count_table(source, fitted.cells, groups, None, survey_weights)
+    people = People.of(source) if source.has_ids else None
+    tally = count_people(
+        lambda own: count_table(own, fitted.cells, groups, None, survey_weights), source, people
+    )
     found = certify_private(
         tally.counts, fitted.kernel, squares=tally.squares, confidence=confidence
     )
-    return replace(found, group_names=groups.names)
+    return replace(people.noted_in(found) if people else found, group_names=groups.names)

@@ -48,23 +48,26 @@ def row_hashes(columns: Iterable[NDArray[np.number]], rows: int) -> Hashes:
     return mix(hashes)
 
 
+def names_people(keys: Hashes, groups: Indices) -> bool:
+    """Whether many rows repeat a key, and do so within one group, as one person's rows would."""
+    rows, repeats = len(keys), _repeats(keys)
+    if repeats < rows / 4 or rows - repeats < max(_FEWEST_PEOPLE, rows / _MOST_COPIES):
+        return False
+    return _repeats(keys + groups.astype(np.uint64)) >= 0.99 * repeats
+
+
 def plainly_repeated(columns: Sequence[NDArray[np.number]], groups: Indices) -> bool:
     """Whether equal rows are one person written several times, rather than people who are alike.
-
-    Many rows must repeat, far more than the columns' own ties explain, and within one group.
-    """
-    rows = len(groups)
-
-    def repeats(own: Iterable[NDArray[np.number]]) -> int:
-        return rows - len(np.unique(row_hashes(own, rows)))
-
-    equal = repeats(columns)
-    if equal < rows / 4 or rows - equal < max(_FEWEST_PEOPLE, rows / _MOST_COPIES):
+    For that, they must also be far more common than the columns' own ties explain."""
+    hashes, random = row_hashes(columns, len(groups)), generator("repeats", 0)
+    if not names_people(hashes, groups):
         return False
-    if repeats([*columns, groups]) < 0.99 * equal:
-        return False
-    random = generator("repeats", 0)
-    return repeats(random.permutation(column) for column in columns) < equal / 4
+    shuffled = row_hashes((random.permutation(column) for column in columns), len(groups))
+    return _repeats(shuffled) < _repeats(hashes) / 4
+
+
+def _repeats(keys: Hashes) -> int:
+    return int(np.count_nonzero(np.diff(np.sort(keys)) == 0))
 
 
 @dataclass(frozen=True, eq=False)

@@ -147,11 +147,17 @@ class PrivateRepair(RepairOnCells[FittedPrivate]):
         return summarize_private(self._fitted)
 
     def certify(
-        self, X: Native, y: object = None, confidence: float = 0.95, *, sample_weight: object = None
+        self,
+        X: Native,
+        y: object = None,
+        confidence: float = 0.95,
+        *,
+        sample_weight: object = None,
+        row_ids: object = None,
     ) -> Certificate:
         """The bound for new rows and every model, between the groups found in `X`.
 
         The fit has seen no private row, so any of them serve. The certificate is not private.
         """
-        source, is_survey = Source(X, y, sample_weight), self.weight_kind == "survey"
+        source, is_survey = Source(X, y, sample_weight, row_ids), self.weight_kind == "survey"
         return certify_private_rows(self._fitted, source, is_survey, confidence)

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from tvrepair.analysis.frontier import Frontier, trace
-from tvrepair.analysis.held_out import People
 from tvrepair.analysis.holdout import split
 from tvrepair.analysis.meet_bound import Choice, Goal, choose
+from tvrepair.analysis.people import People
 from tvrepair.errors import InputError
 from tvrepair.estimators.repair import TVRepair, holding
 from tvrepair.fitted.repair import FittedRepair, checked_options

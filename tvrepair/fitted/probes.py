@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from tvrepair.bounds.overlap import Probes, plainly_repeated, row_hashes
+from tvrepair.blocks import map_blocks
+from tvrepair.bounds.overlap import Hashes, Probes, plainly_repeated, row_hashes
 from tvrepair.discretize.cells import Cells
 from tvrepair.seeds import generator
 from tvrepair.table.adapter import Table
@@ -18,6 +19,15 @@ def compared_columns(cells: Cells, table: Table, rows: Rows) -> list[Floats]:
     """The encoded features by which rows count as equal. Identifiers can be given anew."""
     data, skipped = cells.encode(table, rows), {*cells.hidden, *cells.derived}
     return [data[name] for name in cells.columns if name not in skipped]
+
+
+def table_hashes(cells: Cells, table: Table) -> Hashes:
+    """A number for each row, the same for equal rows."""
+
+    def work(block: slice) -> Hashes:
+        return row_hashes(compared_columns(cells, table, block), len(range(table.n_rows)[block]))
+
+    return np.concatenate([np.empty(0, np.uint64), *map_blocks(work, table.n_rows)])
 
 
 def probes_of(sample: Sample, cells: Cells) -> Probes:
