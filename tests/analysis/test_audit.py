@@ -81,7 +81,12 @@ def test_the_noise_is_the_tv_that_a_coin_gives(distinct_columns):
     random = np.random.default_rng(0)
     X = pd.DataFrame(np.tile(random.integers(0, 10, (400, distinct_columns)), 20)[:, :20])
     coins = [random.permutation(400) % 2 for _ in range(12)]
-    tossed = [max(written_tv(X[c], coin) for c in range(distinct_columns)) for coin in coins]
+    shares = [
+        np.mean(X.to_numpy()[coin == side, :, None] == range(10), 0)
+        for coin in coins
+        for side in (0, 1)
+    ]
+    tossed = abs(np.subtract(shares[::2], shares[1::2])).sum(axis=2).max(axis=1) / 2
     noise = audit(X.add_prefix("c"), sensitive=coins[0]).noise
     assert noise == pytest.approx(np.mean(tossed), rel=0.2)
 

@@ -20,7 +20,6 @@ from tvrepair.discretize.options import Options
 from tvrepair.discretize.tally import Tally
 from tvrepair.display import Block, Displayed
 from tvrepair.errors import InputError, listing, rows
-from tvrepair.fitted.repair import checked_options
 from tvrepair.repair.parity import Gaps, Parity
 from tvrepair.seeds import seed_of
 from tvrepair.table.adapter import Name, Native, as_values
@@ -184,7 +183,9 @@ def audit(
         source.side_columns += resolve("predictions", predictions, source.names)
     elif predictions is not None and not source.in_memory:
         raise InputError("For a table in parts, `predictions` must name one of its columns.")
-    checked = checked_options(source, sensitive=sensitive, **options)
+    checked = Options.checked(source, sensitive=sensitive, **options)
+    if Parity(checked.constraint).needs_labels and y is None:
+        raise InputError(f"constraint={checked.constraint!r} compares rows by label. Pass `y` too.")
     source = source.matched(checked.roles, checked.groups)
     drawn = sample_for_cells(source, checked)
     sample = drawn.merged()

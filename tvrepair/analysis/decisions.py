@@ -105,8 +105,8 @@ def judge(
     parts = (_entries(batch, predict(batch), options, groups, labels) for batch in source.batches())
     entries = pd.concat([part for part in parts if len(part)], ignore_index=True)
     codes, distinct = pd.factorize(entries.predicted, use_na_sentinel=False)
-    sums = (entries[name].to_numpy(float) for name in ("rows", "weights", "squares"))
-    selection = Selection(*sums, selected=np.zeros(len(entries), bool), ranks=None)  # type: ignore[misc]
+    counts, weights, squares = entries[["rows", "weights", "squares"]].to_numpy(float).T
+    selection = Selection(counts, weights, squares, np.zeros(len(entries), bool), None)
     truth = entries.label.to_numpy() if labels and labels.classes else None
     found = Decisions(0.0, confidence)
 
@@ -119,7 +119,7 @@ def judge(
         found, selection = _cut(found, selection, entries.predicted.to_numpy(float), selection_rate)
         decided, positive = selection.selected.astype(np.intp), 1
         if labels and labels.classes is None:
-            found = replace(found, rmse=float(entries.errors.sum() / entries.weights.sum()) ** 0.5)
+            found = replace(found, rmse=float(entries.errors.sum() / weights.sum()) ** 0.5)
         truth = _is_favourable(truth, labels, options.pos_label)
 
     group = entries.group.to_numpy()
@@ -131,7 +131,10 @@ def judge(
         )
         found = replace(found, notes=[*found.notes, note])
     if positive is None:
-        note = "Set `pos_label` to the favourable outcome for selection rates and impact ratios."
+        note = (
+            "For selection rates and impact ratios, set `pos_label` to the favourable outcome, or "
+            "set `selection_rate` if the predictions are scores."
+        )
         return replace(found, notes=[*found.notes, note])
     return _with_impacts(found, selection, entries, groups)
 
@@ -141,8 +144,8 @@ def _entries(
 ) -> pd.DataFrame:
     """A batch's sums, for each combination of the values that any figure reads."""
     batch = replace(batch, skips=False)
-    if batch.counted is not None:
-        batch, predictions = batch.weighted(), predictions[batch.counted]
+    if (counted := batch.counted) is not None:
+        batch, predictions = batch.subset(counted), predictions[counted]
     table, positions = batch.table, {name: at for at, name in enumerate(groups.names)}
     keys = {
         "predicted": as_series(predictions),
@@ -176,8 +179,9 @@ def _numbered(entries: pd.DataFrame, names: list[str]) -> Codes:
 
 
 def _is_favourable(truth: Codes | None, labels: Labels | None, pos_label: Hashable) -> Codes | None:
-    positive = None if labels is None or truth is None else labels.positive(pos_label)
-    return None if positive is None else np.equal(truth, positive).astype(np.intp)
+    if truth is None or labels is None or (positive := labels.positive(pos_label)) is None:
+        return None
+    return (truth == positive).astype(np.intp)
 
 
 def _cut(

@@ -39,7 +39,8 @@ def split(
 
     batches = source.fold(sizes_and_first_ids, lambda one, other: one | other)
     seen: Counter[Kind] = Counter()
-    starts, first_ids = {}, {}
+    starts: dict[tuple[int, Kind], int] = {}
+    first_ids: dict[Kind, int] = {}
     for number in sorted(batches):
         for kind, (size, first_id) in batches[number].items():
             starts[number, kind] = seen[kind]

@@ -88,9 +88,13 @@ class Selection:
     ranks: Codes | None
 
     def __getitem__(self, entries: Codes) -> Selection:
-        sums = self.rows, self.weights, self.squares, self.selected
-        ranks = None if self.ranks is None else self.ranks[entries]
-        return Selection(*(own[entries] for own in sums), ranks=ranks)  # type: ignore[misc]
+        return Selection(
+            self.rows[entries],
+            self.weights[entries],
+            self.squares[entries],
+            self.selected[entries],
+            None if self.ranks is None else self.ranks[entries],
+        )
 
     def rates(self, groups: Codes) -> Floats:
         return np.bincount(groups, self.weights * self.selected) / np.bincount(groups, self.weights)

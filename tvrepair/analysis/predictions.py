@@ -24,7 +24,10 @@ def predicted(
     favourable class."""
     method = getattr(model, "predict_proba", None) or getattr(model, "decision_function", None)
     if not wants_scores or method is None:
-        return as_values(getattr(model, "predict", model)(table), "predictions", rows)
+        predict: Model = getattr(model, "predict", model)
+        if not callable(predict):
+            raise InputError("`model` must have `predict`, or be a function of a table.")
+        return as_values(predict(table), "predictions", rows)
     classes = Labels(np.asarray(getattr(model, "classes_", [0, 1])).tolist())
     scores = np.asarray(method(table))
     if scores.ndim == 1:
@@ -53,7 +56,7 @@ def predicted_classes(
         return None
     if set(distinct) <= set(labels.classes):
         return labels
-    if are_numbers and (len(distinct) > 2 or any(value % 1 for value in distinct)):  # type: ignore[operator]
+    if are_numbers and (len(distinct) > 2 or (np.array(list(distinct), float) % 1).any()):
         return None
     raise InputError(
         f"The predictions hold {listing(distinct)}, but the labels are {listing(labels.classes)}. "

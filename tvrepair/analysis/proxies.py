@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -76,21 +77,19 @@ def measure(source: Source, sample: Sample, cells: Cells, tally: Tally, parity: 
 
         return np.sum(map_blocks(of_block, batch.table.n_rows), axis=0)
 
-    counts = np.split(source.fold(count, np.add), np.cumsum(sizes)[:-1], axis=2)
+    counts = np.split(source.fold(count, operator.add), np.cumsum(sizes)[:-1], axis=2)
     parities = [parity, *[_on_bins(parity, cells.n_strata, _BINS + 2)] * len(parts)]
     gaps = [[own.gaps(deal) for deal in view] for own, view in zip(parities, counts, strict=True)]
     noise = np.max([[deal.worst for deal in view[1:]] for view in gaps], axis=0).mean()
-    if tally.squares is None:  # a row that stands for several was dealt whole
-        noise *= np.sqrt(min(1, _whole_rows(source, tally) / tally.counts.sum()))
+    if tally.squares is None:
+        # A row that stands for several was dealt whole, which is noisier than dealing each.
+        noise *= np.sqrt(min(1, tally.counts.sum() / source.fold(_squared_weight, operator.add)))
     columns = {name: view[0] for name, view in zip(names, gaps[1:], strict=True)}
     return Apart(gaps[0][0], columns, float(noise))
 
 
-def _whole_rows(source: Source, tally: Tally) -> float:
-    """How many rows of equal weight would be as noisy as these rows, with frequency weights."""
-    if source.sides["sample_weight"] is None:
-        return tally.rows.sum()
-    return tally.counts.sum() ** 2 / source.fold(lambda b: np.square(b.weights).sum(), np.add)
+def _squared_weight(batch: Batch) -> float:
+    return batch.table.n_rows if batch.weights is None else float(batch.weights @ batch.weights)
 
 
 def _on_bins(parity: Parity, n_strata: int, bins: int) -> Parity:

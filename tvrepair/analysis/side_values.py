@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sized
+from collections.abc import Collection
 from itertools import count
+from typing import cast
 
 import narwhals as nw
 import numpy as np
@@ -27,7 +28,7 @@ def with_groups(X: Native, sensitive: Native) -> tuple[Native, object]:
             sensitive = sensitive.to_frame(sensitive.name or _unused("group", X.columns))
         names = list(sensitive.columns)
         return X.assign(**{name: sensitive[name] for name in names}), names
-    if is_in_parts(X) or isinstance(sensitive, str) or not isinstance(sensitive, Sized):
+    if is_in_parts(X) or isinstance(sensitive, str) or not hasattr(sensitive, "__len__"):
         return X, sensitive
     table = as_table(X)
     names_columns = isinstance(sensitive, list | tuple) and len(sensitive) <= len(table.names)
@@ -45,7 +46,7 @@ def with_groups(X: Native, sensitive: Native) -> tuple[Native, object]:
         return joined, list(range(len(table.names), joined.shape[1]))
     frame = nw.from_native(table.native)
     added = [
-        nw.new_series(title, as_series(own).tolist(), backend=frame.implementation)
+        nw.new_series(cast(str, title), as_series(own).tolist(), backend=frame.implementation)
         for title, own in zip(titles, columns, strict=True)
     ]
     return nw.maybe_reset_index(frame).with_columns(*added).to_native(), titles

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tvrepair.histogram import Floats
+from tvrepair.histogram import Floats, count_codes
 from tvrepair.repair.draws import mix
 from tvrepair.repair.populations import Indices
 from tvrepair.seeds import generator
@@ -95,9 +95,9 @@ class Probes:
         alone = alone[np.argsort(groups[alone], kind="stable")]
         turns = np.arange(len(alone)) - np.searchsorted(groups[alone], groups[alone])
         chosen = np.sort(buckets[alone[np.argsort(turns, kind="stable")[:_MOST_PROBES]]])
-        meets = np.isin(buckets[trying], chosen)
-        tried = np.bincount(groups[trying], minlength=n_groups).astype(float)
-        return cls(chosen, n_buckets, tried, np.bincount(groups[trying], meets, n_groups))
+        meeting = trying[np.isin(buckets[trying], chosen)]
+        tried, met = (count_codes((n_groups,), [groups[own]]) for own in (trying, meeting))
+        return cls(chosen, n_buckets, tried, met)
 
     @property
     def are_blunt(self) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from numbers import Real
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tvrepair.errors import InputError
 from tvrepair.histogram import Floats
@@ -18,7 +19,7 @@ def checked_share(value: object, name: str) -> float:
     return float(value)
 
 
-def lowest_selected(mass: Floats, selection_rate: float | None) -> int:
+def lowest_selected(mass: NDArray[np.number], selection_rate: float | None) -> int:
     """The first selected of two or more distinct scores in rising order, which have this `mass`.
 
     Equal scores are never parted, so the rate is the nearest that a cut can give. With None, the
@@ -60,9 +61,9 @@ def auc(ranks: Indices, positive: Floats, negative: Floats) -> float:
 
     Each entry has a rank, as for `cutoff_gap`, and a weight of each kind.
     """
-    positive, negative = np.bincount(ranks, positive), np.bincount(ranks, negative)
-    pairs = positive.sum() * negative.sum()
-    return float(positive @ (np.cumsum(negative) - negative / 2) / pairs) if pairs else np.nan
+    above, below = np.bincount(ranks, positive), np.bincount(ranks, negative)
+    pairs = above.sum() * below.sum()
+    return float(above @ (np.cumsum(below) - below / 2) / pairs) if pairs else np.nan
 
 
 def impact_intervals(rates: Floats, sizes: Floats, confidence: float) -> tuple[Floats, Floats]:
