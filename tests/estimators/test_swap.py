@@ -205,8 +205,11 @@ def test_new_columns_order_and_values_are_taken_as_they_are():
     X, y = wide()
     swap, new = SwapRepair("sex", random_state=0).fit(X, y), wide(500, 1)[0]
     new.loc[:2, ["town", "pay"]] = "east", np.nan
-    fair = swap.transform(new[new.columns[::-1]])
+    with pytest.warns(RepairWarning, match="east"):
+        fair = swap.transform(new[new.columns[::-1]])
     assert same_records(fair, new.drop(columns="sex"))
+    with pytest.raises(InputError, match="town"):
+        swap.transform(new.assign(town=new.town.str.upper()))
 
 
 def test_groups_that_are_missing_or_new():
@@ -291,6 +294,7 @@ def test_a_saved_swap_repeats_the_output_and_holds_no_rows(tmp_path):
     assert loaded.transform(X).equals(swap.transform(X))
     with zipfile.ZipFile(path) as saved:
         stored = b"".join(map(saved.read, saved.namelist()))
+    assert b"private remark" not in stored and b"private remark" not in pickle.dumps(swap)
     assert np.mean([pay.tobytes() in stored for pay in X.pay.to_numpy()[:400]]) < 0.1
 
 

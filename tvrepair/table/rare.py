@@ -98,7 +98,7 @@ def _judge(column: Column, unseen: Counter[Hashable], present: float, step: int)
     )
     if is_large and (count >= _FEWEST_TO_REFUSE or respelled):
         raise InputError(
-            f"{cause} The promise would not hold for so many. Spell them as at fit "
+            f"{cause} What was fitted does not suit so many. Spell them as at fit "
             f"({listing(column.categories, 4)}), or refit with such rows."
         )
     warn(f"{cause} They are repaired as the rows most like them are.")

@@ -129,3 +129,11 @@ def test_dask_on_a_cluster_keeps_types_index_and_empty_partitions():
         gc.collect()
         assert fair.divisions == lazy.divisions
         pd.testing.assert_frame_equal(fair.compute(), swap.transform(X))
+
+
+def test_a_spelling_that_gives_the_group_away_is_within_rho(tmp_path):
+    (tmp_path / "in.csv").write_text("sex,town\n" + "f,north \n" * 2000 + "m,north\n" * 2000)
+    with open_table(tmp_path / "in.csv") as source:
+        fair = SwapRepair("sex", rho=0.2, random_state=0).fit_transform(source)
+    padded = np.array(fair["town"].to_pylist()) == "north "
+    assert padded[:2000].mean() - padded[2000:].mean() == pytest.approx(0.2, abs=0.05)

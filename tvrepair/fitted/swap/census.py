@@ -105,7 +105,7 @@ def take_census(source: Source, records: Records, groups: Groups, with_keys: boo
             stratum_keys,
             strata,
             batch.group_names,
-            record_keys(data, moving) if with_keys else None,
+            record_keys(data, moving, as_spelled=True) if with_keys else None,
             None
             if weight is None
             else next(Source(batch.table, sample_weight=weight).batches()).weights,

@@ -97,22 +97,26 @@ class Metric:
         )
 
 
-def value_keys(data: Encoded, name: Name) -> Keys:
+def value_keys(data: Encoded, name: Name, as_spelled: bool = False) -> Keys:
     """A hash of each row's value, the same in any container. It needs no list of the categories,
-    so it tells apart those that the fit never saw or did not store."""
+    so it tells apart those that the fit never saw or did not store, and with `as_spelled` even two
+    spellings of one."""
     if data.columns[name].kind in ("number", "time", "duration"):
         numbers = np.where(np.isnan(data[name]), np.nan, data[name] + 0.0)  # one NaN and one zero
         return mix(numbers.view(np.uint64))
-    coded = as_coded(data.columns[name].typed(data.table.read(name, data.rows)))
+    if as_spelled:
+        coded = as_coded(data.table.raw(name, data.rows))
+    else:
+        coded = as_coded(data.columns[name].typed(data.table.read(name, data.rows)))
     texts = np.array([_as_text(level) for level in coded.levels], object)
     return take(pd.util.hash_array(texts, categorize=False), coded.codes)
 
 
-def record_keys(data: Encoded, names: list[Name]) -> Keys:
+def record_keys(data: Encoded, names: list[Name], as_spelled: bool = False) -> Keys:
     """A hash of each row's values in these columns."""
     keys = np.zeros(data.size, np.uint64)
     for name in names:
-        keys = mix(keys) + value_keys(data, name)
+        keys = mix(keys) + value_keys(data, name, as_spelled)
     return keys
 
 

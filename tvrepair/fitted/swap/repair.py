@@ -24,6 +24,7 @@ from tvrepair.repair.swap.match import match
 from tvrepair.seeds import generator
 from tvrepair.table.adapter import Name, Native, Table
 from tvrepair.table.batches import Source
+from tvrepair.table.rare import check_unseen
 from tvrepair.table.values import Codes
 
 FEWEST_ROWS = 64
@@ -121,7 +122,12 @@ class FittedSwap(Fitted):
         """One deal over the whole table, each row's block, and a seed for the blocks' matches."""
         census = take_census(source, self.records, self.groups, with_keys=self.rho > 0)
         sizes = Sizes.of(census, self.rho)
-        self._check_whole(sizes.rows.sum(axis=0), census.groups.names)
+        found = sizes.rows.sum(axis=0)
+        if not np.array_equal(found, self.group_rows):  # it is not the fitted table
+            self._check_whole(found, census.groups.names)
+            columns = [self.records.columns[name] for name in self.records.moving]
+            for batch in source.batches():
+                check_unseen(columns, batch.table)
         if measure:
             self.sizes = sizes
         seed = int(self.stream.integers(1 << 63)) if seed is None else seed
@@ -142,8 +148,6 @@ class FittedSwap(Fitted):
         """Refuse what looks like a part of a table. The promise holds within one deal, so women in
         one call and men in the next would come back as they were."""
         fitted = np.pad(self.group_rows, (0, len(found) - len(self.group_rows)))
-        if np.array_equal(found, fitted):
-            return
         if found.sum() < FEWEST_ROWS:
             raise InputError(
                 f"A swap trades records within the table that it is given, and {rows(found.sum())} "
