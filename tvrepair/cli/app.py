@@ -11,6 +11,7 @@ from tvrepair.cli.commands import (
     audit,
     certify,
     check_transfer,
+    compare,
     experiment,
     fit,
     frontier,
@@ -27,7 +28,7 @@ app = typer.Typer(
     tvrepair audit in.csv --sensitive sex --label income
     tvrepair repair in.csv --sensitive sex --label income --rho 0.05 -o out.csv""",
     epilog="Exit status: 0 for success, 1 if a solver failed, 2 for bad input, and 3 if a figure "
-    "is above --fail-above.",
+    "fails its check, as with --fail-above.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -55,6 +56,7 @@ def _options(
 for _command in (
     audit.audit,
     repair.repair,
+    compare.compare,
     fit.fit,
     apply.apply,
     certify.certify,

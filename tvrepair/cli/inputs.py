@@ -2,20 +2,33 @@
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from tvrepair.cli.options import ReadingOptions, TableOptions, Word, character, listed
 from tvrepair.cli.terminal import progress
 from tvrepair.errors import InputError
+from tvrepair.estimators.base import BaseRepair, RepairOnCells
+from tvrepair.estimators.private import PrivateRepair
+from tvrepair.estimators.repair import TVRepair
+from tvrepair.estimators.swap import SwapRepair
 from tvrepair.io.read import open_table
 from tvrepair.io.source import FileSource, ReadOptions, note
 from tvrepair.table.columns import spelled_kind
 from tvrepair.table.forms import Form
 from tvrepair.table.spelling import Kind
 
+Repair = TypeVar("Repair", bound=BaseRepair)
+
+_MODELS: dict[type, str] = {
+    TVRepair: "a model on cells",
+    SwapRepair: "a swap, whose promise holds for any table that it is applied to",
+    PrivateRepair: "a private repair",
+}
+
 
 def open_file(path: Path, reading: ReadingOptions, wanted: Iterable[Word]) -> FileSource:
     options = ReadOptions(
+        sheet=reading.sheet,
         encoding=reading.encoding,
         separator=character(reading.separator) or None,
         quote='"' if reading.quote is None else character(reading.quote) or "",
@@ -56,11 +69,14 @@ def open_for_fit(
     return source
 
 
-def fitted_kinds(repair: Any) -> dict[str, Kind | Form]:
+def fitted_kinds(repair: BaseRepair) -> dict[str, Kind | Form]:
     """What each column held at fit. A small new file may not show that by itself."""
-    kinds = {name: column.form or column.holds for name, column in repair.cells_.columns.items()}
-    if (groups := getattr(repair, "groups_", None)) is None:
+    fitted = repair.fitted_
+    columns = fitted.cells.columns if isinstance(repair, RepairOnCells) else fitted.records.columns
+    kinds = {name: column.form or column.holds for name, column in columns.items()}
+    if not isinstance(repair, TVRepair | SwapRepair):
         return kinds
+    groups = repair.groups_
     for at, name in enumerate(groups.columns):
         values = [group[at] if len(groups.columns) > 1 else group for group in groups.names]
         kinds[name] = (
@@ -69,17 +85,16 @@ def fitted_kinds(repair: Any) -> dict[str, Kind | Form]:
     return kinds
 
 
-def is_private(repair: Any) -> bool:
-    return hasattr(repair, "kernel_")
-
-
-def refuse_private(repair: Any, work: str) -> None:
-    if is_private(repair):
-        raise InputError(f"{work} needs a model from `tvrepair fit`. This one is a private repair.")
+def require(repair: BaseRepair, kind: type[Repair], work: str) -> Repair:
+    """Refuse a saved model that cannot do the work."""
+    if not isinstance(repair, kind):
+        needed = _MODELS[kind].partition(",")[0]
+        raise InputError(f"{work} needs {needed}. This is {_MODELS[type(repair)]}.")
+    return repair
 
 
 def open_for_model(
-    repair: Any,
+    repair: BaseRepair,
     path: Path,
     reading: ReadingOptions,
     label: Word = None,
@@ -102,9 +117,9 @@ def open_for_model(
     if not roles.blind:
         needed += roles.sensitive
     source = open_file(path, reading, [*needed, label or None, weight or None])
-    labels = getattr(repair, "labels_", None)
+    labels = repair.labels_ if isinstance(repair, TVRepair) else None
     sides = iter(roles.side_columns)
-    fitted_label = next(sides, None) if labels or is_private(repair) else None
+    fitted_label = next(sides, None) if labels or not isinstance(repair, TVRepair) else None
     fitted_weight = next(sides, None)
     if label is None and fitted_label in source.columns:
         label = fitted_label

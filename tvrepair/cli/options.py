@@ -85,13 +85,41 @@ Id = Annotated[
     Word,
     column(
         "COLUMN",
-        "Each row's id. Its outcome then depends on no other row. To write it, --keep it too.",
+        "Each person's id. On cells, a row's outcome then depends on no other row. To write it, "
+        "--keep it too.",
         "--id",
     ),
 ]
 Keep = Annotated[
     Words, column("COLUMNS", "Columns to carry along unchanged, outside the promise.", "--keep")
 ]
+PersonId = Annotated[
+    Word, column("COLUMN", "Each row's person, if some have several rows. They count once.", "--id")
+]
+Drop = Annotated[Words, column("COLUMNS", "Columns to leave out.", "--drop")]
+Categorical = Annotated[
+    Words, column("COLUMNS", "Columns whose numbers are really codes.", "--categorical")
+]
+Groups = Annotated[
+    Words,
+    promise(
+        "RULE",
+        "Bin a sensitive column at edges (age=25,50) or into equal parts (age=4bins), or pool "
+        "its values (race=Other:Asian,Black).",
+        "--groups",
+    ),
+]
+ShowRows = Annotated[
+    int,
+    general(
+        "N",
+        "Show so many real rows before and after, in the report too.",
+        "--show-rows",
+        min=0,
+        max=100,
+    ),
+]
+Save = Annotated[Path | None, general("FILE", "Save the model too, for `apply`.", "--save")]
 FittedLabel = Annotated[
     Word, column("COLUMN", "By default the fitted label; '' for none.", "--label")
 ]
@@ -132,6 +160,12 @@ class ReadingOptions:
     skip: Annotated[int | None, reading("N", "Lines above the table.", min=0)] = None
     skip_last: Annotated[int | None, reading("N", "Rows to leave out at the end.", min=0)] = None
 
+    def of_an_output(self) -> "ReadingOptions":
+        """For a table that we wrote, which keeps the input's spellings but not its layout."""
+        return ReadingOptions(
+            decimal=self.decimal, date_format=self.date_format, missing=self.missing
+        )
+
 
 @dataclass(frozen=True)
 class TableOptions:
@@ -145,22 +179,21 @@ class TableOptions:
         Words,
         column("COLUMNS", "The columns to use. By default, all with no other role.", "--columns"),
     ] = None
-    drop: Annotated[Words, column("COLUMNS", "Columns to leave out.")] = None
-    categorical: Annotated[Words, column("COLUMNS", "Columns whose numbers are really codes.")] = (
-        None
-    )
+    drop: Drop = None
+    categorical: Categorical = None
     weight: Weight = None
     weight_kind: Annotated[str, column("KIND", "survey, or frequency if a weight counts rows.")] = (
         "survey"
     )
-    groups: Annotated[
-        Words,
+    groups: Groups = None
+    missing_group: Annotated[
+        str,
         promise(
-            "RULE",
-            "Bin a sensitive column at edges (age=25,50) or into equal parts (age=4bins), or pool "
-            "its values (race=Other:Asian,Black).",
+            "NAME",
+            "Rows with no group: error, own (a group of their own) or skip "
+            "(in an audit or a blind repair).",
         ),
-    ] = None
+    ] = "error"
     constraint: Annotated[
         str, promise("NAME", "demographic_parity, equal_opportunity or equalized_odds.")
     ] = "demographic_parity"
@@ -193,6 +226,15 @@ class MoveOptions:
         bool,
         moves(None, "Treat all groups alike, so `apply` needs no sensitive column.", "--blind"),
     ] = False
+    deterministic: Annotated[
+        bool, moves(None, "Give equal rows equal outputs, with no draws.", "--deterministic")
+    ] = False
+    across: Annotated[
+        str,
+        promise(
+            "NAME", "With several sensitive columns: their intersections, or each by itself (each)."
+        ),
+    ] = "intersections"
     allowed: Annotated[
         Words,
         moves(
@@ -215,15 +257,38 @@ class FitOptions:
 
     keep: Keep = None
     row_id: Id = None
+    method: Annotated[
+        str,
+        general(
+            "NAME",
+            "swap keeps every record of the table. cells make a model that serves single rows. "
+            "auto swaps, unless exact cells suit the table or an option needs cells.",
+        ),
+    ] = "auto"
     rho: Rho = None
     bound: Bound = None
+    ratio: Annotated[
+        float | None,
+        promise("R", "As --bound, for the least impact ratio (such as 0.8) at --selection-rate."),
+    ] = None
+    selection_rate: Annotated[
+        float | None, promise("SHARE", "For --ratio: the least share of rows that a model accepts.")
+    ] = None
     holdout: Holdout = None
     confidence: Confidence = 0.95
     seed: Seed = None
     fail_above: Annotated[
-        float | None, limit_on("the certified bound (without --holdout, the TV reached)")
+        float | None,
+        limit_on("the certified bound (without --holdout, the TV reached or a swap's bound)"),
     ] = None
 
     def __post_init__(self) -> None:
-        if self.bound is not None and (self.rho is not None or not self.holdout):
-            raise InputError("--bound chooses rho from held-out rows. Pass --holdout and no --rho.")
+        for option, goal in (("--bound", self.bound), ("--ratio", self.ratio)):
+            if goal is not None and (self.rho is not None or not self.holdout):
+                raise InputError(
+                    f"{option} chooses rho from held-out rows. Pass --holdout and no --rho."
+                )
+        if (self.ratio is None) != (self.selection_rate is None):
+            raise InputError(
+                "An impact ratio holds at a rate. Pass --ratio and --selection-rate together."
+            )

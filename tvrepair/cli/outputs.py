@@ -6,10 +6,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from tvrepair.cli.inputs import is_private
+from tvrepair.analysis.compare import Comparer
+from tvrepair.analysis.comparison import Comparison
 from tvrepair.cli.options import Word, character
 from tvrepair.cli.terminal import Printout, progress
 from tvrepair.errors import InputError, listing
+from tvrepair.estimators.base import BaseRepair
+from tvrepair.estimators.repair import TVRepair
+from tvrepair.estimators.swap import SwapRepair
 from tvrepair.io.atomic import check_writable
 from tvrepair.io.source import FileSource, note
 from tvrepair.io.views import SomeColumns
@@ -30,24 +34,57 @@ def check_paths(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -
         for path, role in taken:
             if same_file(output, path):
                 raise InputError(f"{str(output)!r} is also {role}. Choose another path.")
+            if path.is_dir() and output.resolve().is_relative_to(path.resolve()):
+                raise InputError(
+                    f"{str(output)!r} would become a part of the input. "
+                    f"Choose a path outside {str(path)!r}."
+                )
         check_writable(output)
         taken.append((output, "another output"))
 
 
-def save_model(printout: Printout, path: Path, repair: Any) -> None:
+def save_model(printout: Printout, path: Path, repair: BaseRepair) -> None:
     repair.save(path)
     words = f"Saved the model to {str(path)!r}."
-    if not is_private(repair) and repair.cells_.kind == "exact":
+    if isinstance(repair, TVRepair) and repair.cells_.kind == "exact":
         words += " Its cells are exact, so it holds each distinct row of the table."
     printout.add(words, model=str(path))
 
 
-def write_report(printout: Printout, path: Path, repair: Any, **parts: Any) -> None:
+def write_report(printout: Printout, path: Path, subject: Any, **parts: Any) -> None:
     from tvrepair import report
 
     progress.stage("Writing the report")
-    report.write_report(path, repair, **parts)
+    report.write_report(path, subject, **parts)
     printout.add(f"Wrote the report to {str(path)!r}.", report=str(path))
+
+
+def describe_swap(
+    printout: Printout, swap: SwapRepair, confidence: float, limit: float | None
+) -> None:
+    summary = swap.summary(confidence)
+    printout.add(str(summary), summary=summary.to_dict())
+    printout.check("bound on a model's gap", summary.bound, limit)
+
+
+def comparer(repair: BaseRepair, source: FileSource, weight: Word, people: int) -> Comparer:
+    """For the columns that `repair` changes, by its groups if the table has them."""
+    roles = repair.roles_
+    has_groups = set(roles.sensitive) <= set(source.columns)
+    return Comparer(
+        SomeColumns(source, {*roles.sensitive, *roles.features, *roles.keep, weight}),
+        groups=repair.fitted_.groups if has_groups else None,
+        columns=roles.features,
+        categorical=[name for name in roles.categorical if name in roles.features],
+        sample_weight=weight,
+        people=people,
+    )
+
+
+def describe_changes(printout: Printout, comparer: Comparer) -> Comparison:
+    comparison = comparer.result()
+    printout.add(str(comparison), comparison=comparison.to_dict())
+    return comparison
 
 
 class TableFile:
@@ -63,16 +100,16 @@ class TableFile:
 
     def write(
         self,
-        printout: Printout,
-        repair: Any,
+        repair: BaseRepair,
         source: FileSource,
         label: Word = None,
         weight: Word = None,
         row_id: Word = None,
         keep: Sequence[Word] = (),
-        **drawing: bool,
+        comparer: Comparer | None = None,
+        measure: bool = False,
     ) -> None:
-        """Repair the rows and write them. `drawing` goes to `transform_batches`."""
+        """Repair the rows and write them. With `measure`, the summary is then of these rows."""
         progress.stage("Writing")
         carry = [n for n in dict.fromkeys([label, *repair.roles_.keep, *keep]) if n]
         repaired = set(repair.get_feature_names_out()) - set(repair.roles_.keep)
@@ -89,15 +126,17 @@ class TableFile:
         for name in repair.roles_.keep:
             if name not in (label, weight, *repair.roles_.sensitive):
                 source.kinds.setdefault(name, "text")  # what is only carried is never refused
-        tables = repair.transform_batches(rows, label, weight, row_id, **drawing)
+        tables = repair.transform_batches(rows, label, weight, row_id, measure=measure)
+        if comparer:
+            tables = comparer.watch(tables)
         names = write_repaired(self.path, source, tables, carry, separator=self.separator)
-        carry += [name for name in source.index if name in names]
-        outside = f" Unchanged, and outside the promise: {listing(carry)}." if carry else ""
-        wrote = f"Wrote {source.rows:,} rows and {len(names)} columns to {str(self.path)!r}."
-        printout.add(
-            wrote + outside,
-            rows=source.rows,
-            output=str(self.path),
-            columns=names,
-            outside_promise=carry,
-        )
+        self._rows, self._names = source.rows, names
+        self._carried = carry + [name for name in source.index if name in names]
+
+    def describe(self, printout: Printout) -> None:
+        """Say what was written."""
+        path, names, carried = str(self.path), self._names, self._carried
+        words = f"Wrote {self._rows:,} rows and {len(names)} columns to {path!r}."
+        if carried:
+            words += f" Unchanged, and outside the promise: {listing(carried)}."
+        printout.add(words, rows=self._rows, output=path, columns=names, outside_promise=carried)

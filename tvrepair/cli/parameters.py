@@ -3,13 +3,13 @@
 import csv
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 
-from tvrepair.cli.options import MoveOptions, TableOptions, Words, listed, tidy
+from tvrepair.cli.options import MoveOptions, TableOptions, Word, Words, listed, tidy
 from tvrepair.discretize import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer
 from tvrepair.errors import InputError, check_choice, suggestion
 from tvrepair.io.source import FileSource
@@ -168,6 +168,7 @@ def table_parameters(
             (groups_source or source).head(list(dict.fromkeys(sensitive))).schema, data.groups
         )
         or None,
+        "missing_group": data.missing_group,
         "constraint": data.constraint.replace("-", "_"),
         "pos_label": favourable,
         "given": listed(data.given) or None,
@@ -175,9 +176,19 @@ def table_parameters(
     }
 
 
-def repair_parameters(data: TableOptions, moves: MoveOptions, source: FileSource) -> dict[str, Any]:
+def repair_parameters(
+    data: TableOptions,
+    moves: MoveOptions,
+    source: FileSource,
+    row_id: Word = None,
+    keep: Collection[str] = (),
+) -> dict[str, Any]:
     """The parameters of `TVRepair` but for `rho`, `keep` and `random_state`."""
     found = table_parameters(data, source)
+    if row_id:
+        source.kinds.setdefault(row_id, "ids")
+        taken = {*found["sensitive"], *keep, data.label, data.weight, row_id}
+        found["columns"] = found["columns"] or [n for n in source.columns if n not in taken]
     weights: Any = (moves.weights or ["size"])[0]
     if len(moves.weights or ()) > 1 or "=" in weights:
         # A binned group's own name can hold the sign, as in >=25.
@@ -191,6 +202,8 @@ def repair_parameters(data: TableOptions, moves: MoveOptions, source: FileSource
         "weights": weights,
         "reference": moves.reference and _group(source, moves.reference, found),
         "blind": moves.blind,
+        "deterministic": moves.deterministic,
+        "across": moves.across,
         "allowed": _allowed(source, moves.allowed) or None,
         "cost": {column: number(price, "--cost") for column, price in prices} or None,
         "label_shift": moves.label_shift,

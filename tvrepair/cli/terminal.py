@@ -76,6 +76,7 @@ class Printout:
 
     paragraphs: list[str] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)
+    failures: list[str] = field(default_factory=list)
 
     def add(self, *paragraphs: str, **facts: object) -> None:
         self.paragraphs += paragraphs
@@ -86,6 +87,8 @@ class Printout:
         if limit is not None:
             passed = bool(figure <= limit + 1e-7)  # a solver meets rho only to its tolerance
             self.facts["check"] = {"name": name, "value": figure, "limit": limit, "passed": passed}
+            if not passed:
+                self.failures.append(f"The {name}, {figure:.4f}, is above {limit:g}.")
 
     def show(self, as_json: bool) -> None:
         """Print the result, as words or as JSON, and exit if the check failed."""
@@ -101,8 +104,8 @@ class Printout:
                 r"(?m)^\S.*", lambda line: for_shell(line[0]), "\n\n".join(self.paragraphs)
             )
             print(printable(text, sys.stdout), flush=True)
-        if (check := self.facts.get("check")) and not check["passed"]:
-            complain("failed", "The {name}, {value:.4f}, is above {limit:g}.".format(**check))
+        if self.failures:
+            complain("failed", " ".join(self.failures))
             raise typer.Exit(EXCEEDED)
 
 

@@ -9,7 +9,7 @@ from tvrepair.errors import Message
 _SAME_NAME = """
     across allowed bins blind bound budget categorical columns confidence constraint cost
     date_format decimal deterministic discretizer domain encoding epsilon formulation gap given
-    groups holdout keep label_shift mechanism missing missing_group names objective pos_label
+    groups holdout keep label_shift mechanism method missing missing_group names objective pos_label
     predictions public quote ratio reference rho rhos selection_rate sensitive separator sheet shift
     skip skip_last solver weight_kind weights
 """
@@ -22,6 +22,7 @@ FLAGS = {name: "--" + name.replace("_", "-") for name in _SAME_NAME.split()} | {
     "random_state": "--seed",
     "leaves": "--size",
     "bands": "--size",
+    "people": "--show-rows",
     "header": "--no-header",
 }
 

@@ -88,7 +88,8 @@ class ForcedSplit:
         if len(first) > MAX_LISTED_VALUES:
             raise LimitError(
                 f"allowed[{self.name!r}] lists moves between {len(first):,} values, past the limit "
-                f"of {MAX_LISTED_VALUES:,}. Round the column, or give a range such as (-10, 10)."
+                f"of {MAX_LISTED_VALUES:,}. Round the column, or give a range, as in "
+                f"allowed={ {self.name: (-10, 10)} }."
             )
         raw = [plain(value) for value in as_series(sample.read(self.name, first))]
         moves = np.array([[old is new or self._asks(old, new) for new in raw] for old in raw], bool)
@@ -151,12 +152,13 @@ def _limits(column: Column, entry: object) -> tuple[float, float]:
     if not low <= 0 <= high:
         raise InputError(
             f"{option}={entry!r} forbids a row to stay as it is. Give the least and the greatest "
-            "change, with zero between them, as in (-5, 10)."
+            f"change, with zero between them, as in allowed={ {column.name: (-5, 10)} }."
         )
     if column.is_category and (low or high):
         raise InputError(
-            f"{option}={entry!r} needs an order, and the column has none. Use 'fixed', list the "
-            "moves as in {'a': ['b']}, or make it an ordered categorical."
+            f"{option}={entry!r} needs an order, and the column has none. Use 'fixed', or list the "
+            f"moves, as in allowed={ {column.name: {'a': ['b']}} }.",
+            python="Or make it an ordered categorical.",
         )
     return float(low), float(high)
 

@@ -325,5 +325,7 @@ def _refuse_leak(table: Table, target: Values) -> None:
             if as_series(table.read(name)).tolist() == y and len(set(y)) > 1:
                 raise InputError(
                     f"The feature {name!r} is equal to `y`, so the repair would read and rewrite "
-                    "the label. Drop that column from X, or leave it out with `columns`."
+                    "the label.",
+                    python="Drop that column from X, or leave it out with `columns`.",
+                    shell="Leave it out with --drop.",
                 )

@@ -15,10 +15,7 @@ def adult(
         o.Words,
         o.column("COLUMNS", "What to repair. Default: hours_per_week,education_num.", "--columns"),
     ] = None,
-    groups: Annotated[
-        o.Words,
-        o.promise("RULE", "Bin a sensitive column (age=25,50) or pool it (race=Rest:Black,Other)."),
-    ] = None,
+    groups: o.Groups = None,
     rho: Annotated[
         float, o.promise("TV", "The most that two groups may differ by.", "--rho")
     ] = 0.1,

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from tvrepair.cli import options as o
 from tvrepair.cli.terminal import Printout
+from tvrepair.errors import InputError
 
 
 def apply(
@@ -20,28 +21,55 @@ def apply(
     seed: Annotated[
         int | None, o.general("N", "Draw with this seed instead of the model's.", min=0)
     ] = None,
+    confidence: Annotated[float, o.general("P", "The confidence of a swap's bound.")] = 0.95,
+    fail_above: Annotated[float | None, o.limit_on("a swap's bound for this table")] = None,
+    report: o.Report = None,
+    show_rows: o.ShowRows = 0,
     output_separator: o.OutputSeparator = None,
     as_json: o.Json = False,
 ) -> None:
     """Repair new rows with a saved model.
 
     Columns are matched by name, and those that the model does not know are left out. With --id, a
-    row gets the same output in any file, order or run.
+    row gets the same output in any file, order or run. A swap takes no --id: it trades
+    records within the table, which must hold all the groups.
 
     \b
     tvrepair apply model.tvr new.csv --id customer --keep customer -o out.csv
     """
     from tvrepair.cli import inputs, outputs
+    from tvrepair.estimators.private import PrivateRepair
     from tvrepair.estimators.saving import load
+    from tvrepair.estimators.swap import SwapRepair
 
-    outputs.check_paths([model, table], [output])
+    outputs.check_paths([model, table], [output, report])
     table_file = outputs.TableFile(output, output_separator)
     repair, kept, printout = load(model), o.listed(keep), Printout()
+    if fail_above is not None:
+        inputs.require(repair, SwapRepair, "--fail-above")
+    if isinstance(repair, PrivateRepair) and (seed is not None or report or show_rows):
+        raise InputError("A private repair takes no --seed, --report or --show-rows.")
     if seed is not None:
-        inputs.refuse_private(repair, "--seed")
         repair.set_params(random_state=seed)
     source, label, _ = inputs.open_for_model(repair, table, reading, label, "", kept, row_id)
+    weight = repair.fitted_.records.weight if isinstance(repair, SwapRepair) else None
     with source:
-        # New rows are not measured, so their label is only carried and may be blank.
-        table_file.write(printout, repair, source, row_id=row_id, keep=[label, *kept])
+        comparer = None
+        if isinstance(repair, SwapRepair) or report or show_rows:
+            comparer = outputs.comparer(repair, source, weight, show_rows)
+        # New rows are not measured on cells, so their label is only carried and may be blank.
+        table_file.write(
+            repair,
+            source,
+            row_id=row_id,
+            keep=[label, *kept],
+            comparer=comparer,
+            measure=isinstance(repair, SwapRepair),
+        )
+        if isinstance(repair, SwapRepair):
+            outputs.describe_swap(printout, repair, confidence, fail_above)
+        comparison = outputs.describe_changes(printout, comparer) if comparer else None
+    table_file.describe(printout)
+    if report:
+        outputs.write_report(printout, report, repair, comparison=comparison)
     printout.show(as_json)

@@ -12,6 +12,7 @@ def certify(
     reading: o.ReadingOptions,
     label: o.FittedLabel = None,
     weight: o.FittedWeight = None,
+    row_id: o.PersonId = None,
     confidence: o.Confidence = 0.95,
     fail_above: Annotated[float | None, o.limit_on("the certified bound")] = None,
     report: o.Report = None,
@@ -23,18 +24,25 @@ def certify(
     tvrepair certify model.tvr test.csv --fail-above 0.1
     """
     from tvrepair.cli import inputs, outputs
+    from tvrepair.estimators.private import PrivateRepair
+    from tvrepair.estimators.repair import TVRepair
     from tvrepair.estimators.saving import load
 
     outputs.check_paths([model, table], [report])
     repair, printout = load(model), Printout()
-    if report:
-        inputs.refuse_private(repair, "--report")
-    source, label, weight = inputs.open_for_model(repair, table, reading, label, weight)
-    if inputs.is_private(repair) or not repair.parity_.needs_labels:
+    if report or row_id or not isinstance(repair, PrivateRepair):
+        repair = inputs.require(repair, TVRepair, "This certificate")
+    source, label, weight = inputs.open_for_model(
+        repair, table, reading, label, weight, row_id=row_id
+    )
+    if not (isinstance(repair, TVRepair) and repair.parity_.needs_labels):
         label = None
+    ids = {"row_ids": row_id} if row_id else {}
     with source:
         progress.stage("Certifying")
-        certificate = repair.certify(source, label, confidence, sample_weight=weight)
+        certificate = repair.certify(
+            source, label, confidence, sample_weight=weight, **ids
+        )
     printout.add(str(certificate), rows=source.rows, certificate=certificate.to_dict())
     printout.check("certified bound", certificate.bound, fail_above)
     if report:

@@ -39,13 +39,13 @@ def check_transfer(
     """
     from tvrepair.cli import inputs, outputs
     from tvrepair.cli.parameters import budgets
+    from tvrepair.estimators.repair import TVRepair
     from tvrepair.estimators.saving import load
 
     if table and budget:
         raise InputError("Give a table or --budget, not both: a table's shift is measured.")
     outputs.check_paths([model, table], [report])
-    repair, printout = load(model), Printout()
-    inputs.refuse_private(repair, "check-transfer")
+    repair, printout = inputs.require(load(model), TVRepair, "check-transfer"), Printout()
     if table:
         source, label, weight = inputs.open_for_model(repair, table, reading, label, weight)
         with source:

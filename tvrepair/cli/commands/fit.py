@@ -18,10 +18,20 @@ def fit(
 ) -> None:
     """Learn a repair from a table, and save it as a model.
 
+    The model is on cells, unless you pass --method swap.
+
     \b
     tvrepair fit train.csv --sensitive sex --label income --rho 0.05 -o model.tvr
     """
-    from tvrepair.cli import fitting, outputs
+    from tvrepair.cli import inputs, outputs
+    from tvrepair.cli.fitting import FileFit
 
     outputs.check_paths([table], [output, report])
-    fitting.fit_file(table, reading, data, moves, options, output, report).show(as_json)
+    others = [*o.listed(options.keep), options.row_id]
+    with inputs.open_for_fit(table, reading, data, others) as source:
+        fit = FileFit(source, data, moves, options, saves=True)
+        fit.describe()
+        outputs.save_model(fit.printout, output, fit.repair)
+        if report:
+            fit.report(report, table)
+    fit.printout.show(as_json)

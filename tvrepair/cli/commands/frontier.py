@@ -18,6 +18,10 @@ def frontier(
     holdout: Annotated[
         float, o.general("SHARE", "The rows that measure accuracy and the bound; 0 for none.")
     ] = 0.25,
+    row_id: o.PersonId = None,
+    selection_rate: Annotated[
+        float, o.promise("SHARE", "The share of rows accepted, for the impact ratio.")
+    ] = 0.5,
     confidence: o.Confidence = 0.95,
     seed: Annotated[int, o.general("N", "It chooses the held-out rows.", min=0)] = 0,
     output: Annotated[
@@ -43,8 +47,8 @@ def frontier(
     if output:
         output_form(output)
     values = [number(word, "--rhos") for word in o.listed(rhos)] or None
-    with inputs.open_for_fit(table, reading, data) as source:
-        parameters = repair_parameters(data, moves, source)
+    with inputs.open_for_fit(table, reading, data, [row_id]) as source:
+        parameters = repair_parameters(data, moves, source, row_id)
         progress.stage("Tracing the frontier")
         found = trace(
             source,
@@ -52,6 +56,8 @@ def frontier(
             rhos=values,
             holdout=holdout,
             sample_weight=data.weight,
+            row_ids=row_id,
+            selection_rate=selection_rate,
             random_state=seed,
             confidence=confidence,
             **parameters,

@@ -36,12 +36,12 @@ def private(
     columns: Annotated[
         o.Words, o.column("COLUMNS", "With --public, the columns to repair.", "--columns")
     ] = None,
-    categorical: Annotated[o.Words, o.column("COLUMNS", "Numbers that are really codes.")] = None,
+    categorical: o.Categorical = None,
     keep: o.Keep = None,
     seed: Annotated[
         int | None, o.general("N", "For experiments only: seeded draws are not private.", min=0)
     ] = None,
-    save: Annotated[Path | None, o.general("FILE", "Save the model too, for `apply`.")] = None,
+    save: o.Save = None,
     output_separator: o.OutputSeparator = None,
     as_json: o.Json = False,
 ) -> None:
@@ -96,7 +96,8 @@ def private(
             source.kinds[label] = "codes"
         summary = repair.summary()
         printout.add(str(summary), summary=summary.to_dict())
-        table_file.write(printout, repair, source, label)
+        table_file.write(repair, source, label)
+    table_file.describe(printout)
     if save:
         outputs.save_model(printout, save, repair)
     printout.show(as_json)

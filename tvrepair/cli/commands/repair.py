@@ -1,8 +1,5 @@
 """`tvrepair repair`"""
 
-from pathlib import Path
-from typing import Annotated
-
 from tvrepair.cli import options as o
 
 
@@ -14,22 +11,37 @@ def repair(
     output: o.Output,
     reading: o.ReadingOptions,
     report: o.Report = None,
-    save: Annotated[Path | None, o.general("FILE", "Save the model too, for `apply`.")] = None,
+    show_rows: o.ShowRows = 0,
+    save: o.Save = None,
     output_separator: o.OutputSeparator = None,
     as_json: o.Json = False,
 ) -> None:
-    """Write a repaired copy of a table.
+    """Write a repaired copy of a table, and show what that changed.
 
     The output holds the repaired columns and the label. The sensitive columns are left out, and
-    so are the weight and the id unless you --keep them.
+    so is the id unless you --keep it. A swap writes each weight with its record.
 
     \b
     tvrepair repair in.csv --sensitive sex --label income --rho 0.05 --seed 0 \\
         -o out.csv --report report.html
     """
-    from tvrepair.cli import fitting, outputs
+    from tvrepair.cli import inputs, outputs
+    from tvrepair.cli.fitting import FileFit
 
     outputs.check_paths([table], [output, report, save])
     table_file = outputs.TableFile(output, output_separator)
-    printout = fitting.fit_file(table, reading, data, moves, options, save, report, table_file)
-    printout.show(as_json)
+    others = [*o.listed(options.keep), options.row_id]
+    with inputs.open_for_fit(table, reading, data, others) as source:
+        fit = FileFit(source, data, moves, options, saves=save is not None)
+        comparer = outputs.comparer(fit.repair, source, data.weight, show_rows)
+        table_file.write(
+            fit.repair, source, data.label, data.weight, fit.row_id, comparer=comparer, measure=True
+        )
+        fit.describe()
+        comparison = outputs.describe_changes(fit.printout, comparer)
+        table_file.describe(fit.printout)
+        if save:
+            outputs.save_model(fit.printout, save, fit.repair)
+        if report:
+            fit.report(report, table, comparison=comparison)
+    fit.printout.show(as_json)
