@@ -57,6 +57,19 @@ def staff(tmp_path):
 
 
 @pytest.fixture
+def wide(staff, tmp_path):
+    """In wide.csv, the staff with so much detail that no two rows are alike."""
+    random, rows = np.random.default_rng(3), len(staff)
+    table = staff.drop(columns="id").assign(
+        pay=np.round(random.normal(3000 + 900 * (staff["sex"] == "M"), 500), 2),
+        age=random.integers(20, 65, rows),
+        w=random.integers(1, 9, rows),
+    )
+    table.to_csv(tmp_path / "wide.csv", index=False)
+    return table
+
+
+@pytest.fixture
 def tv():
     """The total variation between the rows of two groups, counted with pandas."""
 

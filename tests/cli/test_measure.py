@@ -84,3 +84,37 @@ def test_check_transfer_within_budgets(run, model):
         found = run(f"check-transfer model {budget} --json").facts["transfer"]
         assert found["bound"] == pytest.approx(0.05 + 0.04)
     assert "Did you mean 'F'" in run("check-transfer model --budget f=0.1").err
+
+
+def test_an_audit_of_scores_checks_the_impact_ratio(run, wide):
+    rates = (wide["pay"] > wide["pay"].quantile(0.75)).groupby(wide["sex"]).mean()
+    ask = "audit wide.csv --sensitive sex --predictions pay --selection-rate 0.25"
+    ran = run(f"{ask} --fail-ratio-below 0.8 --report audit.html --json")
+    assert ran.status == 3
+    assert ran.facts["ratio_check"]["value"] == pytest.approx(rates["F"] / rates["M"])
+    assert "mpact ratio" in Path("audit.html").read_text()
+    assert run("audit wide.csv --sensitive sex --fail-ratio-below 0.8").status == 2
+
+
+def test_an_audit_does_not_pass_columns_that_give_the_group_away_together(run):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 12))).add_prefix("x")
+    table.assign(sex=(table["x0"] + table["x1"]) * table["x2"] > 0).to_csv("in.csv", index=False)
+    ran = run("audit in.csv --sensitive sex --fail-above 0.3 --json")
+    assert ran.facts["audit"]["tv"] < 0.3
+    assert ran.status == 3
+
+
+def test_certify_counts_people_once(run, model, new):
+    pd.concat([new] * 4).to_csv("panel.csv", index=False)
+    once = run("certify model new.csv --json").facts["certificate"]["bound"]
+    assert (
+        run("certify model panel.csv --id id --json").facts["certificate"]["bound"] >= once - 1e-9
+    )
+
+
+def test_the_frontier_keeps_a_person_on_one_side(run, staff):
+    pd.concat([staff] * 9).to_csv("panel.csv", index=False)
+    ask = f"{ASK} --id id --rhos 0 --selection-rate 0.3 --json"
+    once, panel = (run(f"frontier {name}.csv {ask}").facts["frontier"] for name in ("in", "panel"))
+    margins = [own["points"][0]["bound"] - own["points"][0]["observed"] for own in (once, panel)]
+    assert margins[1] == pytest.approx(margins[0], rel=0.2)

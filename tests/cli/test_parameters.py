@@ -40,6 +40,9 @@ def fitted(run, staff):
             "--sensitive sex --allowed hours=-10.. --allowed zip=01234:99501 --cost zip=3",
             {"allowed": {"hours": (-10, None), "zip": {"01234": ["99501"]}}, "cost": {"zip": 3}},
         ),
+        ("--sensitive age --groups age=4bins", {"groups": {"age": 4}}),
+        ("--sensitive sex,won --across each --rho 1", {"across": "each"}),
+        ("--sensitive sex --label won --deterministic --rho 1", {"deterministic": True}),
         ("--sensitive sex --allowed hours=up", {"allowed": {"hours": "up"}}),
         (
             "--sensitive sex --label won --given zip --constraint equalized-odds --weights equal",

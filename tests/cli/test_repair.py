@@ -102,6 +102,26 @@ def test_a_bound_chooses_rho(run, staff):
     assert facts["check"]["limit"] == 0.5
 
 
+def test_a_ratio_sets_the_bound_at_its_selection_rate(run, staff):
+    goal = "--ratio 0.5 --selection-rate 0.8 --holdout 0.5 --seed 0"
+    facts = run(f"fit in.csv {ASK} {goal} -o model --json").facts
+    assert facts["check"]["limit"] == pytest.approx(0.4)
+    assert facts["choice"]["certified_ratio"] >= 0.5
+
+
+def test_rows_without_a_group_can_be_one(run, staff):
+    staff.assign(sex=staff["sex"].mask(staff.index < 200)).to_csv("in.csv", index=False)
+    assert "--missing-group own" in run(REPAIR).err
+    groups = run(f"{REPAIR} --missing-group own --json").facts["summary"]["groups"]
+    assert {group["name"]: group["rows"] for group in groups}["(missing)"] == 200
+
+
+def test_an_output_may_not_join_the_folder_that_is_read(run, staff):
+    staff.to_parquet("parts", partition_cols="sex")
+    assert "part of the input" in run(f"repair parts {ASK} -o parts/out.parquet").err
+    assert run(f"repair parts {ASK} -o out.parquet --json").facts["rows"] == len(staff)
+
+
 def test_the_report_holds_the_frontier_and_the_files_name(run, staff):
     assert run(f"{REPAIR} --holdout 0.25 --report report.html").status == 0
     page = Path("report.html").read_text()
@@ -134,6 +154,10 @@ def test_the_input_is_never_overwritten(run, staff, option, link):
         (None, "--rho 2", "--rho 2.0 must be"),
         (None, "--holdout 1.5", "--holdout must lie"),
         (None, "--bound 0.1", "Pass --holdout"),
+        (None, "--ratio 0.8 --holdout 0.5", "--selection-rate"),
+        (None, "--ratio 0.8 --holdout 0.5 --selection-rate 2", "--selection-rate"),
+        (None, "--method swop", "Did you mean 'swap'"),
+        (None, "--method swap --blind --holdout 0.2", "cannot use --blind, --holdout"),
         (None, "--objective acuracy", "Did you mean 'accuracy'"),
         (None, "--constraint equal_opportunity", "Set --pos-label to one of 'no', 'yes'"),
         (None, "--reference X", "--reference names 'X'"),

@@ -76,6 +76,12 @@ def test_the_sheet_with_the_wanted_columns_is_read_unless_one_is_named(tmp_path)
         values(path, sheet="Staf")
 
 
+def test_an_error_in_a_cell_is_not_taken_for_a_blank(tmp_path):
+    rows = [["sex", "x"], *(["F", n] for n in range(20)), ["M", "#DIV/0!"]]
+    with pytest.raises(InputError, match="#DIV/0!"):
+        values(workbook(tmp_path / "in.xlsx", s=rows))
+
+
 def test_a_merged_cell_fills_its_rows(tmp_path):
     rows = [["sex", "x"], ["F", 1], [None, 2], ["M", 3]]
     assert values(workbook(tmp_path / "in.xlsx", "A2:A3", s=rows))["sex"] == ["F", "F", "M"]

@@ -3,6 +3,7 @@ import csv
 import gzip
 import io
 import lzma
+import warnings
 
 import pytest
 from hypothesis import given
@@ -112,6 +113,7 @@ MANY = "a,b\n" + "x,1\n" * 3000
         pytest.param(MANY + "x,1,2\n", "Line 3,002", id="late ragged row"),
         pytest.param(MANY.encode() + b"\xff,1\n" * 2, "encoding", id="late bad byte"),
         ('a,b\n1,x\n2,"y\n3,z\n', "quote is never closed"),
+        ("a,b,c\nx,1,2\ny,2,3\nSource: payroll,,\n", "a note .* 'Source: payroll'"),
         ("a,b\nx,1\ny,2\nTotal,3\n", "skip_last=1"),
         ("a,b\n1,2\n".encode("utf-16-le"), "encoding"),
         pytest.param(gzip.compress(MANY.encode())[:-20], "whole", id="cut gzip"),
@@ -191,13 +193,12 @@ def test_batches_do_not_depend_on_the_form_of_the_file(tmp_path, small_batches):
     assert sizes == [[64, 64, 64, 8]] * 2
 
 
-@pytest.mark.filterwarnings("ignore::tvrepair.errors.RepairWarning")
 @given(st.lists(st.text('ab,;"\n\t|', max_size=6), min_size=3, max_size=8), st.sampled_from(",;\t"))
 def test_text_is_carried_exactly_as_the_csv_module_wrote_it(tmp_path_factory, values, separator):
     path = tmp_path_factory.mktemp("round") / "in.csv"
     with open(path, "w", newline="") as file:
         writer = csv.writer(file, delimiter=separator)
         writer.writerows([("id", "text", "end"), *((1, value, 2) for value in values)])
-    with open_table(path, wanted=["id"]) as source:
+    with warnings.catch_warnings(action="ignore"), open_table(path, wanted=["id"]) as source:
         [carried] = source.tables(["text"])
     assert [value or "" for value in carried["text"].to_pylist()] == values

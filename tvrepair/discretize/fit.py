@@ -60,30 +60,37 @@ def sample_for_cells(source: Source, options: Options) -> Sample:
 def fit_cells(source: Source, sample: Sample, options: Options) -> tuple[Cells, Tally]:
     """Learn cells from the merged sample, and count all the source's rows on them."""
     _check(sample, options)
-
-    def counted(cells: Cells) -> tuple[Cells, Tally]:
-        for name, entry in options.allowed.items():
-            check_listed(cells.columns[name], entry)
-        if options.refines(cells.kind):
-            cells = _refined(cells, sample, options)
-        return cells, count_table(
-            source, cells, sample.groups, sample.labels, options.survey_weights
-        )
-
     if options.kind == "exact":
-        return counted(_exact_cells(source, sample, options, MAX_EXACT))
+        return _counted(_exact_cells(source, sample, options, MAX_EXACT), source, sample, options)
+    if options.kind == "auto" and (exact := supported_exact_cells(source, sample, options)):
+        return exact
+    return _counted(_coarse_cells(source, sample, options), source, sample, options)
+
+
+def supported_exact_cells(
+    source: Source, sample: Sample, options: Options
+) -> tuple[Cells, Tally] | None:
+    """One cell for each distinct row, if every group has enough rows to fill so many."""
     most = most_cells(options, len(sample.groups.names), exact=True)
     limiting = limiting_groups(sample, options)
+    if not _suits_exact(sample, most, limiting):
+        return None
     # The whole table may have more distinct rows than its sample lets on, so it has the last word.
-    if options.kind == "auto" and _suits_exact(sample, most, limiting):
-        cells = _exact_cells(source, sample, options, most)
-        if len(cells) <= most:
-            cells, tally = counted(cells)
-            pooled = tally.pooled(np.eye(limiting.max() + 1)[:, limiting])
-            error = sampling_error(pooled.cell_counts, pooled.sizes)
-            if error <= MOST_ERROR or len(cells) <= FEWEST_CELLS:
-                return cells, tally
-    return counted(_coarse_cells(source, sample, options))
+    cells = _exact_cells(source, sample, options, most)
+    if len(cells) > most:
+        return None
+    cells, tally = _counted(cells, source, sample, options)
+    pooled = tally.pooled(np.eye(limiting.max() + 1)[:, limiting])
+    error = sampling_error(pooled.cell_counts, pooled.sizes)
+    return (cells, tally) if error <= MOST_ERROR or len(cells) <= FEWEST_CELLS else None
+
+
+def _counted(cells: Cells, source: Source, sample: Sample, options: Options) -> tuple[Cells, Tally]:
+    for name, entry in options.allowed.items():
+        check_listed(cells.columns[name], entry)
+    if options.refines(cells.kind):
+        cells = _refined(cells, sample, options)
+    return cells, count_table(source, cells, sample.groups, sample.labels, options.survey_weights)
 
 
 def _check(sample: Sample, options: Options) -> None:

@@ -90,7 +90,7 @@ def _spelled(value: object, decimal: str) -> object:
 
 
 def _workbook_rows(path: Path, name: str | None, wanted: Collection[str]) -> Rows:
-    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+    from python_calamine import CalamineWorkbook, CellError, SheetVisibleEnum
 
     merges = path.suffix.lower() not in (".ods", ".xlsb")  # the library cannot read theirs
     with CalamineWorkbook.from_path(path) as book:
@@ -101,12 +101,13 @@ def _workbook_rows(path: Path, name: str | None, wanted: Collection[str]) -> Row
         names = visible if name is None else [name]
         sheets = [book.get_sheet_by_name(each, load_merged_cells=merges) for each in names]
     sheet = _likeliest_sheet([sheet for sheet in sheets if sheet.height], repr(str(path)), wanted)
-    rows = sheet.to_python(skip_empty_area=False)
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     # A cell that is merged downward shows its value beside every one of its rows.
     for (top, left), (bottom, _) in (merges and sheet.merged_cell_ranges) or ():
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
-    return rows
+    # An error such as #N/A stays as the sheet shows it, as it would in a CSV file saved from there.
+    return ([cell.value if isinstance(cell, CellError) else cell for cell in row] for row in rows)
 
 
 def _likeliest_sheet(

@@ -175,11 +175,14 @@ class DelimitedFile:
                 waiting = waiting.slice(spare)
         if waiting is None or waiting.num_rows <= drop:
             return
-        last = [value or "" for value in waiting.slice(0, 1).to_pylist()[0].values()]
-        if self._options.skip_last is None and _TOTAL.fullmatch(next(filter(None, last)).strip()):
+        last = waiting.slice(0, 1).to_pylist()[0].values()
+        first, *others = (value.strip() for value in last if value and value.strip())
+        is_note = not others and len(last) > 2 and " " in first
+        if self._options.skip_last is None and (is_note or _TOTAL.fullmatch(first)):
             raise InputError(
-                f"The last row of {self.shown} looks like a row of totals. Pass skip_last=1 to "
-                "leave it out, or skip_last=0 if it is data."
+                f"The last row of {self.shown} looks like a note or a row of totals: "
+                f"{first[:60]!r}. Pass skip_last=1 to leave it out, or more for a longer footer, "
+                "or skip_last=0 if it is data."
             )
         yield waiting.slice(0, 1)
 

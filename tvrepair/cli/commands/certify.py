@@ -40,9 +40,7 @@ def certify(
     ids = {"row_ids": row_id} if row_id else {}
     with source:
         progress.stage("Certifying")
-        certificate = repair.certify(
-            source, label, confidence, sample_weight=weight, **ids
-        )
+        certificate = repair.certify(source, label, confidence, sample_weight=weight, **ids)
     printout.add(str(certificate), rows=source.rows, certificate=certificate.to_dict())
     printout.check("certified bound", certificate.bound, fail_above)
     if report:
