@@ -77,7 +77,7 @@ def test_the_sheet_with_the_wanted_columns_is_read_unless_one_is_named(tmp_path)
 
 
 def test_an_error_in_a_cell_is_not_taken_for_a_blank(tmp_path):
-    rows = [["sex", "x"], *(["F", n] for n in range(20)), ["M", "#DIV/0!"]]
+    rows = [["sex", "x"], *(["F", n] for n in range(200)), ["M", "#DIV/0!"]]
     with pytest.raises(InputError, match="#DIV/0!"):
         values(workbook(tmp_path / "in.xlsx", s=rows))
 
