@@ -11,7 +11,7 @@ from tvrepair.cli import terminal
 from tvrepair.cli.wording import for_shell
 from tvrepair.errors import InputError
 
-AUDIT = "audit in.csv --sensitive sex"
+AUDIT = "audit in.csv --sensitive sex --drop id"
 
 
 def test_help_imports_nothing_heavy():
@@ -85,10 +85,10 @@ def test_an_interrupted_run_leaves_the_old_file(run, staff, monkeypatch, sent, s
         pytest.skip("the tests were started with this signal ignored")
 
     def interrupted(*arguments):
-        yield b"half a line"
+        assert any(name.startswith(".tvrepair-") for name in os.listdir())
         signal.raise_signal(signal.Signals[sent])
 
-    monkeypatch.setattr("tvrepair.io.write._text_chunks", interrupted)
+    monkeypatch.setattr("os.fsync", interrupted)
     Path("out.csv").write_text("old")
     assert run("repair in.csv --sensitive sex -o out.csv").status == status
     assert Path("out.csv").read_text() == "old"

@@ -1,5 +1,6 @@
 """Fit a repair to a file: the work that `repair` and `fit` share."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +93,7 @@ class FileFit:
         """The column that fixes each row's draw. A swap only leaves it out of the records."""
         return self.options.row_id if isinstance(self.repair, TVRepair) else None
 
-    def describe(self) -> None:
+    def describe(self, is_compared: bool = False) -> None:
         """Add the summary, and check the figure that the user's limit is about."""
         printout, rows = self.printout, self.source.rows
         if isinstance(self.repair, SwapRepair):
@@ -100,7 +101,9 @@ class FileFit:
             printout.add(rows=rows)
             return
         summary = self.repair.summary()
-        printout.add(str(summary), rows=rows, summary=summary.to_dict())
+        # A comparison tells of the losses, and of all the rows.
+        told = replace(summary, lost={}, constant=[]) if is_compared else summary
+        printout.add(str(told), rows=rows, summary=summary.to_dict())
         if self.certificate:
             words = f"Some rows were kept out of the fit.\n{self.certificate}"
             printout.add(words, certificate=self.certificate.to_dict())

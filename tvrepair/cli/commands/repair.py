@@ -37,7 +37,7 @@ def repair(
         table_file.write(
             fit.repair, source, data.label, data.weight, fit.row_id, comparer=comparer, measure=True
         )
-        fit.describe()
+        fit.describe(is_compared=True)
         comparison = outputs.describe_changes(fit.printout, comparer)
         table_file.describe(fit.printout)
         if save:
