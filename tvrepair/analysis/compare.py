@@ -218,7 +218,7 @@ class Comparer:
 def _as_text(table: Table, names: list[Name], row: int) -> dict[Name, str]:
     texts = {}
     for name in names:
-        (value,) = as_coded(table.read(name, slice(row, row + 1))).totals()
+        (value,) = as_coded(table.read(name, np.array([row]))).totals()
         is_whole = isinstance(value, float) and value.is_integer()
         texts[name] = "missing" if value is None else f"{value:.0f}" if is_whole else str(value)
     return texts
