@@ -52,6 +52,14 @@ def test_dask_and_frequency_weights_give_the_figures_of_the_rows(scored):
     assert decisions(lazy, predictions=lazy.score, **options).impacts == expected
 
 
+def test_groups_and_scores_alone_are_enough(scored):
+    X = scored[0]
+    expected = decisions(X).rates
+    assert decisions(X[["sex", "score"]]).rates == expected
+    assert decisions(X[["sex"]], predictions=X.score).rates == expected
+    assert decisions(X[["sex"]].to_numpy(), sensitive=0, predictions=X.score).rates == expected
+
+
 def test_equal_scores_are_not_parted_and_the_text_says_so():
     X = pd.DataFrame({"sex": ["f"] * 50 + ["m"] * 50, "x": np.arange(100) % 7})
     found = audit(

@@ -13,7 +13,7 @@ from tvrepair.analysis.decisions import Decisions, judge
 from tvrepair.analysis.impact import FEW_ROWS
 from tvrepair.analysis.predictions import Model, predicted
 from tvrepair.analysis.proxies import measure, neighbour_gaps
-from tvrepair.analysis.side_values import with_column, with_groups
+from tvrepair.analysis.side_values import with_groups, with_predictions
 from tvrepair.bounds.selection import checked_share
 from tvrepair.discretize.fit import fit_cells, sample_for_cells
 from tvrepair.discretize.options import Options
@@ -23,7 +23,7 @@ from tvrepair.errors import InputError, listing, rows
 from tvrepair.repair.parity import Gaps, Parity
 from tvrepair.seeds import seed_of
 from tvrepair.table.adapter import Name, Native, as_values
-from tvrepair.table.batches import Batch, Source, is_dask
+from tvrepair.table.batches import Batch, Source
 from tvrepair.table.groups import MISSING
 from tvrepair.table.roles import resolve
 from tvrepair.table.sample import Sample
@@ -176,13 +176,7 @@ def audit(
         if not is_judged:
             raise InputError("`selection_rate` cuts scores. Pass them as `predictions`.")
     X, sensitive = with_groups(X, sensitive)
-    if is_dask(X) and is_dask(predictions):
-        X, predictions = with_column(X, predictions, "predictions")
-    source = Source(X, y, sample_weight)
-    if isinstance(predictions, str):
-        source.side_columns += resolve("predictions", predictions, source.names)
-    elif predictions is not None and not source.in_memory:
-        raise InputError("For a table in parts, `predictions` must name one of its columns.")
+    source, predictions = _source(X, y, sample_weight, sensitive, predictions)
     checked = Options.checked(source, sensitive=sensitive, **options)
     if Parity(checked.constraint).needs_labels and y is None:
         raise InputError(f"constraint={checked.constraint!r} compares rows by label. Pass `y` too.")
@@ -218,6 +212,26 @@ def audit(
         notes=_size_notes(groups, every_gap, apart.noise)
         + _identifier_notes(cells.hidden, columns),
     )
+
+
+def _source(
+    X: Native, y: object, weights: object, sensitive: object, predictions: object
+) -> tuple[Source, object]:
+    """The source, and the predictions as values or a column's name. They are examined as a feature
+    only if the table has no other, as in a list of groups and scores."""
+    source = Source(X, y, weights)
+    features = {*source.names} - {
+        *source.side_columns,
+        *resolve("sensitive", sensitive, source.names),
+    }
+    if predictions is None:
+        return source, None
+    if not isinstance(predictions, str) and not (source.in_memory and features):
+        X, name = with_predictions(X, predictions)
+        source, predictions = Source(X, y, weights), name if source.named else predictions
+    if isinstance(predictions, str) and features - {predictions}:
+        source.side_columns += resolve("predictions", predictions, source.names)
+    return source, predictions
 
 
 def _predicted(

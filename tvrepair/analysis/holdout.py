@@ -46,14 +46,15 @@ def split(
             starts[number, kind] = seen[kind]
             seen[kind] += size
             first_ids.setdefault(kind, first_id)
-    if share * max(seen.values()) < 1:
-        raise InputError(
-            f"A share of {share:g} of {rows(seen.total())} holds out none. Pass more rows, or "
-            "raise `holdout`."
-        )
     key = int(generator(purpose, seed).integers(1 << 63))
     side = _Side(False, share, key, given, starts, np.array(list(first_ids.values()), np.uint64))
-    return source.changed(side), source.changed(replace(side, is_held_out=True))
+    held_out = source.changed(replace(side, is_held_out=True))
+    if not any(batch.table.n_rows for batch in held_out.batches()):
+        raise InputError(
+            f"A share of {share:g} holds out none of the {rows(seen.total())}. Pass more people, "
+            "or raise `holdout`."
+        )
+    return source.changed(side), held_out
 
 
 def _rows_by_kind(batch: Batch, given: list[Name]) -> dict[Kind, Codes]:
@@ -84,6 +85,7 @@ class _Side:
         else:
             held = mix(mix(batch.ids) + np.uint64(self.key)) < self.share * 2.0**64
             held &= ~np.isin(batch.ids, self.always_fitted)
+        held &= batch.group_names.map(lambda name: name is not None, bool)  # the fit reports these
         return batch.subset(np.flatnonzero(held == self.is_held_out))
 
     def _drawn(self, batch: Batch) -> Codes:

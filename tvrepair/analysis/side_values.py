@@ -9,15 +9,23 @@ from typing import cast
 import narwhals as nw
 import numpy as np
 
-from tvrepair.table.adapter import Name, Native, as_table, as_values
+from tvrepair.errors import InputError
+from tvrepair.table.adapter import Name, Native, Table, as_table, as_values
 from tvrepair.table.batches import is_dask, is_in_parts
-from tvrepair.table.values import as_series
+from tvrepair.table.values import Values, as_series
 
 
-def with_column(X: Native, values: Native, stem: str) -> tuple[Native, str]:
-    """A Dask table with a Dask series as a new column, and that column's name."""
-    name = _unused(stem, X.columns)
-    return X.assign(**{name: values}), name
+def with_predictions(X: Native, predictions: Native) -> tuple[Native, Name]:
+    """The table with each row's prediction as a new column, and that column's name."""
+    if is_dask(X) and is_dask(predictions):
+        name = _unused("predictions", X.columns)
+        return X.assign(**{name: predictions}), name
+    if is_in_parts(X):
+        raise InputError("For a table in parts, `predictions` must name one of its columns.")
+    table = as_table(X)
+    values = as_values(predictions, "predictions", table.n_rows)
+    X, (name,) = _joined(table, [_unused("predictions", table.names)], [values])
+    return X, name
 
 
 def with_groups(X: Native, sensitive: Native) -> tuple[Native, object]:
@@ -41,6 +49,10 @@ def with_groups(X: Native, sensitive: Native) -> tuple[Native, object]:
     else:
         columns = [as_values(sensitive, "sensitive", table.n_rows)]
         titles = [getattr(sensitive, "name", None) or _unused("group", table.names)]
+    return _joined(table, titles, columns)
+
+
+def _joined(table: Table, titles: list[Name], columns: list[Values]) -> tuple[Native, list[Name]]:
     if not table.named:
         joined = np.column_stack([table.native, *(as_series(own).to_numpy() for own in columns)])
         return joined, list(range(len(table.names), joined.shape[1]))

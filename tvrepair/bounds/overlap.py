@@ -23,7 +23,7 @@ Hashes = NDArray[np.uint64]
 
 # Each test accuses an independent table at most this often, for all groups together.
 _FALSE_ALARM = 4e-5
-_MOST_PROBES = 2048
+_MOST_PROBES = 1000
 # A bucket is shared by all the rows that hash to it, so no row can be read back from a probe.
 _BUCKETS_PER_ROW = 32
 # A population that has drifted towards its commoner rows may meet the probes this much more often.
@@ -78,7 +78,7 @@ class Probes:
     independent table is exchangeable with those rows, and one that holds fitted rows meets more.
     """
 
-    buckets: Hashes
+    buckets: NDArray[np.uint32]
     n_buckets: int
     tried: Floats
     met: Floats
@@ -86,7 +86,7 @@ class Probes:
     @classmethod
     def of(cls, hashes: Hashes, groups: Indices, n_groups: int, n_rows: int) -> Probes:
         """From rows drawn at random within each group, out of a table of `n_rows`."""
-        n_buckets = _BUCKETS_PER_ROW * n_rows
+        n_buckets = min(_BUCKETS_PER_ROW * n_rows, 2**32)
         buckets = hashes % np.uint64(n_buckets)
         choosing, trying = np.array_split(generator("probes", 0).permutation(len(groups)), 2)
         _, first, counts = np.unique(buckets[choosing], return_index=True, return_counts=True)
@@ -97,12 +97,14 @@ class Probes:
         chosen = np.sort(buckets[alone[np.argsort(turns, kind="stable")[:_MOST_PROBES]]])
         meeting = trying[np.isin(buckets[trying], chosen)]
         tried, met = (count_codes((n_groups,), [groups[own]]) for own in (trying, meeting))
-        return cls(chosen, n_buckets, tried, met)
+        return cls(chosen.astype(np.uint32), n_buckets, tried, met)
 
     @property
     def are_blunt(self) -> bool:
         """Whether equal rows are so common that meeting one says little."""
-        return bool(len(self.buckets) <= max(2 * self.met.sum(), self.tried.sum() / 50))
+        return bool(
+            len(self.buckets) <= max(2 * self.met.sum(), min(self.tried.sum(), _MOST_PROBES) / 10)
+        )
 
     def meets(self, hashes: Hashes) -> NDArray[np.bool_]:
         """Which of these rows fall in a probe's bucket."""

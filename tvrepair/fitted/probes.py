@@ -12,7 +12,7 @@ from tvrepair.table.adapter import Table
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Floats, Rows
 
-_MOST_ROWS = 30_000
+_MOST_ROWS = 100_000
 
 
 def compared_columns(cells: Cells, table: Table, rows: Rows) -> list[Floats]:
