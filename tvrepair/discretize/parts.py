@@ -185,9 +185,17 @@ def number_combinations(codes: Sequence[Codes], sizes: Sequence[int]) -> tuple[K
     for count, (more, size) in enumerate(zip(codes, sizes, strict=True), 1):
         key, radix = key * size + more, radix * size
         if count == len(sizes) or radix * sizes[count] > _LARGEST_KEY:
-            keys[count], key = np.unique(key, return_inverse=True)
+            keys[count], key = _ranked(key, radix)
             radix = len(keys[count]) + 1
     return keys, key
+
+
+def _ranked(key: Codes, radix: int) -> tuple[Codes, Codes]:
+    """The distinct keys, and each one's position among them. Counting is quicker than sorting."""
+    if radix > 4 * len(key):
+        return np.unique(key, return_inverse=True)
+    occurs = np.bincount(key, minlength=radix) > 0
+    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[key]
 
 
 def find_combinations(keys: Keys, codes: Iterable[Codes], sizes: Sequence[int]) -> Codes:

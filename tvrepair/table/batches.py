@@ -176,9 +176,7 @@ class Source:
 
     def with_columns(self, names: Collection[Name]) -> Source:
         """The same source, reading these columns too."""
-        wider = copy.copy(self)
-        wider._needed = [name for name in self.names if name in {*self._needed, *names}]
-        return wider
+        return self.narrowed([*self._needed, *names]) if names else self
 
     def changed(self, step: Callable[[Batch], Batch]) -> Source:
         """The same source, with each batch passed through `step`, which may leave rows out."""

@@ -101,4 +101,4 @@ def _judge(column: Column, unseen: Counter[Hashable], present: float, step: int)
             f"{cause} What was fitted does not suit so many. Spell them as at fit "
             f"({listing(column.categories, 4)}), or refit with such rows."
         )
-    warn(f"{cause} They are repaired as the rows most like them are.")
+    warn(f"{cause} They are treated as the rows most like them are.")
