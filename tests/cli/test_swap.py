@@ -8,7 +8,7 @@ RECORD = ["hours", "zip", "pay", "age", "w"]
 
 
 def text(path):
-    return pd.read_csv(path, dtype=str)
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
 
 
 def records(path):
@@ -51,6 +51,15 @@ def test_the_method_is_chosen_and_named(run, wide, options, said):
     ran = run(f"repair {ASK} {options} -o out.csv")
     assert ran.status == 0, ran.err
     assert ran.out.startswith(f"Method: {said}")
+
+
+def test_blank_values_are_swapped_like_any_other(run, wide):
+    blanks = wide.index % 7 == 0
+    wide.assign(zip=wide["zip"].mask(blanks), age=wide["age"].mask(blanks)).to_csv(
+        "wide.csv", index=False
+    )
+    assert run(f"repair {ASK} -o out.csv").status == 0
+    assert records("out.csv") == records("wide.csv")
 
 
 def test_a_weight_travels_and_an_id_stays(run, wide):

@@ -30,9 +30,21 @@ def workable(table: pa.Table) -> pa.Table:
         in_pieces = pa.types.is_dictionary(field.type) and column.num_chunks > 1
         if in_pieces or field.type in _TAKEABLE:
             kind = workable_type(field.type)
-            column = column.cast(kind).unify_dictionaries() if in_pieces else column.cast(kind)
+            column = column.cast(kind)
+            if in_pieces:
+                column = pa.chunked_array(map(_nulls_in_indices, column.chunks))
+                column = column.unify_dictionaries()
             table = table.set_column(at, field.with_type(kind), column)
     return table
+
+
+def _nulls_in_indices(array: pa.DictionaryArray) -> pa.DictionaryArray:
+    """Arrow cannot join dictionaries that hold a null among their values."""
+    if not array.dictionary.null_count:
+        return array
+    coded = array.dictionary.dictionary_encode()
+    indices = coded.indices.take(array.indices)
+    return pa.DictionaryArray.from_arrays(indices, coded.dictionary, ordered=array.type.ordered)
 
 
 def restored(table: pa.Table, schema: pa.Schema) -> pa.Table:
