@@ -119,6 +119,8 @@ def test_what_may_be_a_quantity_is_refused_and_no_advice_hides_it(spell):
     [
         "EMP{:05}".format,
         "P-{}".format,
+        "rang back about {}".format,
+        lambda n: f"10.{n % 250}.{n % 7}.{n % 199}",
         "Patient {}".format,
         "user{}@example.org".format,
         lambda n: f"555-{n % 1000:03}-{n // 10:04}",
@@ -187,6 +189,16 @@ def test_new_rows_in_another_unit_or_order_are_refused(fitted, new):
     X = table(list(map(QUANTITIES[fitted], AMOUNTS)))
     with pytest.raises(InputError, match="'x'"):
         TVRepair("g").fit(X).transform(X[:1].assign(x=new))
+
+
+@pytest.mark.parametrize("fitted", [1.5, "1.5"])
+@pytest.mark.parametrize("new", ["many", START])
+def test_a_column_that_the_cells_do_not_read_must_fit_its_kind_too(fitted, new):
+    X = table(AMOUNTS).assign(constant=fitted)
+    repair = TVRepair("g", discretizer="tree").fit(X)
+    repair.transform(X)
+    with pytest.raises(InputError, match="'constant'"):
+        repair.transform(X.assign(constant=new))
 
 
 def test_one_new_row_is_read_in_the_fitted_form():

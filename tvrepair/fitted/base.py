@@ -115,6 +115,8 @@ class FittedOnCells(Fitted):
         signature, known = table.signature(), self._written_like
         if known is None or known[0] != signature:
             keep = {name: at for at, name in enumerate(self.outputs) if name in self.roles.keep}
+            for column in self.cells.columns.values():
+                column.check(table)  # the cells may not read it, and its type is new
             representatives = table.prepared(self.representatives(table))
             known = self._written_like = signature, representatives, keep
         return table.gather(known[1], cells, known[2])

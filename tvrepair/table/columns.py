@@ -36,6 +36,7 @@ HIDDEN = "(hidden)"  # what a column of text that identifies rows comes back as
 RARE = "(rare)"  # what text that few rows share comes back as, where a cell has no other
 
 _MICROSECOND = np.timedelta64(1, "us")
+_CHECKED_ROWS = 10_000
 _MOST_AXES = 64  # past this many categories, points get nearly orthogonal axes instead of their own
 
 
@@ -89,6 +90,11 @@ class Column:
         known = self.form or ("codes" if self.categories else self.holds)
         return from_arrow(TextColumn(self.name, lambda: iter([text])).find_form(known).read(text))
 
+    def check(self, table: Table) -> None:
+        """Refuse a table whose values here are not the numbers or times that were fitted."""
+        if self.kind in _SPELLED and self.name in table.names and not table.form(self.name):
+            self.encode(table.read(self.name, slice(0, None, table.n_rows // _CHECKED_ROWS + 1)))
+
     def written(self, values: Values, like: Table) -> Values:
         """Values from the fitted table, as text or as what it spells, whichever `like` has."""
         wants_text = like.holds_text(self.name) if self.name in like.names else False
@@ -139,6 +145,8 @@ class Column:
         if self.kind == kind_of(value):
             if self.kind == "number":
                 return float(value)
+            if isinstance(value, pd.Period):
+                value = value.start_time
             if isinstance(value, dt.time):
                 value = dt.datetime.combine(dt.date.min, value, None) - dt.datetime.min
             stamp = pd.Timestamp(value) if self.kind == "time" else pd.Timedelta(value)
@@ -199,7 +207,7 @@ def _has_text(values: Values) -> bool:
 def kind_of(value: Any) -> str:
     if isinstance(value, Real | Decimal):
         return "number"
-    if isinstance(value, dt.date):
+    if isinstance(value, dt.date | pd.Period):
         return "time"
     return "duration" if isinstance(value, dt.timedelta | dt.time) else "category"
 

@@ -31,6 +31,8 @@ _LABEL = re.compile(
     r"(?i).*(@|://|\w_|\.(jpe?g|png|pdf|txt|com)$).*"  # an address or the name of a file
     r"|(0x)?(?=.*[a-df])[0-9a-f-]{8,}"  # a hash
     r"|\+?0*\d{9,}|(?=(\D*\d){9})\+?\(?\d+([-. ()]+\d+){2,}( ?x\d+)?"  # a telephone, a card
+    r"|(\d{1,3}\.){3}\d{1,3}"  # an internet address
+    r"|(?!more|less|up|at|greater)([^\W\d]+ ){2,}\d+\D*"  # a sentence with one number
     rf"|(?!({_CURRENCIES}|{_MONTH}|pt|[qw](?=\d\d?\D))[-.\d]|p\d+[dwy])[^\W\d]+[-#/]?\d[\w/-]*"
 )
 _MOST_WORDS = 40  # units and the names of months are few, but names and streets are many

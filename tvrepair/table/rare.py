@@ -68,6 +68,8 @@ def check_unseen(columns: Iterable[Column], table: Table) -> None:
     """Refuse a table whose categories are largely not the fitted ones, and warn of a few such."""
     step = table.n_rows // BLOCK + 1  # a long table is judged by evenly spaced rows
     for column in columns:
+        if column.form:  # any row of text may be no number or date
+            column.check(table)
         if not column.categories or column.ruled:  # a rule has its own, stricter, refusal
             continue
         values = as_coded(

@@ -35,7 +35,10 @@ _DAYS = [
     *("%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y"),
     *("%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y"),
 ]
-_TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
+_TIMES = [
+    *("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f"),
+    *(" %I:%M %p", " %I:%M:%S %p", " %H:%M:%S UTC"),
+]
 _FEW_WORDS = 3  # so few different words among more numbers are markers or slips, not categories
 
 
@@ -259,8 +262,11 @@ class TextColumn:
                 if kind or noun == "date" or len(good) > FEW_VALUES:
                     raise error
                 # So few values lose nothing as categories, as with 0, 1, 2 and "3+".
-                cause = f"Column {self.name!r} has {word!r} among its numbers"
-                self.notes.append(f"{cause}, so its values count as categories.")
+                remedy = f"pass missing=[{word!r}]" if self.told else "replace it with None"
+                self.notes.append(
+                    f"Column {self.name!r} has {word!r} among its numbers, so its values count as "
+                    f"categories. If that marks a missing value, {remedy}."
+                )
                 return
             plain = sum(bool(re.fullmatch(r"-?\d+([.,]\d+)?", value)) for value in good)
             if kind or noun == "date" or 2 * plain >= len(good):  # unlike 1.2.3, or a telephone
