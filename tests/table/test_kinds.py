@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from tvrepair import SwapRepair, TVRepair, load
+from tvrepair import PrivateRepair, SwapRepair, TVRepair, load
 from tvrepair.errors import InputError, RepairWarning
 from tvrepair.io.read import open_table
 from tvrepair.table.adapter import as_table
@@ -251,6 +251,18 @@ def test_dask_keeps_dates_and_decimals_that_are_objects(repair):
         parts = dd.from_pandas(X, npartitions=3)
     fair = repair.fit_transform(parts).compute()
     assert set(fair.itertuples(index=False)) == set(X[["x", "other"]].itertuples(index=False))
+
+
+def test_a_long_arrow_table_is_checked_by_evenly_spaced_rows():
+    X = pa.table(table(["a", "b"] * (ROWS // 2)))
+    long = X.take(np.arange(150_000) % ROWS)
+    assert TVRepair("g").fit(X).transform(long).num_rows == 150_000
+
+
+def test_a_declared_domain_may_list_any_text():
+    bands = [f"{age}-{age + 9}" for age in range(0, 100, 10)]
+    X = table(RANDOM.choice(bands, ROWS))[["g", "x"]]
+    assert set(PrivateRepair("g", epsilon=1, domain={"x": bands}).fit_transform(X).x) == set(bands)
 
 
 def test_codes_among_words_match_numbers():

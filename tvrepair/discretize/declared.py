@@ -13,10 +13,10 @@ from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.parts import Bins, Part, Pools, number_combinations
 from tvrepair.errors import InputError, LimitError
 from tvrepair.histogram import MAX_CELLS
-from tvrepair.table.adapter import Name, as_table, as_values
+from tvrepair.table.adapter import Name, as_values
 from tvrepair.table.columns import Column
-from tvrepair.table.kinds import infer_column
-from tvrepair.table.values import Codes, Values, as_coded, in_order
+from tvrepair.table.kinds import declared_column
+from tvrepair.table.values import Codes, Values
 
 
 def declared_cells(domain: Mapping[Name, Any]) -> Cells:
@@ -52,12 +52,9 @@ def _axis(name: Name, declared: Any) -> tuple[Column, Part, Values, Codes]:
         )
     _check_count(len(declared))
     values = as_values(list(declared), f"domain[{name!r}]", len(declared))
-    column = infer_column(
-        as_table(np.empty((0, 1))).renamed([name]), name, values, False, len(values)
-    )
+    column = declared_column(name, values)
     part: Part
-    if column.kind in ("category", "identifier"):
-        column = Column(name, "category", in_order(as_coded(values).totals()))
+    if column.is_category:
         part = Pools(name, np.arange(len(column.categories) + 1))
         distinct, first = np.unique(column.encode(values), return_index=True)
     else:

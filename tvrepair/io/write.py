@@ -73,7 +73,7 @@ def _lines(table: pa.Table, separator: str) -> pa.Buffer:
         is_coded = pa.types.is_dictionary(column.type)
         values, indices = (column.dictionary, column.indices) if is_coded else (column, None)
         fields = _fields(_as_text(name, values), separator)
-        if is_coded and indices.null_count:
+        if indices is not None and indices.null_count:
             fields, indices = fields.take(indices).fill_null(""), None
         last, shared = runs[-1] if runs else ([], None)
         if indices and shared and len(last[0]) == len(fields) and shared.equals(indices):
@@ -145,8 +145,9 @@ def write_repaired(
     def finished(parts: tuple[pa.Table, pa.Table | None]) -> pa.Table:
         repaired, carried = parts
         table = repaired.select([name for name in repaired.column_names if name not in carry])
-        for name in carry if carried else ():
-            table = table.append_column(name, carried[name])
+        if carried is not None:
+            for name in carry:
+                table = table.append_column(name, carried[name])
         names = table.column_names
         table = table.select(
             [n for n in names if n not in order] + [n for n in order if n in names]

@@ -44,6 +44,7 @@ class Table:
             self._labels = self._frame.columns
         self.names = self._labels if names is None else names
         self._positions = {name: position for position, name in enumerate(self.names)}
+        self._arrays: dict[Name, Native] = {}  # pandas is slow to hand over a column
 
     def _label(self, name: Name) -> Name:
         """What the container itself calls a column."""
@@ -55,8 +56,11 @@ class Table:
         if not self.named:
             return self.native[rows, label]
         if self._is_pandas:
-            array = _unwrapped(self.native[label])
-            return array if rows is ALL else array[rows]
+            if name not in self._arrays:
+                self._arrays[name] = _unwrapped(self.native[label])
+            return self._arrays[name] if rows is ALL else self._arrays[name][rows]
+        if isinstance(rows, slice) and rows.step:  # Arrow has no such slices
+            rows = np.arange(*rows.indices(self.n_rows))
         series = self._frame.get_column(label)
         return arrow.of_series(series if rows is ALL else series[rows])
 

@@ -74,7 +74,7 @@ def infer_columns(
         if may_be_id and not (form and form.unit) and _is_row_number(name, values, n_rows):
             column = Column(name, "identifier")
         else:
-            column = infer_column(table, name, values, as_codes, n_rows, frequencies)
+            column = _infer_column(table, name, values, as_codes, n_rows, frequencies)
         is_spelled = column.kind != "identifier" and form and form.kind != "text"
         columns.append(replace(column, ruled=name in ruled, form=form if is_spelled else None))
     return columns
@@ -126,13 +126,13 @@ def _are_words(totals: Totals) -> bool:
     return 2 * len(words) > len(counts) and 2 * sum(words) > sum(counts.values())
 
 
-def infer_column(
+def _infer_column(
     table: Table,
     name: Name,
     values: Values,
     categorical: bool,
     n_rows: float,
-    frequencies: Floats | None = None,
+    frequencies: Floats | None,
 ) -> Column:
     """The column that suits `values`, which are sampled out of `n_rows`. It is not yet scaled."""
     if isinstance(values, np.ndarray) and not categorical and not _is_huge(values):
@@ -147,10 +147,9 @@ def infer_column(
         return Column(name, "ordered", order)
     kinds = {kind_of(value) for value in present}
     if len(kinds) == 1 and kinds != {"category"}:
-        kind = kinds.pop()
-        are_codes = kind == "number" and _are_codes(name, present, free_text)
-        if not are_codes and (free_text or not table.is_categorical(name)):
-            return Column(name, kind)
+        is_declared = table.is_categorical(name) and not free_text
+        if not (is_declared or _are_codes(name, present, free_text)):
+            return Column(name, kinds.pop())
     elif free_text and not is_named_like_id(name):
         _refuse_quantity(name, present, n_rows)
     if free_text:
@@ -158,6 +157,16 @@ def infer_column(
     if message := near_twins(name, present):
         warn(message)
     return Column(name, "category", in_order(totals))
+
+
+def declared_column(name: Name, values: Values) -> Column:
+    """The column for a list of all the values that can occur. Text there is never read."""
+    totals = as_coded(values).totals()
+    present = [value for value in totals if value is not None]
+    kinds = set(map(kind_of, present)) or {"category"}
+    if len(kinds) > 1 or "category" in kinds or _are_codes(name, present, many=False):
+        return Column(name, "category", in_order(totals))
+    return Column(name, kinds.pop())
 
 
 def category_totals(totals: Totals) -> Totals:
@@ -208,15 +217,16 @@ def _is_huge(values: np.ndarray) -> bool:
     return values.dtype.kind in "iu" and max(int(values.max()), -int(values.min())) > _EXACT_FLOATS
 
 
-def _are_codes(name: Name, numbers: list[int | float | Decimal], many: bool) -> bool:
-    """Whether these different numbers are too long to be measurements: floats cannot tell them
+def _are_codes(name: Name, values: list[Hashable], many: bool) -> bool:
+    """Whether these different values are numbers too long to be measurements: floats cannot tell them
     apart, or they are spread as hashes are. Times in nanoseconds are neither."""
+    numbers = [value for value in values if isinstance(value, int | float | Decimal)]
     floats = set(map(float, numbers))
-    huge = any(abs(n) > _EXACT_FLOATS for n in numbers if not isinstance(n, float))
-    if not many:
+    huge = any(abs(int(n)) > _EXACT_FLOATS for n in numbers if not isinstance(n, float))
+    if not (many and huge):
         return huge or (len(floats) < len(numbers) <= FEW_VALUES)
     hashed = max(floats) - min(floats) > 2**61
-    return huge and (hashed or 2 * len(floats) < len(numbers) or is_named_like_id(name))
+    return hashed or 2 * len(floats) < len(numbers) or is_named_like_id(name)
 
 
 def is_free_text(totals: Totals, n_rows: float) -> bool:

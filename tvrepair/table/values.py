@@ -205,9 +205,9 @@ def from_pandas(array: np.ndarray | ExtensionArray) -> Values:
     """The values of an array of NumPy or pandas."""
     dtype = array.dtype
     if isinstance(array, pd.Categorical):
-        if len(dtype.categories) > max(len(array), 100):  # a few rows need not list them all
+        if len(array.categories) > max(len(array), 100):  # a few rows need not list them all
             return as_coded(np.fromiter(array, object, len(array)))
-        return Coded(array.codes, [*dtype.categories.tolist(), None])
+        return Coded(array.codes, [*array.categories.tolist(), None])
     if dtype.kind == "c":
         raise TypeError("Complex data not supported")
     if isinstance(array, np.ndarray):
@@ -219,7 +219,7 @@ def from_pandas(array: np.ndarray | ExtensionArray) -> Values:
     if isinstance(dtype, pd.SparseDtype):
         return np.asarray(array)
     if not array.isna().any():
-        return array.to_numpy(dtype.numpy_dtype)
+        return array.to_numpy(dtype.type)
     floats = array.to_numpy(np.float64, na_value=np.nan)
     return as_coded(array) if dtype.kind in "iu" and (abs(floats) >= 2**53).any() else floats
 
