@@ -17,6 +17,7 @@ from tvrepair.seeds import generator
 from tvrepair.table.adapter import Name, Native, Table, as_table
 from tvrepair.table.batches import Batch, Source, is_in_parts
 from tvrepair.table.groups import Groups
+from tvrepair.table.kinds import warn_of_identifiers
 from tvrepair.table.roles import Roles, resolve, resolve_keys
 from tvrepair.table.values import Codes
 
@@ -123,7 +124,9 @@ def _learned_cells(public: Table, y: object, roles: Roles, discretizer: object) 
     roles = replace(roles, names=public.names, sensitive=[], keep=[], blind=False)
     options = Options(roles, Groups([]), discretizer, weight_kind="frequency")
     source = Source(public, y).matched(roles, options.groups)
-    return fit_cells(source, sample_for_cells(source, options).merged(), options)[0]
+    sample = sample_for_cells(source, options)
+    warn_of_identifiers(sample.columns.values())
+    return fit_cells(source, sample.merged(), options)[0]
 
 
 def _check_private(table: Table, cells: Cells, public: Codes | None) -> None:

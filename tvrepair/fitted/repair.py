@@ -33,7 +33,9 @@ from tvrepair.seeds import generator, seed_of
 from tvrepair.table.attributes import split_by_attribute
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.groups import Groups
+from tvrepair.table.kinds import warn_of_identifiers
 from tvrepair.table.labels import Labels
+from tvrepair.table.row_ids import warn_of_few_ids
 from tvrepair.table.values import Codes, Floats
 
 # Equal batches smaller than this are usually different people, so they must not get equal draws.
@@ -99,6 +101,7 @@ class FittedRepair(FittedOnCells):
     def counted(cls, source: Source, options: Options, seed: int | None) -> FittedRepair:
         """Learn the cells of a matched source, and count it on them. `solved` adds the plan."""
         drawn = sample_for_cells(source, options)
+        warn_of_identifiers(drawn.columns.values())
         sample = drawn.merged()
         cells, tally = fit_cells(source, sample, options)
         key = int(generator("key", seed).integers(1 << 63))
@@ -303,6 +306,7 @@ class FittedRepair(FittedOnCells):
             cells[moved.rows] = moved.targets
             return cells
         if batch.ids is not None:
+            warn_of_few_ids(batch.ids)
             moved = self.sampler.keyed(slots, batch.ids, self.key)
             cells[moved.rows] = moved.targets
             return cells

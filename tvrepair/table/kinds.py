@@ -218,8 +218,8 @@ def _is_huge(values: np.ndarray) -> bool:
 
 
 def _are_codes(name: Name, values: list[Hashable], many: bool) -> bool:
-    """Whether these different values are numbers too long to be measurements: floats cannot tell them
-    apart, or they are spread as hashes are. Times in nanoseconds are neither."""
+    """Whether these values are numbers too long to be measurements: floats cannot tell them apart,
+    or they are spread as hashes are. Times in nanoseconds are neither."""
     numbers = [value for value in values if isinstance(value, int | float | Decimal)]
     floats = set(map(float, numbers))
     huge = any(abs(int(n)) > _EXACT_FLOATS for n in numbers if not isinstance(n, float))

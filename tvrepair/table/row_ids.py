@@ -19,18 +19,19 @@ _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
 
 def as_ids(values: Values) -> Ids:
     if isinstance(values, np.ndarray) and values.dtype.kind in "iu":
-        ids = values.astype(np.uint64)
-    else:
-        coded = as_coded(values)
-        if missing := coded.map(lambda value: value is None, bool).sum():
-            raise InputError(f"`row_ids` is missing in {rows(missing)}. Give every row an id.")
-        ids = coded.map(_number, np.uint64)
+        return values.astype(np.uint64)
+    coded = as_coded(values)
+    if missing := coded.map(lambda value: value is None, bool).sum():
+        raise InputError(f"`row_ids` is missing in {rows(missing)}. Give every row an id.")
+    return coded.map(_number, np.uint64)
+
+
+def warn_of_few_ids(ids: Ids) -> None:
     if len(ids) >= 1000 and len(np.unique(ids[:: len(ids) // 1000])) < 50:
         warn(
             "`row_ids` has only a few different values. Rows with one id draw alike, so the "
             "groups will not end up within `rho`. Give each person an id of their own."
         )
-    return ids
 
 
 def _number(value: object) -> int:

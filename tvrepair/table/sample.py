@@ -17,7 +17,7 @@ from tvrepair.table.adapter import Name, Table, as_table, as_values
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.columns import Column, Encoded, scaled
 from tvrepair.table.groups import Groups
-from tvrepair.table.kinds import category_totals, infer_columns, is_free_text, warn_of_identifiers
+from tvrepair.table.kinds import category_totals, infer_columns, is_free_text
 from tvrepair.table.labels import Labels, distinct_labels
 from tvrepair.table.roles import Roles
 from tvrepair.table.values import Coded, Codes, Floats, Values, as_coded, as_series, in_order
@@ -220,7 +220,6 @@ def draw_sample(
     )
     if len(codes) < group_rows.total():
         columns = [_confirmed(column, batch.table, source, table_rows) for column in columns]
-    warn_of_identifiers(columns)
     return Sample(
         data=Encoded(batch.table, {column.name: column for column in columns}),
         groups=groups,

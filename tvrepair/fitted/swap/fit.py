@@ -14,6 +14,7 @@ from tvrepair.fitted.swap.repair import FittedSwap, Sizes
 from tvrepair.fitted.swap.score import Score
 from tvrepair.table.adapter import Name
 from tvrepair.table.batches import Source
+from tvrepair.table.kinds import warn_of_identifiers
 from tvrepair.table.rare import forget_rare
 from tvrepair.table.roles import Roles, checked_prices, resolve, resolve_keys
 from tvrepair.table.sample import draw_sample
@@ -43,6 +44,7 @@ def fit_swap(
     ruled = [] if weight is None else [weight]
     source = source.matched(roles, declared)
     sample = draw_sample(source, roles, declared, ruled=ruled, large=source.has_y)
+    warn_of_identifiers(sample.columns.values())
     forget_rare(source, sample, roles.features)
     records = Records(roles, dict(sample.columns), weight)
     if not records.moving:
