@@ -102,8 +102,7 @@ def tables(results: pd.DataFrame) -> dict[str, str]:
             made[f"quality-{task}-equalized-odds.md"] = _by_method(table, _FULL)
             continue
         tasks[task] = table
-        if table["linear accuracy"].notna().any():
-            made[f"quality-{task}.md"] = _by_method(table, _FULL)
+        made[f"quality-{task}.md"] = _by_method(table, _FULL)
     if HEADLINE_TASK in tasks:
         table = tasks[HEADLINE_TASK]
         keep_detail = table.index.str.contains("DataRepairer|DisparateImpactRemover")

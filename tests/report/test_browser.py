@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from tvrepair import TVRepair, audit
+from tvrepair import SwapRepair, TVRepair, audit, compare
 from tvrepair.report import write_report
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
@@ -53,15 +53,14 @@ def seen(path, width):
     return json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom.stdout, re.S)[1]))
 
 
+def with_markup(table):
+    spelled = {"clerk": VALUE, "smith": "long" * 100, "g00": GROUP}
+    return table.replace(spelled).rename(columns={"job": COLUMN}).assign(**{KEPT: 1})
+
+
 @pytest.mark.parametrize(("groups", "width"), [(2, 1100), (6, 500)])
 def test_markup_and_dollar_signs_stay_text(people, tmp_path, groups, width):
-    table, test = (
-        people(groups=groups, seed=seed)
-        .replace({"clerk": VALUE, "smith": "long" * 100, "g00": GROUP})
-        .rename(columns={"job": COLUMN})
-        .assign(**{KEPT: 1})
-        for seed in (0, 1)
-    )
+    table, test = (with_markup(people(groups=groups, seed=seed)) for seed in (0, 1))
     repair = TVRepair("group", rho=0.05, keep=[KEPT]).fit(table, "hired")
     write_report(
         tmp_path / "report.html",
@@ -87,3 +86,19 @@ def test_markup_and_dollar_signs_stay_text(people, tmp_path, groups, width):
         assert longest > 200
         for length, share in bars:
             assert length / longest == pytest.approx(share / largest, abs=0.01)
+
+
+@pytest.mark.parametrize("subject", ["swap", "audit"])
+def test_markup_stays_text_in_the_reports_of_a_swap_and_an_audit(people, tmp_path, subject):
+    table = with_markup(people(600, groups=3))
+    swap = SwapRepair("group", random_state=0)
+    fair = swap.fit_transform(table).replace(VALUE, "other")
+    comparison = compare(table, fair, sensitive="group", people=2)
+    found = audit(table, sensitive=["group", COLUMN], predictions="grade", missing_group="skip")
+    parts = {"repair": swap, "audit": found} if subject == "swap" else {"repair": found}
+    write_report(tmp_path / "report.html", comparison=comparison, **parts)
+    page = seen(tmp_path / "report.html", 500)
+
+    assert all(text in page["text"] for text in (COLUMN, VALUE, GROUP, KEPT, "real rows"))
+    assert not {"marquee", "script", "img"} & set(page["tags"])
+    assert set(page["addresses"]) <= set(page["anchors"]) and page["overflow"] <= 0

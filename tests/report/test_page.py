@@ -2,13 +2,14 @@ import html
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
 
-from tvrepair import TVRepair, audit, load
+from tvrepair import SwapRepair, TreeDiscretizer, TVRepair, audit, compare, load
 from tvrepair.errors import InputError, RepairWarning
 from tvrepair.report import write_report
 
@@ -69,6 +70,7 @@ def test_each_piece_of_evidence_is_shown_and_bounds_round_up(people, words):
         ({"discretizer": "score"}, "comes back only as a score"),
         ({"allowed": {"grade": lambda old, new: abs(new - old) < 4}}, "allowed{'grade':"),
         ({"rho": 1}, "No row needs to move"),
+        ({"deterministic": True, "discretizer": "score", "rho": 0.5}, "There is no lottery"),
     ],
 )
 def test_the_words_follow_the_options(people, words, options, expected):
@@ -98,6 +100,57 @@ def test_a_loaded_model_gives_the_same_report_for_every_kind_of_column(
     text = words(repair)
     assert text == words(load(tmp_path / "model"))
     assert "use the rows' weights" in text and not re.search(r"\bnan\b|person \d", text)
+
+
+@pytest.mark.filterwarnings("ignore::tvrepair.errors.RepairWarning")
+def test_before_is_the_original_table_and_its_losses_are_named(people, words):
+    table = people().assign(deaf=lambda t: t.index % 40 == 0, pay=lambda t: t.grade + t.index / 999)
+    repair = TVRepair("group", discretizer=TreeDiscretizer(4), random_state=0)
+    fair = repair.fit_transform(table, "hired")
+    share = table.deaf[table.group == "g00"].mean()
+    assert "Made constant: deaf." in (text := words(repair)) and f"{share:.1%}" in text
+    found = compare(table, fair, groups=repair.groups_)
+    assert f"{found.values_unchanged:.1%} of values" in words(repair, comparison=found)
+    old = words(load(Path(__file__).parents[1] / "saved" / "v1-tree.tvr"))
+    assert "saved without figures of the original" in old and "Before, as cells" in old
+
+
+def test_each_attribute_is_promised_by_itself(people, words):
+    table, test = (people(seed=seed).assign(old=lambda t: t.index % 3 == 0) for seed in (0, 1))
+    repair = TVRepair(["group", "old"], across="each").fit(table, "hired")
+    text = words(repair, certificate=(certificate := repair.certify(test)))
+    assert "Their combinations are outside the promise" in text
+    assert "The test used 3,000 rows" in text and certificate.conditions in text
+
+
+def test_a_swap_shows_its_bound_with_its_limits_and_real_rows_only_on_request(people, words):
+    table = people().assign(pay=lambda t: t.grade + t.index / 999)
+    swap = SwapRepair("group", rho=0.05, random_state=0)
+    fair, summary = swap.fit_transform(table, "hired"), swap.summary()
+    text = words(swap, comparison=compare(table, fair, sensitive="group"))
+    shown = re.search(r"one such model, with 95% confidence, no gap .*? (\S+) points", text)[1]
+    assert 0 <= float(shown) - 100 * summary.bound < 0.1
+    assert all(limit in text for limit in summary.limits) and "No value is lost" in text
+    assert "real rows" not in text and "was not compared" in words(swap)
+    found = compare(table, fair, people=1)
+    assert found.people[0].before["pay"] in words(found) and "promises nothing" in words(found)
+    with pytest.raises(InputError, match="evidence about a TVRepair"):
+        words(swap, transfer=TVRepair("group").fit(table, "hired").check_transfer(budget=0.1))
+    with pytest.raises(InputError, match="`comparison` is by 'grade'"):
+        words(swap, comparison=compare(table, fair, sensitive="grade"))
+
+
+def test_an_audit_alone_has_each_attribute_their_intersections_and_the_unknown(people, words):
+    table = people()
+    options = {"predictions": "grade", "missing_group": "skip"}
+    found = audit(table, "hired", sensitive=["group", "job"], **options)
+    text = words(found)
+    assert all(title in text for title in ("By group ", "By job ", "By group and job "))
+    assert f"Unknown, left out{table.job.isna().sum():,}" in text
+    for group in (group for own in found.decisions.impacts for group in own.groups):
+        counts = f"{group.name}{group.rows:,}{group.selected:,} {group.rate:.1%}"
+        assert f"{counts}{group.ratio:.3f}{group.low:.3f} to {group.high:.3f}" in text
+    assert "impact ratio" not in words(audit(table, sensitive="group"))
 
 
 def test_an_array_is_reported_by_position(words):

@@ -19,7 +19,7 @@ from tvrepair.table.values import Codes, Floats
 
 MOST_DRAWN = 12
 _MOST_CATEGORIES = 100  # on more, the distance between two groups would be mostly chance
-_MOST_NAMED = 5
+_MOST_NAMED = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +49,20 @@ class Bars:
         if known < len(values):
             codes = np.append(codes, codes.max(initial=-1) + 1)
         ends = np.searchsorted(codes, np.arange(codes[-1] + 2))
-        labels = [
-            column.show(low) if not low < high else f"{column.show(low)} to {column.show(high)}"
-            for low, high in zip(values[ends[:-1]], values[ends[1:] - 1], strict=True)
-        ]
+        texts = _briefly(column, np.r_[values[ends[:-1]], values[ends[1:] - 1]].tolist())
+        pairs = zip(texts[: len(ends) - 1], texts[len(ends) - 1 :], strict=True)
+        labels = [low if low == high else f"{low} to {high}" for low, high in pairs]
         return cls(codes, labels)
 
     def __len__(self) -> int:
         return int(self.codes.max()) + 1
+
+
+def _briefly(column: Column, values: list[float]) -> list[str]:
+    """Fractions to three figures, unless that would make two values look alike."""
+    rounded = [float(f"{value:.3g}") if abs(value) < 100 else round(value, 0) for value in values]
+    brief, full = list(map(column.show, rounded)), list(map(column.show, values))
+    return brief if len(set(brief)) == len(set(full)) else full
 
 
 def shares(counts: Floats) -> Floats:
@@ -115,5 +121,6 @@ class Lost:
 
     def __str__(self) -> str:
         held = f"{counted(self.count, 'value')}, held by {percent(self.share)} of rows"
-        examples = "; ".join(f"{value} ({percent(share)})" for value, share in self.examples)
+        shown = self.examples[:_MOST_NAMED]
+        examples = "; ".join(f"{value} ({percent(share)})" for value, share in shown)
         return f"{held}: {examples}" if examples else held
