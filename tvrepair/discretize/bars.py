@@ -31,21 +31,23 @@ class Bars:
     labels: list[str]
 
     @classmethod
-    def of(cls, column: Column, values: Floats, mass: Floats, rows: Floats) -> Bars:
-        """Ranges of near equal mass, or else categories from the commonest down."""
+    def of(
+        cls, column: Column, values: Floats, mass: Floats, rows: Floats, most: int = MOST_DRAWN
+    ) -> Bars:
+        """Ranges of near equal mass, or else categories from the commonest down, with `most` labels."""
         if column.is_category:
             missing = values == column.positions.get(None, -1)
             named = missing | (rows >= FEWEST_ROWS)
             order = np.lexsort((-mass, ~missing, ~named))
             shown = int(named.sum())
-            if len(values) > MOST_DRAWN:
-                shown = min(shown, MOST_DRAWN - 1)
+            if len(values) > most:
+                shown = min(shown, most - 1)
             labels = [column.show(value) for value in values[order[:shown]]]
             if shown < len(values):
                 labels.append(f"({len(values) - shown:,} more)")
             return cls(np.argsort(order).clip(0, _MOST_CATEGORIES - 1), labels)
         known = len(values) - int(np.isnan(values[-1]))
-        codes = cut(mass[:known], MOST_DRAWN - (len(values) - known))
+        codes = cut(mass[:known], most - (len(values) - known))
         if known < len(values):
             codes = np.append(codes, codes.max(initial=-1) + 1)
         ends = np.searchsorted(codes, np.arange(codes[-1] + 2))

@@ -9,8 +9,8 @@ import numpy as np
 
 from tvrepair.analysis.figures import GREY, PALETTE, colour, new_figure, plain
 from tvrepair.bounds import PrivacyCurve, private_impact_bound, private_utility_bound
+from tvrepair.discretize.bars import Bars, drawn
 from tvrepair.histogram import Floats, pairwise_tv
-from tvrepair.report.bars import Bars
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,11 +67,14 @@ def plot_histograms(repair: TVRepair, exact_parity: Floats) -> Figure:
         len(cells.encoded), len(stages), size=(14, height), sharey="row", squeeze=False
     )
     for panels, (name, encoded) in zip(rows, cells.encoded.items(), strict=True):
-        bars = Bars.of(cells.columns[name], encoded, histogram.cell_counts.sum(axis=0), _MOST_BARS)
+        values, ranks = np.unique(encoded, return_inverse=True)
+        mass = np.bincount(ranks, histogram.cell_counts.sum(axis=0))
+        bars = Bars.of(cells.columns[name], values, mass, mass, _MOST_BARS)
         labels = [plain(label, 22) for label in bars.labels]
         slant = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
         for panel, distributions in zip(panels, stages.values(), strict=True):
-            _draw_groups(panel, bars.shares(distributions), names)
+            counts = np.array([np.bincount(bars.codes[ranks], own) for own in distributions])
+            _draw_groups(panel, drawn(counts, bars.labels), names)
             crowded = max(map(len, labels)) * len(labels) > 40
             panel.set_xticks(range(len(labels)), labels, fontsize=9, **(slant if crowded else {}))
             panel.set_xlabel(plain(name))
