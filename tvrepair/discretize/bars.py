@@ -34,7 +34,7 @@ class Bars:
     def of(
         cls, column: Column, values: Floats, mass: Floats, rows: Floats, most: int = MOST_DRAWN
     ) -> Bars:
-        """Ranges of near equal mass, or else categories from the commonest down, with `most` labels."""
+        """Ranges of near equal mass, or else the commonest categories, with `most` labels."""
         if column.is_category:
             missing = values == column.positions.get(None, -1)
             named = missing | (rows >= FEWEST_ROWS)
