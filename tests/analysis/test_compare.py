@@ -188,6 +188,16 @@ def test_chance_is_the_gap_of_groups_drawn_at_random():
     assert chance == pytest.approx(after, rel=0.1)
 
 
+def test_a_tiny_group_neither_sets_the_gaps_nor_is_shown():
+    X = staff()
+    X.loc[:1, ["sex", "pay"]] = "X", 12345.0
+    found = compare(X, X, sensitive="sex")
+    pay = found.columns["pay"]
+    assert pay.gap.before < 0.2 and "Gaps leave out 'X'" in str(found)
+    assert [shift is None for shift in pay.by_group] == [False, False, True]
+    assert compare(X[:50], X[:50], sensitive="sex").columns["pay"].gap.before > 0.9
+
+
 def test_groups_may_be_binned_fitted_or_unknown():
     X = staff().assign(sex=lambda table: table.sex.mask(table.index < 7))
     found = compare(X, X, sensitive="sex")

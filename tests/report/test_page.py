@@ -164,7 +164,7 @@ def test_weak_results_are_called_weak(people, words):
     with pytest.warns(RepairWarning):
         repair.fit_transform(table, "hired")
     text = words(repair, certificate=repair.certify(people(seed=1)))
-    assert "That is well above the limit" in text
+    assert "That is well above the limit" in text and "would show the people in it: few." in text
     assert "The certificate rules nothing out" in text and "no held-out rows for 'few'" in text
 
 

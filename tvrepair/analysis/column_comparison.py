@@ -16,24 +16,32 @@ from tvrepair.errors import InputError
 from tvrepair.histogram import count_codes, pairwise_tv
 from tvrepair.table.columns import Column
 from tvrepair.table.kinds import category_totals
+from tvrepair.table.rare import FEWEST_ROWS
 from tvrepair.table.values import Codes, Floats, Values, as_coded, finder, in_order, meaning
 
-_CHANCE_DRAWS = 8
+_CHANCE_DRAWS = 16
 
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """The measured rows of one table: their weights, and their positions among `n_groups`. Gaps
-    are between the first `n_known` groups."""
+    """The measured rows of one table, with their weights and groups. `in_gaps` says of each group
+    whether gaps are measured to it."""
 
     weights: Floats
     groups: Codes
-    n_groups: int
-    n_known: int
+    in_gaps: NDArray[np.bool_]
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.in_gaps)
 
     def counts(self, codes: Codes, size: int) -> Floats:
         """Array (groups, size): the weight of each group's rows with each code."""
         return count_codes((self.n_groups, size), [self.groups, codes], self.weights)
+
+    @cached_property
+    def rows(self) -> Codes:
+        return np.bincount(self.groups)
 
     @cached_property
     def sizes(self) -> Codes:
@@ -95,12 +103,16 @@ class PairedColumn:
         )
         sums = np.array([self._sums(self.before, old), self._sums(self.after, new)])
         shift = _shift(counts.sum(axis=1), sums.sum(axis=1), bars.labels)
-        by_group, gap = [], None
+        by_group: list[Shift | None] = []
         if old.n_groups > 1:
-            by_group = [_shift(counts[:, g], sums[:, g], bars.labels) for g in range(old.n_groups)]
-        if old.n_known > 1:
-            before, after = counts[:, : old.n_known]
-            gap = Gap(_widest(before), _widest(after), _chance(after, new.sizes[: old.n_known]))
+            by_group = [
+                _shift(counts[:, g], sums[:, g], bars.labels) if own >= FEWEST_ROWS else None
+                for g, own in enumerate(old.rows)
+            ]
+        gap = None
+        if old.in_gaps.sum() > 1:
+            before, after = counts[:, old.in_gaps]
+            gap = Gap(_widest(before), _widest(after), _chance(after, new.sizes[old.in_gaps]))
         return ColumnComparison(unchanged, lost, constant, bars.labels, shift, by_group, gap)
 
     def _sums(self, positions: Codes, side: Side) -> Floats:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tvrepair.analysis.column_comparison import PairedColumn, Side
-from tvrepair.analysis.comparison import Comparison, GroupComparison, Person
-from tvrepair.analysis.paired_rows import PairedRows, Pairs
+from tvrepair.analysis.comparison import SMALL_GROUP, Comparison, GroupComparison, Person
+from tvrepair.analysis.paired_rows import PairedRows
 from tvrepair.discretize.options import SCORE
 from tvrepair.errors import InputError, RepairWarning, listing
 from tvrepair.table.adapter import Name, Native, Table, as_table
@@ -88,6 +90,39 @@ def compare(
     return comparer.result()
 
 
+@dataclass(frozen=True)
+class MatchedColumns:
+    """The columns of both tables, by their names in the original.
+
+    `written` are those of the output. The `replaced` ones were to be repaired and are gone, so
+    they count as changed in every row.
+    """
+
+    written: list[Name]
+    compared: list[Name]
+    replaced: list[Name]
+    dropped: list[Name]
+    added: list[Name]
+
+    @classmethod
+    def of(
+        cls, source: Source, fair: Table, sensitive: list[Name], asked: list[Name] | None
+    ) -> MatchedColumns:
+        written = _original_names(fair, source, sensitive, asked)
+        others = [name for name in source.names if name not in sensitive]
+        added = [name for name in written if name not in source.names]
+        wanted = [n for n in (others if asked is None else asked) if n not in source.side_columns]
+        compared, replaced = [name for name in wanted if name in written], []
+        if asked is not None or str(SCORE) in added:
+            replaced = [name for name in wanted if name not in written]
+        if not compared and not replaced:
+            raise InputError(
+                f"The tables have no column to compare: X has {listing(source.names)}, and the "
+                f"repaired table has {listing(written)}. Columns are matched by name."
+            )
+        return cls(written, compared, replaced, [n for n in others if n not in written], added)
+
+
 class Comparer:
     """`compare` for an output that is still being written, so that it need not be read again."""
 
@@ -110,7 +145,7 @@ class Comparer:
         self._groups = _declared_groups(self._source, sensitive, groups, categorical)
         self._categorical = resolve("categorical", categorical, names)
         self._asked = None if columns is None else resolve("columns", columns, names)
-        self._rows: PairedRows | None = None
+        self._started: tuple[MatchedColumns, PairedRows] | None = None
 
     def watch(self, tables: Iterable[Native]) -> Iterator[Native]:
         """The output's batches, each added as it passes."""
@@ -121,83 +156,72 @@ class Comparer:
     def add(self, fair: Native) -> None:
         """The next rows of the output."""
         table = as_table(fair)
-        if self._rows is None:
-            self._rows = self._start(table)
-        weight = [name for name in self._source.side_columns if name in self._written]
-        source = Source(table.renamed(self._written), sample_weight=weight[0] if weight else None)
-        self._rows.add(next(source.batches()))
+        self._started = self._started or self._start(table)
+        names, rows = self._started
+        weight = next((name for name in self._source.side_columns if name in names.written), None)
+        rows.add(next(Source(table.renamed(names.written), sample_weight=weight).batches()))
 
-    def _start(self, first: Table) -> PairedRows:
-        """Match the columns, which the output's first batch shows."""
-        source, sensitive = self._source, self._groups.columns
-        self._written = _original_names(first, source, sensitive, self._asked)
-        others = [name for name in source.names if name not in sensitive]
-        self._dropped = [name for name in others if name not in self._written]
-        self._added = [name for name in self._written if name not in source.names]
-        wanted = others if self._asked is None else self._asked
-        self._compared = [name for name in wanted if name in self._written]
-        # Columns that were to be repaired and are gone count as changed in every row.
-        self._replaced = []
-        if self._asked is not None or str(SCORE) in self._added:
-            gone = set(self._dropped) - set(source.side_columns)
-            self._replaced = [name for name in wanted if name in gone]
-        if not self._compared and not self._replaced:
-            raise InputError(
-                f"The tables have no column to compare: X has {listing(source.names)}, and the "
-                f"repaired table has {listing(self._written)}. Columns are matched by name."
-            )
-        before = list(dict.fromkeys([*sensitive, *self._compared, *self._replaced]))
-        return PairedRows(source.narrowed(before), before, self._compared + self._added)
+    def _start(self, first: Table) -> tuple[MatchedColumns, PairedRows]:
+        """Only the output's first batch shows which columns it has."""
+        names = MatchedColumns.of(self._source, first, self._groups.columns, self._asked)
+        before = list(dict.fromkeys([*self._groups.columns, *names.compared, *names.replaced]))
+        return names, PairedRows(
+            self._source.narrowed(before), before, names.compared + names.added
+        )
 
     def result(self) -> Comparison:
         """The comparison, once all of the output has been added."""
-        if self._rows is None:
+        if self._started is None:
             raise InputError("The repaired table is empty. Pass some rows.")
-        pairs = self._rows.finish()
+        names, rows = self._started
+        pairs = rows.finish()
         if not pairs.weights.any(axis=0).all():
             raise InputError("Every sample weight is zero. Pass some rows that have a weight.")
         titles, codes = _group_codes(self._groups, pairs.before)
-        sizes = max(len(titles), 1), len(titles) - titles.count(_UNKNOWN)
-        old, new = (Side(weights, codes, *sizes) for weights in pairs.weights.T)
-        is_whole = len(codes) == self._rows.rows
+        old, new = (Side(own, codes, _in_gaps(titles, codes)) for own in pairs.weights.T)
         columns, same = {}, np.zeros(len(codes))
-        with warnings.catch_warnings(action="ignore", category=RepairWarning):  # as the fit gave
-            for column in self._typed(pairs.before, self._compared, self._rows.rows):
-                name, written = column.name, self._rows.written[column.name]
+        # The fit has already told the user how the columns were read.
+        with warnings.catch_warnings(action="ignore", category=RepairWarning):
+            for column in self._typed(pairs.before, names.compared, rows.count):
+                name, written = column.name, rows.written[column.name]
                 both = pairs.before.read(name), pairs.after.read(name)
                 paired = PairedColumn.of(column, *both, written.parts())
-                columns[name] = paired.compared(old, new, is_whole or written.complete)
+                is_complete = written.complete or len(codes) == rows.count
+                columns[name] = paired.compared(old, new, is_complete)
                 same += paired.same
-        same /= len(self._compared) + len(self._replaced)
-
-        def unchanged(weights: Floats) -> tuple[float, float]:
-            """The shares of rows and of values."""
-            total = weights.sum() or 1
-            return float((weights * (same == 1)).sum() / total), float(
-                (weights * same).sum() / total
-            )
-
+        same /= len(names.compared) + len(names.replaced)
         groups = [
-            GroupComparison(title, int(np.sum(codes == g)), *unchanged(old.weights * (codes == g)))
+            GroupComparison(
+                title,
+                int(old.rows[g]),
+                *_unchanged(same, old.weights * (codes == g)),
+                bool(old.in_gaps[g]),
+            )
             for g, title in enumerate(titles)
         ]
-        rows_unchanged, values_unchanged = unchanged(old.weights)
-        shown = np.sort(np.lexsort((pairs.keys, same == 1))[: self._people])
+        people = [
+            Person(
+                int(pairs.positions[row]),
+                titles[codes[row]] if titles else None,
+                _as_text(pairs.before, names.compared + names.replaced, row),
+                _as_text(pairs.after, pairs.after.names, row),
+            )
+            for row in np.sort(np.lexsort((pairs.keys, same == 1))[: self._people])
+        ]
+        rows_unchanged, values_unchanged = _unchanged(same, old.weights)
         return Comparison(
-            rows=self._rows.rows,
+            rows=rows.count,
             measured=len(codes),
             weighted=self._source.sides["sample_weight"] is not None,
             rows_unchanged=rows_unchanged,
             values_unchanged=values_unchanged,
             columns=columns,
             constant=[name for name, column in columns.items() if column.constant],
-            dropped=self._dropped,
-            added=self._added,
+            dropped=names.dropped,
+            added=names.added,
             sensitive=self._groups.columns,
             groups=groups,
-            people=[
-                self._person(pairs, row, titles[codes[row]] if titles else None) for row in shown
-            ],
+            people=people,
         )
 
     def _typed(self, table: Table, names: list[Name], n_rows: int) -> list[Column]:
@@ -209,10 +233,18 @@ class Comparer:
                 return [Column(names[0], "identifier")]
             return [column for name in names for column in self._typed(table, [name], n_rows)]
 
-    def _person(self, pairs: Pairs, row: int, group: str | None) -> Person:
-        before = _as_text(pairs.before, self._compared + self._replaced, row)
-        after = _as_text(pairs.after, pairs.after.names, row)
-        return Person(int(pairs.positions[row]), group, before, after)
+
+def _unchanged(same: Floats, weights: Floats) -> tuple[float, float]:
+    """The shares of rows and of values, from each row's share of values that are the same."""
+    total = weights.sum() or 1
+    return float((weights * (same == 1)).sum() / total), float((weights * same).sum() / total)
+
+
+def _in_gaps(titles: list[str], codes: Codes) -> NDArray[np.bool_]:
+    """The known groups, less the small ones if that leaves two to compare."""
+    is_known = np.array([title != _UNKNOWN for title in titles] or [False])
+    is_large = is_known & (np.bincount(codes) >= SMALL_GROUP)
+    return is_large if is_large.sum() > 1 else is_known
 
 
 def _as_text(table: Table, names: list[Name], row: int) -> dict[Name, str]:

@@ -10,6 +10,7 @@ from tvrepair.display import Block, Displayed, Grid, counted, percent, quantity
 from tvrepair.errors import listing
 from tvrepair.table.adapter import Name
 
+SMALL_GROUP = 100  # rows, below which chance alone puts a gap of over 0.1 in most columns
 _MOST_LINES = 30  # of columns or groups in the text; `to_dict` and the report have them all
 _MOST_LOSSES = 8
 
@@ -45,7 +46,8 @@ class ColumnComparison:
     several values and now has one.
 
     `lost` is None if a sampled table has too many distinct values to tell. A column that
-    identifies rows has no `bars`, `shift` or `gap`, and none of its values is named.
+    identifies rows has no `bars`, `shift` or `gap`, and none of its values is named. `by_group` has
+    None for a group of under five rows, whose figures would show its people.
     """
 
     unchanged: float
@@ -53,18 +55,20 @@ class ColumnComparison:
     constant: bool
     bars: list[str]
     shift: Shift | None
-    by_group: list[Shift]
+    by_group: list[Shift | None]
     gap: Gap | None
 
 
 @dataclass(frozen=True)
 class GroupComparison:
-    """`rows` counts the group's rows among those measured."""
+    """`rows` counts the group's rows among those measured. Unless `in_gaps`, it is left out of the
+    columns' gaps: it is unknown, or so small beside the others that chance would set them."""
 
     name: str
     rows: int
     rows_unchanged: float
     values_unchanged: float
+    in_gaps: bool
 
 
 @dataclass(frozen=True)
@@ -111,6 +115,16 @@ class Comparison(Displayed):
         """The columns of which it is not known whether they lost a value."""
         return [name for name, column in self.columns.items() if column.lost is None]
 
+    @property
+    def gap_note(self) -> str:
+        """Which groups the gaps leave out, if any."""
+        if left_out := [group.name for group in self.groups if not group.in_gaps]:
+            return (
+                f"Gaps leave out {listing(left_out)}: with under {SMALL_GROUP} rows measured, or "
+                "no known group, they would show little but chance."
+            )
+        return ""
+
     def blocks(self) -> list[Block]:
         blocks: list[Block] = [
             f"Against the original table of {counted(self.rows, 'row')}, "
@@ -143,9 +157,9 @@ class Comparison(Displayed):
         most_changed = sorted(self.columns, key=lambda name: self.columns[name].unchanged)
         grid = [["Column", "Unchanged", "Shift", "Mean before", "after"]]
         key = "Shift is the total variation (TV) between a column's values before and after."
-        if len(self.groups) > 1:
+        if any(column.gap for column in self.columns.values()):
             grid[0] += ["Gap before", "after", "by chance"]
-            key += " Gap is the largest TV between two groups."
+            key += f" Gap is the largest TV between two groups. {self.gap_note}".rstrip()
         for name in most_changed[:_MOST_LINES]:
             column = self.columns[name]
             line = [str(name), percent(column.unchanged)]
@@ -173,9 +187,9 @@ class Comparison(Displayed):
     def largest_shift(self, group: int) -> tuple[float, str]:
         """The TV and the name of the column that changed most for the group at this position."""
         shifts = (
-            (column.by_group[group].tv, str(name))
+            (shift.tv, str(name))
             for name, column in self.columns.items()
-            if column.by_group
+            if column.by_group and (shift := column.by_group[group])
         )
         return max(shifts, default=(0.0, ""))
 

@@ -80,7 +80,7 @@ class PairedRows:
     """
 
     def __init__(self, original: Source, before: list[Name], after: list[Name]) -> None:
-        self.rows = 0
+        self.count = 0  # of the rows added
         self.written = {name: DistinctValues() for name in after}
         self._before, self._after = before, after
         self._originals = (batch for batch in original.batches() if batch.table.n_rows)
@@ -96,7 +96,7 @@ class PairedRows:
             if self._original is None or self._used == self._original.table.n_rows:
                 self._original, self._used = next(self._originals, None), 0
             if self._original is None:
-                raise _unequal(f"more rows than the {self.rows:,} of X")
+                raise _unequal(f"more rows than the {self.count:,} of X")
             size = min(self._original.table.n_rows - self._used, repaired.table.n_rows - start)
             size = min(size, BLOCK)
             self._sample(self._original, repaired, start, size)
@@ -107,9 +107,9 @@ class PairedRows:
             self._used += size
 
     def _sample(self, original: Batch, repaired: Batch, start: int, size: int) -> None:
-        keys, first = self._random.random(size), self.rows
-        self.rows += size
-        rate = self._most / self.rows
+        keys, first = self._random.random(size), self.count
+        self.count += size
+        rate = self._most / self.count
         picked = np.flatnonzero(keys < rate)
         before = original.subset(self._used + picked, self._before)
         after = repaired.subset(start + picked, self._after)
@@ -123,10 +123,10 @@ class PairedRows:
         """The sample, once every row of the copy has been added."""
         unused = self._original is not None and self._used < self._original.table.n_rows
         if unused or next(self._originals, None) is not None:
-            raise _unequal(f"{self.rows:,} rows, fewer than X")
-        if not self.rows:
+            raise _unequal(f"{self.count:,} rows, fewer than X")
+        if not self.count:
             raise InputError("The table is empty. Pass some rows.")
-        self._parts = [Pairs.joined(self._parts, self._most / self.rows)]
+        self._parts = [Pairs.joined(self._parts, self._most / self.count)]
         return self._parts[0]
 
 

@@ -31,6 +31,7 @@ from tvrepair.report.profiles import (
     profiles_of_tables,
     widest_gaps,
 )
+from tvrepair.table.rare import FEWEST_ROWS
 
 Facts = dict[str, object]
 
@@ -85,6 +86,7 @@ def gather(
         "settings": _settings(subject, settings or {}),
         "versions": {"tvrepair": tvrepair.__version__, "Python": platform.python_version()}
         | {name: version(name) for name in _PACKAGES},
+        "fewest_rows": FEWEST_ROWS,
         "palette": PALETTE,
         "replace": replace,
     }

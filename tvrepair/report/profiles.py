@@ -13,6 +13,7 @@ from tvrepair.discretize.bars import drawn
 from tvrepair.discretize.detail import on_bars
 from tvrepair.fitted.repair import FittedRepair
 from tvrepair.repair.populations import Gaps
+from tvrepair.table.rare import FEWEST_ROWS
 from tvrepair.table.values import Floats
 
 MOST_LABELS = 3
@@ -21,7 +22,8 @@ MOST_FLOWS = 3
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """Arrays (groups, bars), for the rows with the `label` of this index, or for all if None."""
+    """Arrays (groups, bars), for the rows with the `label` of this index, or for all if None. A
+    group of under five rows is left out, since its plot would show its people."""
 
     label: int | None
     before: Floats
@@ -71,7 +73,7 @@ def profiles_of_tables(comparison: Comparison) -> list[Profile]:
     for name, column in comparison.columns.items():
         if column.shift is None:
             continue
-        shifts, gap = column.by_group or [column.shift], column.gap
+        shifts, gap = [own for own in column.by_group if own] or [column.shift], column.gap
         before, after = np.array([[own.before, own.after] for own in shifts]).swapaxes(0, 1)
         has_means = column.shift.mean_before is not None
         profile = Profile(
@@ -93,18 +95,18 @@ def profiles_of_repair(fitted: FittedRepair) -> list[Profile]:
     unchanged = original.unchanged(fitted)[1] if original.is_known(fitted) else {}
     groups, sources, targets, mass = fitted.flows()
     sizes, profiles = pooled(fitted.histogram.sizes), []
+    is_drawn = pooled(fitted.tally.rows).sum(axis=1) >= FEWEST_ROWS
     for key, spread in original.spreads(fitted).items():
         name, labels, gap = str(key), spread.labels, original.column_gap(fitted, spread.counts)
         if spread.outputs is None:
             profiles.append(Profile(name, labels, unchanged.get(key), gap))
             continue
         after = on_bars(repaired, spread.outputs, spread.counts.shape[1])
+        both = pooled(spread.counts)[is_drawn], pooled(after)[is_drawn]
         views = [
-            View(
-                label,
-                *(drawn(_of_label(pooled(own), label), labels) for own in (spread.counts, after)),
-            )
+            View(label, *(drawn(_of_label(counts, label), labels) for counts in both))
             for label in _compared_labels(fitted)
+            if is_drawn.any()
         ]
         bars = spread.outputs.clip(0, len(labels) - 1)
         shares = np.zeros((len(sizes), len(labels), len(labels)))
