@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tvrepair.blocks import map_threads, take
+from tvrepair.blocks import map_blocks, map_threads, take
+from tvrepair.discretize.parts import count_below
 from tvrepair.repair.draws import mix
 from tvrepair.repair.swap.points import Points
 from tvrepair.table.adapter import Name
@@ -21,7 +22,8 @@ Keys = NDArray[np.uint64]
 
 _CHANGE = 0.5  # the cost of any other value, be it a category or a number
 _SPAN = 1.4  # the distance from a column's least value to its greatest
-_KNOTS = 64
+_KNOTS = 33
+_CACHED_ROWS = 1 << 15
 _TIED = 0.002  # the chance that two rows share a number, from which keeping it is worth a search
 
 
@@ -45,9 +47,16 @@ class Scale:
         return cls(values[np.unique(picked)], quantiles[np.unique(picked)])
 
     def __call__(self, values: Floats) -> Floats:
-        quantiles = np.interp(values, self.knots, self.quantiles)
-        quantiles[~np.isfinite(quantiles)] = 0.5
-        return quantiles
+        """`np.interp` with a half for missing values, and without its slow binary search."""
+        values = values.clip(self.knots[0], self.knots[-1])
+        piece = count_below(self.knots[1:], values).astype(np.intp)
+        with np.errstate(over="ignore", invalid="ignore"):
+            slopes = np.append(np.diff(self.quantiles) / np.diff(self.knots), 0)
+            values -= self.knots.take(piece, mode="clip")
+            values *= slopes.take(piece, mode="clip")
+        values += self.quantiles.take(piece, mode="clip")
+        values[~np.isfinite(values)] = 0.5
+        return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,19 +91,19 @@ class Metric:
         def price(name: Name) -> float:
             return self.prices.get(name, 1.0) / self.unit
 
-        def number(name: Name) -> NDArray[np.float32]:
-            return (self.scales[name](data[name]) * (_SPAN * price(name) ** 0.5)).astype(np.float32)
-
         def code(name: Name) -> NDArray[np.uint32]:
             return value_keys(data, name).astype(np.uint32)
 
-        numbers = np.array(map_threads(number, list(self.scales)), np.float32)
-        codes = np.array(map_threads(code, self.coded), np.uint32)
-        return Points(
-            np.ascontiguousarray(numbers.reshape(len(self.scales), data.size).T),
-            np.ascontiguousarray(codes.reshape(len(self.coded), data.size).T),
-            np.array([_CHANGE * price(name) for name in self.coded], np.float32),
-        )
+        def place(rows: slice) -> None:
+            for at, (name, scale) in enumerate(self.scales.items()):
+                numbers[rows, at] = scale(columns[at][rows]) * (_SPAN * price(name) ** 0.5)
+
+        columns = map_threads(data.__getitem__, list(self.scales))
+        numbers = np.empty((data.size, len(columns)), np.float32)
+        map_blocks(place, data.size, _CACHED_ROWS)
+        codes = np.array(map_threads(code, self.coded), np.uint32).reshape(-1, data.size)
+        prices = np.array([_CHANGE * price(name) for name in self.coded], np.float32)
+        return Points(numbers, np.ascontiguousarray(codes.T), prices)
 
 
 def value_keys(data: Encoded, name: Name, as_spelled: bool = False) -> Keys:

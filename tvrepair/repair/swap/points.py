@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from tvrepair.blocks import map_blocks
 from tvrepair.repair.draws import mix
 
 Singles = NDArray[np.float32]
 Indices = NDArray[np.integer]
 
 _AXES = 24  # of a sketch; more hardly improve a split
+_CUTS = 12  # about as many as a leaf has had, so that far narrower axes than these are never cut
+_BLOCK = 1 << 15
 _SAMPLE = 2_000  # points from which the axes are found
 _CODE_AXES = 32
 _CODE_VECTORS = 1 << 12
@@ -42,8 +45,10 @@ class Points:
 
     def keys(self) -> NDArray[np.uint64]:
         """A hash of each point."""
-        words = np.hstack([self.numbers.view(np.uint32), self.codes])
-        return np.einsum("pw,w->p", words, mix(np.arange(1, words.shape[1] + 1, dtype=np.uint64)))
+        words, count = self.numbers.view(np.uint32), self.numbers.shape[1]
+        factors = mix(np.arange(1, count + len(self.prices) + 1, dtype=np.uint64))
+        keys = np.einsum("pw,w->p", words, factors[:count])
+        return keys + np.einsum("pw,w->p", self.codes, factors[count:])
 
     def costs(self, others: Points) -> Singles:
         """Array (sets, points, others), for two stacks of sets."""
@@ -64,14 +69,21 @@ class Points:
 
 
 def sketch(people: Points, records: Points) -> tuple[Singles, Singles]:
-    """Both sets in a few shared dimensions, in which squared distance is roughly the cost."""
-    first, second = _embedded(people), _embedded(records)
-    if first.shape[1] <= _AXES:
-        return first, second
-    step = len(first) // _SAMPLE + 1
-    covariance = np.cov(np.vstack([first[::step], second[::step]]), rowvar=False)
-    axes = np.linalg.eigh(covariance)[1][:, -_AXES:].astype(np.float32)
-    return first @ axes, second @ axes
+    """Both sets on their principal axes, along which squared distance is roughly the cost."""
+    rows = np.arange(0, len(people), len(people) // _SAMPLE + 1)
+    sample = np.vstack([_embedded(people.take(rows)), _embedded(records.take(rows))])
+    sample -= sample.mean(axis=0)
+    spreads, axes = np.linalg.eigh((sample.T @ sample).astype(np.float64))
+    wide = min(np.count_nonzero(spreads >= spreads[-_CUTS:][0] / 4), _AXES)
+    axes = axes[:, -max(wide, 1) :].astype(np.float32)
+
+    def projected(points: Points) -> Singles:
+        def work(block: slice) -> Singles:
+            return _embedded(points.take(np.arange(block.start, block.stop))) @ axes
+
+        return np.concatenate(map_blocks(work, len(points), _BLOCK))
+
+    return projected(people), projected(records)
 
 
 def _embedded(points: Points) -> Singles:
