@@ -16,11 +16,13 @@ BLOCK = 1 << 17
 THREADS = min(os.cpu_count() or 1, 4)
 
 
-def map_threads(work: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
+def map_threads(
+    work: Callable[[Item], Value], items: Sequence[Item], threads: int = THREADS
+) -> list[Value]:
     """`work` on each item, in order. The pool ends with the call, so forking stays safe."""
     if len(items) < 2:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(THREADS) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, items))
 
 

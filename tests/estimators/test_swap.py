@@ -117,8 +117,8 @@ def test_rho_leaves_that_much_of_a_perfect_proxy():
 def test_intersections_and_bins_are_groups():
     X, _ = wide(8000)
     X["pay"] += X.age
-    fair = swapped(X, sensitive=["sex", "age"], groups={"age": 3})
-    cells = X.sex + pd.qcut(X.age, 3).astype(str)
+    fair = swapped(X, sensitive=["sex", "age"], groups={"age": [35, 52]})
+    cells = X.sex + pd.cut(X.age, [0, 35, 52, 99], right=False).astype(str)
     assert gap(X.pay > 45, cells) > 0.9 and gap(fair.pay > 45, cells) < 0.08
 
 
@@ -197,6 +197,9 @@ def test_a_part_of_a_table_is_refused():
     for part in (X[:63], X[X.sex == "m"][:64], X.sort_values("sex")[:1500]):
         with pytest.raises(InputError, match="TVRepair"):
             swap.transform(part)
+    few_women = X[(X.sex == "m") | (X.index < 400)]
+    with pytest.raises(InputError, match="fit again"):
+        SwapRepair("sex").fit(few_women).transform(X[X.sex == "m"])
     for start in range(0, 2900, 64):
         assert len(swap.transform(X[start : start + 64])) == 64
 

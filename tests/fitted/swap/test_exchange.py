@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster
 from tests.tables import same_records, wide
 from tvrepair import SwapRepair
 from tvrepair.errors import InputError
-from tvrepair.fitted.swap import repair
+from tvrepair.fitted.swap import trade
 from tvrepair.io import spool
 from tvrepair.io.read import open_table
 from tvrepair.io.source import ReadOptions
@@ -23,7 +23,7 @@ from tvrepair.io.source import ReadOptions
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch, tmp_path):
-    monkeypatch.setattr(repair, "_BLOCK_ROWS", 400)
+    monkeypatch.setattr(trade, "_BLOCK_ROWS", 400)
     with dask.config.set({"temporary-directory": str(tmp_path)}):
         yield
 

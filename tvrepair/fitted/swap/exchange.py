@@ -8,7 +8,7 @@ person. A last pass over the table picks them up. The input is only ever read.
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,8 @@ import pyarrow as pa
 
 from tvrepair.fitted.swap.census import Witnesses, changed_table
 from tvrepair.fitted.swap.records import Records
+from tvrepair.fitted.swap.trade import Trade, map_over_blocks
+from tvrepair.io.source import map_ahead
 from tvrepair.io.spool import Spool
 from tvrepair.repair.swap.deal import members
 from tvrepair.table.adapter import Native, Table
@@ -24,7 +26,6 @@ from tvrepair.table.batches import Source
 from tvrepair.table.values import Codes
 
 Place = tuple[int, int]  # where some records start in the file, and their bytes
-Matcher = Callable[[int, Codes, Table], Codes]  # a block, its rows and their records -> donors
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,36 +38,33 @@ class Exchange:
     places: list[list[Place]]
 
     @classmethod
-    def made(
-        cls,
-        source: Source,
-        records: Records,
-        witnesses: Witnesses,
-        blocks: Codes,
-        match: Matcher,
-        spool: Spool,
-    ) -> Exchange:
+    def made(cls, source: Source, trade: Trade, spool: Spool) -> Exchange:
         """Match every block, and leave the records in `spool`."""
-        starts, leaving = [], {}
-        for start, table in _checked(source, records, witnesses):
-            own = table.subset(records.moving)
-            for block, rows in members(blocks[start : start + table.n_rows]):
-                leaving.setdefault(block, []).append(_put(spool, start + rows, own, rows))
-            starts.append(start)
-        exchange = cls(records, witnesses, np.array(starts), [[] for _ in starts])
-        for block, places in leaving.items():
-            all_rows, parts = zip(*(_get(spool, place) for place in places), strict=True)
-            rows = np.concatenate(all_rows)
-            table = Table(Table(parts[0]).stack(parts), records.moving)
-            table = table.subset(records.moving, match(block, rows, table))
-            for batch, own_rows in members(exchange.starts.searchsorted(rows, "right") - 1):
-                exchange.places[batch].append(_put(spool, rows[own_rows], table, own_rows))
-        return exchange
+        names = trade.records.moving
+
+        def send(batch: tuple[Table, int]) -> tuple[int, dict[int, Place]]:
+            table, start = batch[0].subset(names), batch[1]
+            blocks = members(trade.blocks[start : start + table.n_rows])
+            return start, {block: _put(spool, start + rows, table, rows) for block, rows in blocks}
+
+        def settle(block: int) -> dict[int, Place]:
+            parcels = (_get(spool, places[block]) for places in sent if block in places)
+            all_rows, parts = zip(*parcels, strict=True)
+            rows, table = np.concatenate(all_rows), Table(Table(parts[0]).stack(parts), names)
+            table = table.subset(names, trade.donors(rows, table))
+            batches = members(np.searchsorted(starts, rows, "right") - 1)
+            return {batch: _put(spool, rows[own], table, own) for batch, own in batches}
+
+        batches = _checked(source, trade.records, trade.witnesses)
+        starts, sent = zip(*map_ahead(send, batches), strict=True)
+        settled = map_over_blocks(settle, sorted({block for places in sent for block in places}))
+        places = [[own[batch] for own in settled if batch in own] for batch in range(len(starts))]
+        return cls(trade.records, trade.witnesses, np.array(starts), places)
 
     def delivered(self, source: Source, spool: Spool) -> Iterator[Native]:
         """Each batch of the source, with its people's new records."""
-        for start, table in _checked(source, self.records, self.witnesses):
-            yield self.deliver(table, start, spool)
+        batches = _checked(source, self.records, self.witnesses)
+        return map_ahead(lambda batch: self.deliver(*batch, spool), batches)
 
     def deliver(self, people: Table, start: int, spool: Spool) -> Native:
         """The same for any run of rows, whether or not it was one batch when they were sent."""
@@ -82,12 +80,12 @@ class Exchange:
         return self.records.write(people, people.stack(pool), donors)
 
 
-def _checked(source: Source, records: Records, witnesses: Witnesses) -> Iterator[tuple[int, Table]]:
+def _checked(source: Source, records: Records, witnesses: Witnesses) -> Iterator[tuple[Table, int]]:
     """Each batch and the number of its first row, as long as they are those of the census."""
     start = 0
     for batch in source.batches():
         witnesses.check(records, batch.table, start)
-        yield start, batch.table
+        yield batch.table, start
         start += batch.table.n_rows
     if start != witnesses.table_rows:
         raise changed_table()

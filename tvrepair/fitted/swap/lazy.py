@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import atexit
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ import pandas as pd
 
 from tvrepair.errors import InputError
 from tvrepair.fitted.swap.exchange import Exchange
+from tvrepair.fitted.swap.trade import Trade
 from tvrepair.io.spool import Spool
 from tvrepair.table.adapter import Native, as_table
 from tvrepair.table.batches import Source
@@ -23,7 +25,7 @@ from tvrepair.table.batches import Source
 _POSITION = "__position__"
 
 
-def shared_file() -> Path:
+def _shared_file() -> Path:
     """A private file in Dask's temporary directory, which lasts until this process ends.
 
     Nothing tells when a result is no longer needed: a cluster may still be persisting it after the
@@ -37,9 +39,12 @@ def shared_file() -> Path:
     return Path(folder.name, "records")
 
 
-def delivered_lazily(source: Source, exchange: Exchange, path: Path) -> Native:
+def swapped_lazily(source: Source, trade: Trade) -> Native:
     from dask import delayed
 
+    path = _shared_file()
+    with closing(Spool(path.open("w+b"))) as spool:
+        exchange = Exchange.made(source, trade, spool)
     records, people = exchange.records, as_table(source.no_rows())
     empty = records.write(people, people.select(records.moving), np.empty(0, np.intp))
     # Dask may join partitions when it optimizes, so their rows are counted in the same graph.

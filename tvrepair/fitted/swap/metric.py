@@ -92,7 +92,7 @@ class Metric:
             return self.prices.get(name, 1.0) / self.unit
 
         def code(name: Name) -> NDArray[np.uint32]:
-            return value_keys(data, name).astype(np.uint32)
+            return mix(value_keys(data, name)).astype(np.uint32)
 
         def place(rows: slice) -> None:
             for at, (name, scale) in enumerate(self.scales.items()):
@@ -107,12 +107,12 @@ class Metric:
 
 
 def value_keys(data: Encoded, name: Name, as_spelled: bool = False) -> Keys:
-    """A hash of each row's value, the same in any container. It needs no list of the categories,
+    """A number for each row's value, the same in any container. It needs no list of the categories,
     so it tells apart those that the fit never saw or did not store, and with `as_spelled` even two
     spellings of one."""
     if data.columns[name].kind in ("number", "time", "duration"):
         numbers = np.where(np.isnan(data[name]), np.nan, data[name] + 0.0)  # one NaN and one zero
-        return mix(numbers.view(np.uint64))
+        return numbers.view(np.uint64)
     if as_spelled:
         coded = as_coded(data.table.raw(name, data.rows))
     else:
@@ -125,7 +125,7 @@ def record_keys(data: Encoded, names: list[Name], as_spelled: bool = False) -> K
     """A hash of each row's values in these columns."""
     keys = np.zeros(data.size, np.uint64)
     for name in names:
-        keys = mix(keys) + value_keys(data, name, as_spelled)
+        keys = mix(keys + value_keys(data, name, as_spelled))
     return keys
 
 

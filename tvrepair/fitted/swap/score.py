@@ -10,18 +10,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tvrepair.blocks import map_threads
 from tvrepair.discretize.boosting import Forest, boost
 from tvrepair.fitted.swap.metric import Keys, Scale, record_keys
-from tvrepair.repair.draws import mix
 from tvrepair.repair.swap.points import Singles
 from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Encoded
 from tvrepair.table.labels import Labels
 from tvrepair.table.sample import Sample
-from tvrepair.table.values import Codes
+from tvrepair.table.values import Codes, Floats
 
 _FOLDS = 3
 _ROUNDS = 80
+_FEWEST_ROUNDS = 24
+_LONG = 1_000_000  # rows past which scoring them all would take longer than the rest of the swap
 # One label cannot sway the score of a record that so many rows share, and a table of few distinct
 # records could not be scored at all if each were left out.
 _COMMON = 10
@@ -56,25 +58,30 @@ class Score:
         firsts = np.unique(target, return_index=True)[1]
         shared[firsts[[0, -1]] if is_real else firsts] = True
         folds = _folds(keys, _FOLDS)
+        rounds = max(int(_ROUNDS * min(1, _LONG / sample.table_rows)), _FEWEST_ROUNDS)
         forests = [
-            boost(sample.subset(np.flatnonzero(shared | (folds != fold))), names, _ROUNDS)
+            boost(sample.subset(np.flatnonzero(shared | (folds != fold))), names, rounds)
             for fold in range(_FOLDS)
         ]
         spread = target.std() if is_real else np.sqrt(sample.outcomes.var(axis=0).sum())
         return cls(names, forests, float(spread))
 
     def coordinates(self, data: Encoded) -> Singles:
-        """Array (rows, outputs): the scores, on the scale of the match."""
-        folds, scores = _folds(record_keys(data, self.names), len(self.forests)), []
-        for fold, forest in enumerate(self.forests):
+        """Array (rows, outputs): the scores of a whole table, on the scale of the match."""
+        folds = _folds(record_keys(data, self.names), len(self.forests))
+        encoded = {name: data[name] for name in self.names}
+
+        def predicted(fold: int) -> Floats:
             rows = np.flatnonzero(folds == fold)
-            own = Encoded(data.table, data.columns, np.arange(data.table.n_rows)[data.rows][rows])
-            own.update({name: data[name][rows] for name in self.names})
-            scores.append(forest.predict(own))
+            own = Encoded(data.table, data.columns, rows)
+            own.update({name: values[rows] for name, values in encoded.items()})
+            return self.forests[fold].predict(own)
+
+        scores = map_threads(predicted, range(len(self.forests)))
         coordinates = np.empty((data.size, scores[0].shape[1]), np.float32)
         coordinates[np.argsort(folds, kind="stable")] = np.concatenate(scores)
         return coordinates * np.float32(_WEIGHT / self.spread)
 
 
 def _folds(keys: Keys, count: int) -> Codes:
-    return (mix(keys) % np.uint64(count)).astype(np.int8)
+    return (keys % np.uint64(count)).astype(np.int8)

@@ -25,16 +25,20 @@ _DIRECTION_SAMPLE = 24
 _MOST_COSTS = 1 << 18  # entries that one thread holds at a time
 
 
-def assign(people: Points, records: Points, sizes: Indices, random: np.random.Generator) -> Indices:
+def assign(
+    people: Points, records: Points, sizes: Indices, random: np.random.Generator, share: float = 1.0
+) -> Indices:
     """Each person's record, at close to the least total cost.
 
-    Both sets list several problems one after another, and `sizes` has the people in each.
+    Both sets list several problems one after another, and `sizes` has the people in each. They
+    get this `share` of the effort that one table is worth.
     """
     partners = np.arange(len(people))
     if not len(people):
         return partners
-    leaf = _EXACT if len(people) <= _EXACT else int(np.clip(_EFFORT / len(people), *_LEAVES))
-    rounds = min(_EFFORT // (leaf * len(people)), _MOST_ROUNDS) if sizes.max() > leaf else 1
+    effort = share * _EFFORT / len(people)
+    leaf = _EXACT if len(people) <= _EXACT else int(np.clip(effort, *_LEAVES))
+    rounds = min(int(effort / leaf), _MOST_ROUNDS) if sizes.max() > leaf else 1
     own, other = sketch(people, records)
     (order, offered), leaves = _split([own, other], sizes, leaf, random)
     partners[order] = _solve(people, records, order, offered, leaves)

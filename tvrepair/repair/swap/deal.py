@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from tvrepair.histogram import Floats
 from tvrepair.repair.swap.points import Indices
 
+_ROUNDING = 1e-12
+
 
 @dataclass(frozen=True, eq=False)
 class Deal:
@@ -99,7 +101,7 @@ def sitting_out(
             np.bincount(own, minlength=n_groups),
             largest_tv(own, keys[rows], own_weights),
         )
-        share = 1.0 if before <= rho else rho / before
+        share = 1.0 if before <= rho + _ROUNDING else rho / before
         if own_weights is not None and share < 1:
             # The rows that sit out weigh more in a group whose weights are above the mean.
             means = np.bincount(own, own_weights, n_groups) / sizes.clip(1)

@@ -15,9 +15,14 @@ from tvrepair.repair.swap.points import Indices, Points, Singles
 
 
 def match(
-    deal: Deal, points: Points, scores: Singles | None, random: np.random.Generator
+    deal: Deal,
+    points: Points,
+    scores: Singles | None,
+    random: np.random.Generator,
+    share: float = 1.0,
 ) -> Indices:
-    """The row whose record each row gets. All the rows of `deal` have given up their own.
+    """The row whose record each row gets. All the rows of `deal` have given up their own, and
+    they are this `share` of all such rows in the table.
 
     `scores` is an array (rows, outputs). A person then also pays for the distance between their
     rank in their group and the record's rank among those dealt to it.
@@ -37,7 +42,7 @@ def match(
         ranks = _shared_ranks(scores[people[waiting]], scores[records[free]], problems[waiting])
         own, other = own.extended(ranks[0]), other.extended(ranks[1])
     sizes = np.unique(problems[waiting], return_counts=True)[1]
-    partners[waiting] = free[assign(own, other, sizes, random)]
+    partners[waiting] = free[assign(own, other, sizes, random, share)]
     donors = np.empty(len(points), np.intp)
     donors[people] = records[partners]
     if deal.n_groups == 2:
