@@ -81,7 +81,7 @@ class Frontier(Displayed, Generic[Repair]):
             )
         return [[list(self.table), *rows], *notes]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {
             "promise": self.promise,
             "held_out": self.held_out,

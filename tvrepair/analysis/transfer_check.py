@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from tvrepair.analysis.held_out import holds_fitted_rows
+from tvrepair.analysis.predictions import Model
 from tvrepair.analysis.transfer_report import ModelTransfer, TransferCheck
 from tvrepair.discretize.tally import Tally
 from tvrepair.errors import InputError, check_choice, listing
@@ -23,6 +24,8 @@ from tvrepair.transfer.budgets import per_group, unseen_labels
 from tvrepair.transfer.measured import Sample, population_drift, population_shift
 from tvrepair.transfer.repaired import REPAIR_SHIFTS
 from tvrepair.transfer.routes import Routes
+
+Budget = ArrayLike | Mapping[Hashable, float]
 
 _MOST_OUTCOMES = 200
 
@@ -44,9 +47,9 @@ def check_transfer(
     y: object = None,
     *,
     sample_weight: object = None,
-    budget: Any = None,
+    budget: Budget | None = None,
     shift: str | None = None,
-    model: Any = None,
+    model: Model = None,
     gap: float = 0.1,
 ) -> TransferCheck:
     """How far the repair's promise holds on the target `X`, or on any target within `budget`.
@@ -129,11 +132,11 @@ def _closed_forms(one: RepairedShift, found: _Shifts) -> dict[str, float]:
     return {kind: value for kind, value in forms.items() if value is not None}
 
 
-def _named(fitted: FittedRepair, chosen: Any) -> str:
+def _named(fitted: FittedRepair, chosen: ArrayLike) -> str:
     return listing(fitted.compared.names[group] for group in np.flatnonzero(chosen))
 
 
-def _budgeted(fitted: FittedRepair, budget: Any, shift: str) -> _Shifts:
+def _budgeted(fitted: FittedRepair, budget: Budget, shift: str) -> _Shifts:
     groups = fitted.compared
     if isinstance(budget, Mapping):
         placed = {groups.position(name, "budget"): amount for name, amount in budget.items()}
@@ -223,7 +226,7 @@ def _add_label_shift(
     _note_unseen_labels(fitted, found)
 
 
-def _predictions(fitted: FittedRepair, model: Any, X: Native) -> Any:
+def _predictions(fitted: FittedRepair, model: Model, X: Native) -> ArrayLike:
     if not callable(predict := getattr(model, "predict", model)):
         return model
     if keep := [name for name in fitted.roles.keep if name not in fitted.roles.side_columns]:
@@ -235,7 +238,7 @@ def _predictions(fitted: FittedRepair, model: Any, X: Native) -> Any:
     return predict(fitted.representatives(as_table(like)))
 
 
-def _policy(fitted: FittedRepair, model: Any, X: Native) -> Floats:
+def _policy(fitted: FittedRepair, model: Model, X: Native) -> Floats:
     """Array (cells, outcomes): the chance that the model gives each outcome in each cell."""
     outcomes = np.asarray(_predictions(fitted, model, X))
     cells = len(fitted.cells)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
-from typing import Any
 
 import numpy as np
 
@@ -90,7 +89,7 @@ class TransferCheck(Displayed):
             raise InputError("No model was given. Pass `model` to `check_transfer`.")
         return analysis.tolerance(gap, shift or self.shift)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         """The figures, ready for JSON. An infinite one becomes null."""
         return {f.name: jsonable(getattr(self, f.name)) for f in fields(self) if f.repr}
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,8 +36,8 @@ class Certificate(Displayed):
     rows: Floats
     promise: str
     lacking: Sequence[tuple[int, int]] = ()
-    group_names: Sequence[Any] | None = None
-    label_names: Sequence[Any] | None = None
+    group_names: Sequence[object] | None = None
+    label_names: Sequence[object] | None = None
     stratum_names: Sequence[str] | None = None
     people: int | None = None
 
@@ -56,14 +55,14 @@ class Certificate(Displayed):
 
     def allowing_for(self, share: float, planned: float) -> Certificate:
         """The certificate if this share of the rows may be fitted ones, which show only the
-        `planned` total variation. Half of a margin is usually to spare, and goes to that first."""
+        `planned` total variation. A quarter of a margin is to spare, and goes to that first."""
         if not share or self.bound == 1:
             return self
         hidden = share * (self.gaps.tv - planned).clip(0)
-        margins = np.maximum(self.margins, self.margins / 2 + hidden)
+        margins = np.maximum(self.margins, 0.75 * self.margins + hidden)
         return replace(self, margins=margins, bound=min(float((self.gaps.tv + margins).max()), 1.0))
 
-    def _name(self, group: int) -> Any:
+    def _name(self, group: int) -> object:
         return int(group) if self.group_names is None else self.group_names[group]
 
     def _names(self, entries: Sequence[tuple[int, int]]) -> str:
@@ -87,7 +86,7 @@ class Certificate(Displayed):
             words += f", where {names[stratum]}" if names else f", in stratum {stratum}"
         return words
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         facts = (
             "bound",
             "observed",
