@@ -46,6 +46,8 @@ def repaired(path, output, repair=None, carry=(), wanted=()):
 
 @pytest.mark.parametrize("kind", COLUMNS)
 def test_values_and_types_come_back_exactly(kind, tmp_path):
+    if kind in ("string view", "dictionary") and int(pa.__version__.split(".")[0]) < 27:
+        pytest.skip("older versions of Arrow do not keep this type in Parquet")
     values, dtype = COLUMNS[kind]
     column = pa.array([values[row % len(values)] for row in range(ROWS)], dtype)
     table = pa.table({"g": GROUP, "x": column, "kept": column})

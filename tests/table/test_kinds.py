@@ -14,6 +14,7 @@ import pytest
 from tvrepair import PrivateRepair, SwapRepair, TVRepair, load
 from tvrepair.errors import InputError, RepairWarning
 from tvrepair.io.read import open_table
+from tvrepair.io.write import write_repaired
 from tvrepair.table.adapter import as_table
 from tvrepair.table.kinds import infer_columns, is_named_like_id
 
@@ -84,7 +85,10 @@ def test_a_quantity_is_read_in_its_order_and_written_as_it_was_spelled(spelling,
     assert load(tmp_path / "model").transform(X).equals(fair)
     X.to_csv(tmp_path / "in.csv", index=False)
     with open_table(tmp_path / "in.csv") as source:
-        assert TVRepair("g").fit(source).representatives().equals(repair.representatives())
+        from_file = TVRepair("g", random_state=0).fit(source)
+        write_repaired(tmp_path / "out.csv", source, from_file.transform_batches(source))
+    assert from_file.representatives().equals(repair.representatives())
+    assert pd.read_csv(tmp_path / "out.csv", dtype=str).x.tolist() == fair.x.tolist()
 
 
 @pytest.mark.parametrize(
@@ -263,6 +267,14 @@ def test_a_declared_domain_may_list_any_text():
     bands = [f"{age}-{age + 9}" for age in range(0, 100, 10)]
     X = table(RANDOM.choice(bands, ROWS))[["g", "x"]]
     assert set(PrivateRepair("g", epsilon=1, domain={"x": bands}).fit_transform(X).x) == set(bands)
+
+
+def test_a_new_word_among_declared_codes_is_an_unseen_category():
+    X = table((np.arange(ROWS) % 4).astype(str))
+    repair = TVRepair("g", categorical=["x"]).fit(X)
+    X.loc[3, "x"] = "4+"
+    with pytest.warns(RepairWarning, match=r"4\+"):
+        assert set(repair.transform(X).x) <= set("0123")
 
 
 def test_codes_among_words_match_numbers():

@@ -36,7 +36,7 @@ class Bars:
     ) -> Bars:
         """Ranges of near equal mass, or else the commonest categories, with `most` labels."""
         if column.is_category:
-            missing = values == column.positions.get(None, -1)
+            missing = (values == column.position(None)) & (None in column.categories)
             named = missing | (rows >= FEWEST_ROWS)
             order = np.lexsort((-mass, ~missing, ~named))
             shown = int(named.sum())

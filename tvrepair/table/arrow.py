@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from uuid import UUID
 
 import narwhals as nw
 import numpy as np
@@ -130,6 +131,9 @@ def spelled(values: Coded) -> pa.DictionaryArray:
 
 def to_arrow(values: Values) -> pa.Array:
     """The values as an Arrow array."""
+    if isinstance(values, Coded) and any(isinstance(level, UUID) for level in values.levels):
+        stored = values.map(lambda level: getattr(level, "bytes", None), object)
+        return pa.array(stored, pa.binary(16)).cast(pa.uuid())
     try:
         return pa.array(as_series(values), from_pandas=True)
     except (OverflowError, pa.ArrowException):  # they are huge, or of several types

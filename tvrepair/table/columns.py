@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from tvrepair.errors import InputError
 from tvrepair.table.adapter import Name, Table
@@ -65,10 +64,6 @@ class Column:
     def is_category(self) -> bool:
         return self.kind == "category"
 
-    @property
-    def positions(self) -> dict[Hashable, int]:
-        return {value: at for at, value in enumerate(self.categories)}
-
     @cached_property
     def position(self) -> Callable[[Hashable], int]:
         """A function that gives a value's place in `categories`, or one past the end."""
@@ -77,6 +72,8 @@ class Column:
     @cached_property
     def holds(self) -> Kind:
         """What text in this column must spell."""
+        if self.kind == "identifier":
+            return "ids"
         return _SPELLED.get(self.kind) or spelled_kind(self.categories)
 
     def typed(self, values: Values) -> Values:
@@ -87,7 +84,7 @@ class Column:
         if self.form:
             with suppress(ValueError):
                 return from_arrow(self.form.read(text))
-        known = self.form or ("codes" if self.categories else self.holds)
+        known: Kind | Form = "codes" if self.categories else self.form or self.holds
         return from_arrow(TextColumn(self.name, lambda: iter([text])).find_form(known).read(text))
 
     def check(self, table: Table) -> None:
@@ -97,27 +94,26 @@ class Column:
 
     def written(self, values: Values, like: Table) -> Values:
         """Values from the fitted table, as text or as what it spells, whichever `like` has."""
-        wants_text = like.holds_text(self.name) if self.name in like.names else False
-        form = like.form(self.name) if wants_text else None
+        if self.name not in like.names:
+            return values if self.kind == "identifier" else self.typed(values)
+        wants_text, form = like.holds_text(self.name), like.form(self.name)
+        is_typed_file = form is not None and form.kind != "text"
+        if wants_text is None:
+            return values
         if self.kind == "identifier":
-            is_text = form.kind == "text" if form else wants_text
-            if is_text is None or self.name not in like.names:
-                return values
-            if is_text:
-                return Coded(np.zeros(len(values), np.int8), [HIDDEN, None])
-            example = as_coded(like.read(self.name, slice(1))).levels[0]
-            is_number = example is None or kind_of(example) == "number"
-            return Coded(np.zeros(len(values), np.int8), [0 if is_number else None, None])
-        if wants_text is None or (wants_text and _has_text(values) and form in (None, self.form)):
+            if wants_text and not is_typed_file:
+                constant: Hashable = HIDDEN
+            else:
+                example = as_coded(like.read(self.name, slice(1))).levels[0]
+                constant = 0 if example is None or kind_of(example) == "number" else None
+            return Coded(np.zeros(len(values), np.int8), [constant, None])
+        if wants_text and _has_text(values) and (form == self.form or not is_typed_file):
             return values
         values = self.typed(values)
-        if not wants_text:
-            if _has_text(values) and self.name in like.names:  # such as "2" beside "3+"
-                return Coded(as_coded(values).codes, [*map(meaning, as_coded(values).levels)])
-            return values
-        if _has_text(values):
-            return values
-        return from_arrow((form or Form()).spell(to_arrow(values)))
+        if not _has_text(values):
+            return from_arrow((form or Form()).spell(to_arrow(values))) if wants_text else values
+        coded = as_coded(values)  # categories, such as "2" beside "3+"
+        return coded if wants_text else Coded(coded.codes, list(map(meaning, coded.levels)))
 
     def encode(self, values: Values) -> np.ndarray:
         values = self.typed(values)
@@ -169,7 +165,7 @@ class Column:
             return str(pd.Timedelta(np.timedelta64(int(code), "us"))).removeprefix("0 days ")
         return f"{code:.0f}" if float(code).is_integer() and abs(code) < 1e15 else f"{code:.6g}"
 
-    def coordinates(self, encoded: NDArray[Any], anchors: NDArray[Any]) -> Floats:
+    def coordinates(self, encoded: np.ndarray, anchors: np.ndarray) -> Floats:
         """Where values lie, in a space with the axes that the values in `anchors` need.
 
         A step of one typical deviation, a change of category and a change to or from missing
@@ -204,7 +200,7 @@ def _has_text(values: Values) -> bool:
     return isinstance(values, Coded) and any(isinstance(level, str) for level in values.levels)
 
 
-def kind_of(value: Any) -> str:
+def kind_of(value: object) -> str:
     if isinstance(value, Real | Decimal):
         return "number"
     if isinstance(value, dt.date | pd.Period):
@@ -234,7 +230,7 @@ def scaled(column: Column, distinct: Floats, mass: Floats) -> Column:
     return replace(column, center=float(at[0]), scale=float(scale))
 
 
-class Encoded(dict[Name, NDArray[Any]]):
+class Encoded(dict[Name, np.ndarray]):
     """Some rows of a table, by column. A column is encoded when it is first asked for."""
 
     def __init__(
@@ -260,7 +256,7 @@ class Encoded(dict[Name, NDArray[Any]]):
             self[name] = column.encode(values)
         return function(self[name])
 
-    def __missing__(self, name: Name) -> NDArray[Any]:
+    def __missing__(self, name: Name) -> np.ndarray:
         if name in self.derived:
             encoded = self.derived[name](self)
         else:

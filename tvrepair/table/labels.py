@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,19 +17,19 @@ MOST_NUMERIC_CLASSES = 20
 MAX_CLASSES = 200
 
 
-def distinct_labels(values: Values) -> set[Any]:
+def distinct_labels(values: Values) -> set[Hashable]:
     """The values of `y`, or enough of them to show that it is a real number."""
     if isinstance(values, np.ndarray):
         head = set(as_coded(values[:1000]).totals())
         if values.dtype.kind in "iuf" and len(head) > MOST_NUMERIC_CLASSES:
-            _refuse_missing(np.count_nonzero(~np.isfinite(values)))
+            _refuse_missing((~np.isfinite(values)).sum())
             return head
     totals = as_names(values).totals()
     _refuse_missing(sum(totals.get(value, 0) for value in (None, np.inf, -np.inf)))
     return set(totals)
 
 
-def _are_amounts(distinct: Collection[Any]) -> bool:
+def _are_amounts(distinct: Collection[Hashable]) -> bool:
     """Whether these are numbers, or text that spells them, and too many to be classes."""
     if len(distinct) <= 2:
         return False
@@ -40,7 +40,7 @@ def _are_amounts(distinct: Collection[Any]) -> bool:
     return len(distinct) > MOST_NUMERIC_CLASSES or bool((numbers % 1 > 0).any())
 
 
-def _refuse_missing(count: Any) -> None:
+def _refuse_missing(count: float) -> None:
     if count:
         raise InputError(f"`y` is missing or infinite in {rows(count)}. Drop any such row.")
 
@@ -52,7 +52,7 @@ class Labels:
     classes: list[Any] | None
 
     @classmethod
-    def of(cls, distinct: Collection[Any]) -> Labels:
+    def of(cls, distinct: Collection[Hashable]) -> Labels:
         if _are_amounts(distinct):
             return cls(None)
         if len(distinct) > MAX_CLASSES:
@@ -68,7 +68,7 @@ class Labels:
         """Each row's position in `classes`, or its number."""
         if self.classes is None:
             numbers = Column("y", "number").encode(values)
-            _refuse_missing(np.count_nonzero(~np.isfinite(numbers)))
+            _refuse_missing((~np.isfinite(numbers)).sum())
             return numbers
         coded = as_names(values, self.classes)
         codes = coded.map(finder(self.classes), np.int16)
@@ -83,7 +83,7 @@ class Labels:
             )
         return codes
 
-    def positive(self, pos_label: Any, needed_by: str | None = None) -> int | None:
+    def positive(self, pos_label: Hashable, needed_by: str | None = None) -> int | None:
         """Where the favourable class stands. With `needed_by`, not knowing is an error."""
         classes = self.classes or []
         find = finder(classes)

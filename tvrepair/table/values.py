@@ -15,17 +15,17 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 from itertools import compress
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike
 from pandas.api.extensions import ExtensionArray
 
 from tvrepair.blocks import BLOCK, map_blocks, take
 
-Codes = NDArray[Any]  # integers, of the narrowest type that serves
-Floats = NDArray[Any]  # float64, but NumPy types a weighted `bincount` as integers
+Codes: TypeAlias = np.ndarray  # integers, of the narrowest type that serves
+Floats: TypeAlias = np.ndarray  # float64, but NumPy types a weighted `bincount` as integers
 Rows = slice | Codes
 ALL = slice(None)
 
@@ -57,7 +57,7 @@ class Coded:
     def __getitem__(self, rows: Rows) -> Coded:
         return Coded(self.codes[rows], self.levels)
 
-    def map(self, convert: Callable[[Any], Any], dtype: Any) -> NDArray[Any]:
+    def map(self, convert: Callable[[Any], Any], dtype: DTypeLike) -> np.ndarray:
         """Each row's `convert(value)`, with one call a level."""
         return take(np.array([convert(level) for level in self.levels], dtype), self.codes)
 
@@ -82,7 +82,7 @@ class Coded:
         return Coded(codes, [*compress(self.levels, is_used), None])
 
 
-Values = NDArray[Any] | Coded
+Values = np.ndarray | Coded
 
 
 def plain(value: Any) -> Any:
@@ -142,7 +142,7 @@ def _find(
     return alike.get(meaning(value), otherwise)
 
 
-def as_coded(values: Any) -> Coded:
+def as_coded(values: Values | ExtensionArray | Sequence[object]) -> Coded:
     """Any array, or pandas extension array, as codes and levels."""
     if isinstance(values, Coded):
         return values
@@ -154,11 +154,11 @@ def as_coded(values: Any) -> Coded:
         kind = values.dtype.type
         return Coded(small, [*(kind(count).item() for count in range(int(small.max()) + 1)), None])
 
-    def of_block(block: slice) -> tuple[Codes, Any]:
+    def of_block(block: slice) -> tuple[Codes, Iterable[object]]:
         codes, distinct = pd.factorize(values[block])
         return codes.astype(_code_type(len(distinct))), distinct
 
-    numbers: dict[Any, int] = {}
+    numbers: dict[Hashable, int] = {}
     parts = []
     for codes, distinct in map_blocks(of_block, len(values), 4 * BLOCK):
         own = [numbers.setdefault(plain(value), len(numbers)) for value in distinct]
@@ -169,11 +169,11 @@ def as_coded(values: Any) -> Coded:
     return Coded(np.concatenate(parts), [*numbers, None])
 
 
-def _code_type(count: int) -> Any:
+def _code_type(count: int) -> np.dtype:
     return np.min_scalar_type(-count - 1)
 
 
-def _small_counts(values: NDArray[Any]) -> Codes | None:
+def _small_counts(values: np.ndarray) -> Codes | None:
     """The values as bytes if all are whole numbers from 0 to 127, which are their own codes."""
     if values.dtype.kind not in "iufb":
         return None
