@@ -261,6 +261,10 @@ def test_finer_inputs_make_a_blind_repair_cheaper():
     assert fine.moved == pytest.approx([0.4, 0]) and fine.change == pytest.approx(0.2)
 
 
+def test_a_crowded_blind_program_has_the_same_optimum():
+    Problem(["accuracy", "blind", "homes"], groups=12, cells=12).check(0.05)
+
+
 def test_pricing_in_several_blocks_gives_the_same_optimum(monkeypatch):
     monkeypatch.setattr(network, "BLOCK", 1)
     Problem(["accuracy", "strata", "allowed"], groups=2, cells=40).check(0.02)

@@ -35,6 +35,9 @@ ROOM = 1e-7
 FEW_ROWS = 3_000
 # Past this many cells, a search starts from the plan for half as many.
 FEW_CELLS = 200
+# One kernel for many groups stalls the simplex method. With this many rows of comparisons and up to
+# this many arcs, the interior-point method solves the whole program several times sooner.
+_CROWDED_ROWS, _FEW_ARCS = range(500, 30_000), 50_000
 
 
 def solve_flow(
@@ -115,6 +118,13 @@ class _Search:
         self.program: FlowProgram | None = None
         self.arcs = network.seeds
 
+    @property
+    def _is_crowded(self) -> bool:
+        network = self.network
+        is_small = network.cells * network.outputs <= _FEW_ARCS
+        is_crowded = network.moves.blind and self.sizes.sum() in _CROWDED_ROWS
+        return bool(self.solver.is_auto and is_small and is_crowded and len(network.weights) > 4)
+
     def least_rho(self, rho: float) -> float:
         """`rho` if it can be met, and else the least that can."""
         self.chosen = self.spokes
@@ -128,7 +138,7 @@ class _Search:
             self.arcs = _start_from_halved(self.network, self.solver, rho)
         if rho == 0:
             self.chosen = self.spokes
-        elif self.sizes.sum() <= FEW_ROWS:
+        elif self.sizes.sum() <= FEW_ROWS or self._is_crowded:
             self.chosen = np.arange(len(self.sizes))
         elif not len(self.chosen):
             self.chosen = self._worst(self.before, rho)
@@ -173,7 +183,11 @@ class _Search:
                 "Use fewer cells, groups or labels."
             )
         first, second = (side[self.chosen] for side in self.pairs)
-        return FlowProgram(self.network, (first, second), self.arcs, goal, self.solver)
+        network, arcs, solver = self.network, self.arcs, self.solver
+        if goal == "bounded" and self._is_crowded:
+            arcs = network.lawful(np.intp(0), *np.indices((network.cells, network.outputs)))
+            solver = replace(solver, backend="highs:ipm")
+        return FlowProgram(network, (first, second), arcs, goal, solver)
 
 
 def _halves_well(network: Network) -> bool:

@@ -1,0 +1,215 @@
+"""Deterministic repairs as a basis for decisions, beside fairlearn and OxonFair.
+
+    python -m benchmarks.quality.decisions adult oxonfair speed
+    python -m benchmarks.quality.decisions peers --data FOLDER --tables docs/tables
+
+A ratio is the least group's acceptance rate over the greatest's when the best quarter of the test
+rows is accepted. Rows that tie at the cut-off are accepted in equal part.
+"""
+
+import argparse
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from fairlearn.reductions import DemographicParity, ExponentiatedGradient, GridSearch
+from lightgbm import LGBMClassifier
+from numpy.typing import ArrayLike
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.peers import GROUP, one_hot
+from benchmarks.quality.tables import markdown
+from benchmarks.quality.tasks import load_task
+from tvrepair import TVRepair
+from tvrepair.datasets import load_adult
+
+SELECTION_RATE = 0.25
+BOTH = ["sex", "race"]
+DECISIVE = {"discretizer": "score", "objective": "accuracy", "deterministic": True}
+# The cells were tuned on Adult by sex and by six groups, and on COMPAS.
+UNTUNED = [
+    "adult-age",
+    "acs-national-sex",
+    "acs-national-race",
+    "acs-national-disability",
+    "acs-tx-sex",
+    "acs-ma-sex",
+    "german-age",
+]
+
+Rows = Iterator[list[str]]
+Split = tuple[pd.DataFrame, pd.Series, pd.DataFrame, pd.Series]
+
+
+def new_model() -> LGBMClassifier:
+    return LGBMClassifier(
+        n_estimators=50, learning_rate=0.2, random_state=0, verbosity=-1, n_jobs=1
+    )
+
+
+def impact_ratio(scores: ArrayLike, groups: pd.Series) -> float:
+    scores = pd.Series(np.asarray(scores), groups.index)
+    above, tied = scores.rank(method="min", ascending=False) - 1, scores.map(scores.value_counts())
+    accepted = ((SELECTION_RATE * len(scores) - above) / tied).clip(0, 1)
+    rates = accepted.groupby(groups, observed=True).mean()
+    return float(rates.min() / rates.max())
+
+
+def six_groups() -> Split:
+    """Adult's official split, with race as White, Black and the rest."""
+    table = load_adult("all").drop(columns="fnlwgt")
+    race = table.race.astype(str)
+    table["race"] = race.where(race.isin(["White", "Black"]), "Other")
+    y, cut = table.pop("income"), len(load_adult("train"))
+    return table[:cut], y[:cut], table[cut:], y[cut:]
+
+
+def split_of(task: str, folder: Path) -> Split:
+    data = load_task(task, folder)
+    train, test = data.split(0)
+    return data.X.iloc[train], data.y.iloc[train], data.X.iloc[test], data.y.iloc[test]
+
+
+def decided(
+    repair: TVRepair, train: pd.DataFrame, y: pd.Series, test: pd.DataFrame
+) -> tuple[pd.Series, np.ndarray]:
+    """The test rows' repaired scores, and the classes that a model of those scores predicts."""
+    model, fair = new_model().fit(repair.fit_transform(train, y), y), repair.transform(test)
+    return fair["score"], model.predict(fair)
+
+
+def adult(folder: Path) -> Rows:
+    train, y, test, truth = six_groups()
+
+    def figures(scores: ArrayLike, predicted: ArrayLike) -> list[str]:
+        ratios = (f"{impact_ratio(scores, test[name]):.2f}" for name in BOTH)
+        return [
+            f"{roc_auc_score(truth, scores):.3f}",
+            f"{np.mean(predicted == truth):.1%}",
+            *ratios,
+        ]
+
+    yield ["Repair", "AUC", "Accuracy", "Ratio by sex", "by race", "Planned TV", "Certificate"]
+    chances = new_model().fit(train.drop(columns=BOTH), y).predict_proba(test.drop(columns=BOTH))
+    yield ["None", *figures(chances[:, 1], chances.argmax(axis=1)), "", ""]
+    for name, options in {
+        "Blind, intersections": {"blind": True},
+        "Blind, each attribute": {"blind": True, "across": "each"},
+        "Reading the group": {},
+        "Reading the group, each attribute": {"across": "each"},
+    }.items():
+        repair = TVRepair(BOTH, **DECISIVE, **options)
+        row = [name, *figures(*decided(repair, train, y, test))]
+        yield [*row, f"{repair.plan_.disparity:.3f}", f"{repair.certify(test).bound:.3f}"]
+
+
+def fairlearn_scores(
+    train: pd.DataFrame, y: pd.Series, test: pd.DataFrame
+) -> Iterator[tuple[str, np.ndarray]]:
+    """The test scores of each model of a grid, and of the exponentiated gradient's mixture."""
+    features, unseen = train.drop(columns=GROUP), test.drop(columns=GROUP)
+    grid = GridSearch(new_model(), DemographicParity(), grid_size=25)
+    grid.fit(features, y, sensitive_features=train[GROUP])
+    for model in grid.predictors_:
+        yield "GridSearch", model.predict_proba(unseen)[:, -1]
+    mixture = ExponentiatedGradient(new_model(), DemographicParity())
+    mixture.fit(features, y, sensitive_features=train[GROUP])
+    weights = mixture.weights_[mixture.weights_ > 0]
+    chances = [mixture.predictors_[at].predict_proba(unseen)[:, -1] for at in weights.index]
+    yield "ExponentiatedGradient", weights.to_numpy() @ chances
+
+
+def peers(folder: Path) -> Rows:
+    """Each peer is shown at its best test AUC with at least our ratio, or else at its fairest."""
+    names = ["GridSearch", "ExponentiatedGradient"]
+    yield ["Task", "Blind, `rho = 0.05`: AUC (ratio)", *(f"`{name}`" for name in names), "Result"]
+    for task in UNTUNED:
+        train, y, test, truth = split_of(task, folder)
+        repair = TVRepair(GROUP, rho=0.05, blind=True, **DECISIVE).fit(train, y)
+        runs = [("ours", repair.transform(test)["score"]), *fairlearn_scores(train, y, test)]
+        found = pd.DataFrame(
+            [
+                (name, roc_auc_score(truth, own), impact_ratio(own, test[GROUP]))
+                for name, own in runs
+            ],
+            columns=["method", "auc", "ratio"],
+        )
+        ours = found.iloc[0]
+        found["fairness"] = found.ratio.clip(upper=ours.ratio)
+        best = found.sort_values(["fairness", "auc"]).groupby("method").last().loc[["ours", *names]]
+        rivals = best.auc[names][best.ratio[names] >= ours.ratio]
+        result = f"{ours.auc - rivals.max():+.3f}" if len(rivals) else "No peer is as fair"
+        yield [f"`{task}`", *(f"{r.auc:.3f} ({r.ratio:.2f})" for r in best.itertuples()), result]
+
+
+def oxonfair_decisions(
+    train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, blind: bool
+) -> np.ndarray:
+    """Its models learn from two thirds of the rows, and its thresholds from the rest."""
+    from oxonfair import DataDict, FairPredictor, group_metrics
+
+    known, unseen = (one_hot(own).to_numpy() for own in (train, test))
+    if blind:
+        known, unseen = (one_hot(own.drop(columns=GROUP)).to_numpy() for own in (train, test))
+    cut, labels, groups = len(train) * 2 // 3, y.to_numpy(), train[GROUP].to_numpy()
+    guess = new_model().fit(known[:cut], groups[:cut]) if blind else False
+    fair = FairPredictor(
+        new_model().fit(known[:cut], labels[:cut]),
+        DataDict(labels[cut:], known[cut:], groups[cut:]),
+        inferred_groups=guess,
+    )
+    fair.fit(group_metrics.accuracy, group_metrics.demographic_parity, 0.005)
+    return np.asarray(fair.predict(DataDict(np.zeros(len(test)), unseen, test[GROUP].to_numpy())))
+
+
+def oxonfair(folder: Path) -> Rows:
+    train, y, test, truth = split_of("adult-sex", folder)
+    yield ["Adult by sex", "Accuracy", "Gap"]
+    for blind, way in ((False, "reading the group"), (True, "blind")):
+        for name, predicted in {
+            "tvrepair": decided(TVRepair(GROUP, blind=blind, **DECISIVE), train, y, test)[1],
+            "OxonFair": oxonfair_decisions(train, y, test, blind),
+        }.items():
+            gap = np.ptp(pd.Series(predicted, test.index).groupby(test[GROUP]).mean())
+            yield [f"{name}, {way}", f"{np.mean(predicted == truth):.1%}", f"{gap:.3f}"]
+
+
+def speed(folder: Path) -> Rows:
+    train, y, _, _ = six_groups()
+    features, groups = train.drop(columns=BOTH), train[BOTH].astype(str)
+    repair = TVRepair(BOTH, blind=True, **DECISIVE)
+    peer = ExponentiatedGradient(new_model(), DemographicParity())
+    yield ["A blind fit of Adult, six groups", "Seconds", "CPU seconds"]
+    for name, fit in {
+        "tvrepair, deterministic": lambda: repair.fit(train, y),
+        "`ExponentiatedGradient`": lambda: peer.fit(features, y, sensitive_features=groups),
+    }.items():
+        start, cpu = time.perf_counter(), time.process_time()
+        fit()
+        yield [name, f"{time.perf_counter() - start:.1f}", f"{time.process_time() - cpu:.1f}"]
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (adult, peers, oxonfair, speed)}
+    parser = argparse.ArgumentParser(description="Deterministic repairs beside their peers.")
+    parser.add_argument("parts", nargs="+", choices=list(parts))
+    parser.add_argument("--data", type=Path, default=Path(), help="the folder of the other data")
+    parser.add_argument("--tables", type=Path, help="a folder for the Markdown tables")
+    arguments = parser.parse_args()
+    for name in arguments.parts:
+        rows = []
+        for row in parts[name](arguments.data):
+            print(*row, sep="; ", file=sys.stderr)  # a part can take minutes
+            rows.append(row)
+        table = markdown(rows)
+        print(table, flush=True)
+        if arguments.tables:
+            arguments.tables.mkdir(parents=True, exist_ok=True)
+            (arguments.tables / f"decisions-{name}.md").write_text(table, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
