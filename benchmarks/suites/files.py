@@ -49,8 +49,9 @@ def _table(start: int, rows: int):
     )
 
 
-def _write(path: Path, rows: int) -> None:
+def write_file(path: Path, rows: int, by_group: bool = False) -> None:
     import pyarrow as pa
+    import pyarrow.compute as pc
     import pyarrow.csv
     import pyarrow.parquet
 
@@ -64,11 +65,13 @@ def _write(path: Path, rows: int) -> None:
             )
             writer = pa.csv.CSVWriter(file, schema, write_options=options)
         with writer:
-            for start in range(0, rows, CHUNK):
-                writer.write_table(_table(start, min(CHUNK, rows - start)))
+            for sexes in [["Female"], ["Male"]] if by_group else [["Female", "Male"]]:
+                for start in range(0, rows, CHUNK):
+                    table = _table(start, min(CHUNK, rows - start))
+                    writer.write_table(table.filter(pc.field("sex").isin(sexes)))
 
 
-def _run(*arguments: object) -> dict:
+def run_command(*arguments: object) -> dict:
     """Run a command in this process, so that its memory is the one that the runner watches."""
     from tvrepair.cli import main
 
@@ -79,6 +82,14 @@ def _run(*arguments: object) -> dict:
             if stop.code:
                 raise RuntimeError(f"tvrepair exited with status {stop.code}") from None
     return json.loads(printed.getvalue())
+
+
+def duckdb_copy(source: Path, copy: Path) -> int:
+    import duckdb
+
+    with duckdb.connect() as connection:
+        connection.execute("SET enable_progress_bar = false")
+        return connection.execute(f"COPY (FROM '{source}') TO '{copy}'").fetchone()[0]
 
 
 def _written_tv(source: Path, output: Path) -> tuple[float, int]:
@@ -103,26 +114,19 @@ def _contest(command: str, suffix: str, rows: int, *more: str) -> Contest:
     source, output, copy, model = (
         Path(folder.name, name) for name in (f"in.{suffix}", f"out.{suffix}", f"copy.{suffix}", "m")
     )
-    _write(source, rows)
+    write_file(source, rows)
     question = ["--sensitive", "sex", "--label", "income"]
     method = [*question, "--rho", RHO, "--seed", 0]
     if command in ("apply", "certify", "check-transfer"):
-        _write(training := source.with_name("training.csv"), min(rows + 1, 100_001))
-        _run("fit", training, *method, "-o", model)
+        write_file(training := source.with_name("training.csv"), min(rows + 1, 100_001))
+        run_command("fit", training, *method, "-o", model)
     arguments = {
-        "repair": [source, *method, "-o", output],
+        "repair": [source, *method, "--method", "cells", "-o", output],
         "fit": [source, *method, "-o", model],
         "apply": [model, source, "--label", "income", "-o", output],
         "audit": [source, *question],
         "frontier": [source, *question],
     }.get(command, [model, source])
-
-    def peer() -> int:
-        import duckdb
-
-        with duckdb.connect() as connection:
-            connection.execute("SET enable_progress_bar = false")
-            return connection.execute(f"COPY (FROM '{source}') TO '{copy}'").fetchone()[0]
 
     def check(result: dict, copied: int) -> None:
         with folder:
@@ -133,7 +137,9 @@ def _contest(command: str, suffix: str, rows: int, *more: str) -> Contest:
                 # A model from other rows is off by the sampling error of both tables.
                 assert tv <= RHO + (0.02 if command == "repair" else 0.15), tv
 
-    return Contest(lambda: _run(command, *arguments, *more), peer, check)
+    return Contest(
+        lambda: run_command(command, *arguments, *more), partial(duckdb_copy, source, copy), check
+    )
 
 
 def _start_up() -> Contest:

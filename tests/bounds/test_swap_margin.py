@@ -10,13 +10,14 @@ from tvrepair.repair.swap.deal import deal, sitting_out
 
 def test_with_nobody_sitting_out_it_is_serflings_bound():
     expected = np.sqrt(np.log(2 * 3 / 0.1) / 2 * (1 / 30 + 1 / 50) * (1 + 1 / 50))
-    assert swap_margins([400, 30, 50], confidence=0.9) == pytest.approx([expected])
+    margins = swap_margins([400, 30, 50], confidence=0.9)
+    assert margins[1] == pytest.approx(expected) and 0 == margins[0] < margins[2] < margins[1]
 
 
 def test_only_pairs_that_meet_count():
     margins = swap_margins([[30, 50, 0], [0, 0, 9]])
-    assert margins == pytest.approx([swap_margins([30, 50])[0], 0])
-    assert swap_margins([30, 50], sitting=[30, 50]) == 0
+    assert margins.ravel() == pytest.approx([swap_margins([30, 50])[0], 0, 0, 0, 0, 0])
+    assert not swap_margins([30, 50], sitting=[30, 50]).any()
 
 
 @pytest.mark.parametrize("sitting", [(0, 0, 0), (1, 1, 0), (0, 2, 1), (2, 1, 1), (1, 0, 2)])
@@ -31,7 +32,7 @@ def test_the_moment_bound_holds_over_every_deal_and_every_model(sitting):
             dealt[playing] = shuffled
             contrasts.append([(dealt == s) / sizes[s] for s in range(3)])
     rates = np.array(contrasts) @ np.array(list(product([0, 1], repeat=7))).T
-    spread = swap_margins(sizes, sitting)[0] ** 2 * 2 / np.log(6 / 0.05)
+    spread = swap_margins(sizes, sitting).max() ** 2 * 2 / np.log(6 / 0.05)
     for (s, t), rate in product(combinations(range(3), 2), (0.1, 1, 4, 12)):
         gaps = rates[:, s] - rates[:, t]
         moments = np.exp(rate * (gaps - gaps.mean(axis=0))).mean(axis=0)
@@ -42,7 +43,7 @@ def test_the_moment_bound_holds_over_every_deal_and_every_model(sitting):
 def test_the_margin_holds_at_its_confidence_and_is_not_idle(rho):
     strata, groups = np.repeat([0, 1], 150), np.tile(np.repeat([0, 1], [70, 80]), 2)
     sitting = sitting_out(strata, groups, groups.astype(np.uint64), None, rho, 2)
-    margins, random = swap_margins([[70, 80]] * 2, sitting, 0.8), np.random.default_rng(0)
+    margins, random = swap_margins([[70, 80]] * 2, sitting, 0.8)[:, 0], np.random.default_rng(0)
     dealt = np.array([deal(strata, groups, sitting, random).dealt for _ in range(2000)])
     dealt, accepted = dealt.reshape(-1, 2, 150), groups[:150] == 1
     gaps = abs((dealt == 1) @ (accepted / 80) - (dealt == 0) @ (accepted / 70))

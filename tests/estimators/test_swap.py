@@ -287,6 +287,14 @@ def test_the_summary_gives_the_margin_with_its_conditions():
         assert words in str(summary)
 
 
+def test_a_tiny_group_does_not_hide_the_bound_of_the_others():
+    X, y = people(4000)
+    summary = SwapRepair("sex").fit(X.assign(sex=X.sex.mask(X.index < 2, "x")), y).summary()
+    women, men, few = (group.bound for group in summary.groups)
+    assert women < 0.06 and men is None and few == summary.bound == 1
+    assert "rules nothing out" in str(summary) and "'x' has only 2 rows" in str(summary)
+
+
 def test_a_saved_swap_repeats_the_output_and_holds_no_rows(tmp_path):
     X, y = wide(4000)
     X["town"] = X.town.mask(X.index < 4, "private remark")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tvrepair.bounds.swap import swap_margins
-from tvrepair.display import Block, Displayed
+from tvrepair.display import Block, Displayed, percent
 from tvrepair.errors import listing, rows
 from tvrepair.fitted.swap.repair import FittedSwap
 from tvrepair.histogram import Floats
@@ -27,12 +27,15 @@ _WIDE_MARGIN = 0.1
 
 @dataclass(frozen=True)
 class SwappedGroup:
-    """`moved` is the expected share of the group's people whose record goes to another group."""
+    """`moved` is the expected share of the group's people whose record goes to another group.
+    `bound` is that of the gap to any group of at least its size, and None if chance cannot add
+    to any such gap."""
 
     name: str
     rows: int
     share: float
     moved: float
+    bound: float | None
 
 
 @dataclass(frozen=True)
@@ -53,23 +56,30 @@ class SwapSummary(Displayed):
     limits: list[str]
 
     def blocks(self) -> list[Block]:
+        about = "about " if self.approximate else ""
+        table = [["Group", "Rows", "Share", "Moved", "Gap to any larger group"]]
+        for group in self.groups:
+            bound = "" if group.bound is None else f"at most {about}{_rounded_up(group.bound)}"
+            shares = percent(group.share), percent(group.moved)
+            table.append([group.name, f"{group.rows:,}", *shares, bound])
         return [
             f"Swapped records among {rows(sum(group.rows for group in self.groups))}, at rho = "
             f"{self.rho:g}. The output has exactly the input's records.",
             f"For any model chosen without sight of the deal, expected acceptance rates differ by "
-            f"at most {self.rho:g} between {self.promise}. With {100 * self.confidence:g}% "
-            f"confidence, one such model's gap on these rows is at most "
-            f"{'about ' if self.approximate else ''}{np.ceil(self.bound * 1e4) / 1e4:.4f}.",
-            f"About {self.moved:.1%} of people give up their record, and get an equal or a similar "
-            "one.",
-            [
-                ["Group", "Rows", "Share", "Moved"],
-                *([g.name, f"{g.rows:,}", f"{g.share:.1%}", f"{g.moved:.1%}"] for g in self.groups),
-            ],
+            f"at most {about}{self.rho:g} between {self.promise}. With {100 * self.confidence:g}% "
+            f"confidence, one such model's gap on these rows is at most {about}"
+            f"{_rounded_up(self.bound)}{', which rules nothing out' if self.bound == 1 else ''}.",
+            f"About {percent(self.moved)} of people give up their record, and get an equal or a "
+            "similar one.",
+            table,
             *self.notes,
             "What a swap does not give:",
             *(f"- {limit}" for limit in self.limits),
         ]
+
+
+def _rounded_up(bound: float) -> str:
+    return f"{np.ceil(round(bound * 1e4, 6)) / 1e4:.4f}"
 
 
 def summarize_swap(fitted: FittedSwap, confidence: float) -> SwapSummary:
@@ -78,19 +88,25 @@ def summarize_swap(fitted: FittedSwap, confidence: float) -> SwapSummary:
     playing = sizes.rows - sizes.sitting
     moving = (playing * (1 - playing / playing.sum(axis=1, keepdims=True).clip(1))).sum(axis=0)
     counts = sizes.rows.sum(axis=0)
+    bounds = np.minimum(fitted.rho + margins.max(axis=0), 1)
     within = f" with the same {listing(roles.given)}" if roles.given else ""
     return SwapSummary(
         promise=f"any two groups of {listing(roles.sensitive)}{within}",
         rho=fitted.rho,
         margin=float(margins.max()),
-        bound=min(1.0, fitted.rho + float(margins.max())),
+        bound=float(bounds.max()),
         confidence=confidence,
         approximate=fitted.records.weight is not None,
         moved=float(moving.sum() / counts.sum()),
         groups=[
-            SwappedGroup(title, int(count), float(count / counts.sum()), float(own / count))
-            for title, count, own in zip(sizes.titles, counts, moving, strict=True)
-            if count
+            SwappedGroup(
+                name=sizes.titles[group],
+                rows=int(counts[group]),
+                share=float(counts[group] / counts.sum()),
+                moved=float(moving[group] / counts[group]),
+                bound=float(bounds[group]) if margins[:, group].any() else None,
+            )
+            for group in np.flatnonzero(counts)
         ],
         notes=_notes(fitted, margins),
         limits=list(_LIMITS),
@@ -99,13 +115,18 @@ def summarize_swap(fitted: FittedSwap, confidence: float) -> SwapSummary:
 
 def _notes(fitted: FittedSwap, margins: Floats) -> list[str]:
     sizes, roles, records, notes = fitted.sizes, fitted.roles, fitted.records, []
+    if fitted.score is None and not roles.keep:
+        notes.append(
+            "There is no label or kept column, so unless the rows' index or order says who each "
+            "person is, the output is only the input's records in another order. To tie them to "
+            "people, pass `y`, or name an id or the sensitive column in `keep`."
+        )
     if margins.max() > _WIDE_MARGIN:
-        own = sizes.rows[margins.argmax()]
-        group = int(np.where(own > 0, own, np.inf).argmin())
+        stratum, group = np.unravel_index(margins.argmax(), margins.shape)
         where = " for one value of `given`" if roles.given else ""
         notes.append(
             f"The margin is wide because the group {sizes.titles[group]!r} has only "
-            f"{rows(own[group])}{where}. Larger groups come closer; `groups` can pool small ones."
+            f"{rows(sizes.rows[stratum, group])}{where}. `groups` can pool small ones."
         )
     if roles.given:
         alone = sizes.rows[np.count_nonzero(sizes.rows, axis=1) < 2].sum()

@@ -20,6 +20,7 @@ from tvrepair.bounds.privacy import (
     private_impact_bound,
     private_utility_bound,
 )
+from tvrepair.bounds.swap import swap_margins
 from tvrepair.bounds.utility import (
     row_utility_degradation,
     utility_bound,
@@ -45,6 +46,7 @@ __all__ = [
     "private_utility_bound",
     "row_rates",
     "row_utility_degradation",
+    "swap_margins",
     "utility_bound",
     "utility_degradation",
     "worst_loss",

@@ -34,13 +34,13 @@ from tvrepair.histogram import Floats
 
 
 def swap_margins(rows: ArrayLike, sitting: ArrayLike = 0, confidence: float = 0.95) -> Floats:
-    """For each stratum, the most by which any pair's gap exceeds `rho`, with this confidence.
+    """The most by which each group's gap to any other of at least its size exceeds `rho`.
 
-    `rows` and `sitting` are arrays (strata, groups), or (groups,) for a single stratum. The
-    confidence holds for all strata at once. A stratum with one group has a margin of zero.
+    `rows`, `sitting` and the result are arrays (groups,) or (strata, groups). The confidence holds
+    for all the margins at once. A group that is absent, or larger than all others, has none.
 
     >>> swap_margins([10_771, 21_790]).round(3)
-    array([0.016])
+    array([0.016, 0.   ])
     """
     if not 0 < confidence < 1:
         raise InputError(f"`confidence` must lie between 0 and 1, such as 0.95; got {confidence}.")
@@ -48,12 +48,13 @@ def swap_margins(rows: ArrayLike, sitting: ArrayLike = 0, confidence: float = 0.
     playing = numbers(sizes - numbers(sitting, "sitting", 0), "rows - sitting", 0)
     present = np.count_nonzero(sizes, axis=1)
     pairs = max(1, int((present * (present - 1)).sum()) // 2)
-    largest = np.max([_spreads(sizes, playing, s).max(axis=1) for s in range(sizes.shape[1])], 0)
-    return np.sqrt(np.log(2 * pairs / (1 - confidence)) / 2 * largest)
+    largest = [_spreads(sizes, playing, s).max(axis=1) for s in range(sizes.shape[1])]
+    margins = np.sqrt(np.log(2 * pairs / (1 - confidence)) / 2 * np.transpose(largest))
+    return margins.reshape(np.shape(rows))
 
 
 def _spreads(sizes: Floats, playing: Floats, s: int) -> Floats:
-    """Array (strata, groups): `V` for group `s` and each other group."""
+    """Array (strata, groups): `V` for group `s` and each other that is no smaller."""
     inverse = 1 / sizes.clip(1)
     everyone, both = playing.sum(axis=1, keepdims=True), playing[:, [s]] + playing
     uneven = (playing * inverse)[:, [s]] - playing * inverse
@@ -66,7 +67,7 @@ def _spreads(sizes: Floats, playing: Floats, s: int) -> Floats:
         + (inverse[:, [s]] + inverse) ** 2 * _terms(playing, both)
     )
     spreads[:, s] = 0
-    return np.where((sizes > 0) & (sizes[:, [s]] > 0), spreads, 0)
+    return np.where((sizes >= sizes[:, [s]]) & (sizes[:, [s]] > 0), spreads, 0)
 
 
 def _terms(sampled: Floats, among: Floats) -> Floats:
