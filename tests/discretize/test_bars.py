@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tvrepair.discretize.bars import MOST_DRAWN, Bars, Lost, drawn
+from tvrepair.discretize.bars import MOST_DRAWN, Bars, Lost, bar_labels, drawn
 from tvrepair.table.columns import Column
 
 
@@ -11,9 +11,10 @@ from tvrepair.table.columns import Column
 def test_each_number_lies_in_the_range_that_its_bar_names(values):
     values, rows = np.unique(np.array(values, float), return_counts=True)
     bars = Bars.of(Column("x", "number"), values, rows**2.0, rows)
-    assert len(set(bars.labels)) == len(bars.labels) == len(bars) <= MOST_DRAWN
+    labels = bar_labels(Column("x", "number"), bars.ends, bars.more)
+    assert len(set(labels)) == len(labels) == len(bars) <= MOST_DRAWN
     for value, code in zip(values, bars.codes, strict=True):
-        ends = bars.labels[code].split(" to ")
+        ends = labels[code].split(" to ")
         if np.isnan(value):
             assert ends == ["missing"]
         else:
@@ -23,8 +24,9 @@ def test_each_number_lies_in_the_range_that_its_bar_names(values):
 def test_rare_categories_are_measured_apart_and_drawn_together():
     column, rows = Column("x", "category", ["a", "b", "c", "d", None]), np.array([2.0, 10, 3, 4, 1])
     bars = Bars.of(column, np.arange(5), rows, rows)
-    assert bars.labels == ["missing", "b", "(3 more)"] and len(bars) == 5
-    np.testing.assert_allclose(drawn(np.bincount(bars.codes, rows), bars.labels), [0.05, 0.5, 0.45])
+    labels = bar_labels(column, bars.ends, bars.more)
+    assert labels == ["missing", "b", "(3 more)"] and len(bars) == 5
+    np.testing.assert_allclose(drawn(np.bincount(bars.codes, rows), labels), [0.05, 0.5, 0.45])
 
 
 def test_lost_numbers_are_told_as_the_ends_of_the_range_and_the_gaps_in_it():

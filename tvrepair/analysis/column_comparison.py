@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tvrepair.analysis.comparison import ColumnComparison, Gap, Shift
-from tvrepair.discretize.bars import Bars, Lost, drawn, shares
+from tvrepair.discretize.bars import Bars, Lost, bar_labels, drawn, shares
 from tvrepair.errors import InputError
 from tvrepair.histogram import count_codes, pairwise_tv
 from tvrepair.table.columns import Column
@@ -95,6 +95,7 @@ class PairedColumn:
 
         rows = np.maximum(rows, np.bincount(self.after, minlength=size))
         bars = Bars.of(self.column, self.values, mass, rows)
+        labels = bar_labels(self.column, bars.ends, bars.more)
         counts = np.array(
             [
                 old.counts(bars.codes[self.before], len(bars)),
@@ -102,18 +103,18 @@ class PairedColumn:
             ]
         )
         sums = np.array([self._sums(self.before, old), self._sums(self.after, new)])
-        shift = _shift(counts.sum(axis=1), sums.sum(axis=1), bars.labels)
+        shift = _shift(counts.sum(axis=1), sums.sum(axis=1), labels)
         by_group: list[Shift | None] = []
         if old.n_groups > 1:
             by_group = [
-                _shift(counts[:, g], sums[:, g], bars.labels) if own >= FEWEST_ROWS else None
+                _shift(counts[:, g], sums[:, g], labels) if own >= FEWEST_ROWS else None
                 for g, own in enumerate(old.rows)
             ]
         gap = None
         if old.in_gaps.sum() > 1:
             before, after = counts[:, old.in_gaps]
             gap = Gap(_widest(before), _widest(after), _chance(after, new.sizes[old.in_gaps]))
-        return ColumnComparison(unchanged, lost, constant, bars.labels, shift, by_group, gap)
+        return ColumnComparison(unchanged, lost, constant, labels, shift, by_group, gap)
 
     def _sums(self, positions: Codes, side: Side) -> Floats:
         """Array (groups, 2): the weighted sum of the finite numbers, and their weight."""

@@ -24,11 +24,12 @@ _MOST_NAMED = 4
 
 @dataclass(frozen=True, eq=False)
 class Bars:
-    """`codes` has each value's bar. The first bars have `labels`, and a plot pools all from the
-    last label on."""
+    """`codes` has each value's bar, and `ends` (bars, 2) the least and the greatest value of those
+    that are named. A plot pools the bars of the other values, which number `more`."""
 
     codes: Codes
-    labels: list[str]
+    ends: Floats
+    more: int
 
     @classmethod
     def of(
@@ -42,29 +43,28 @@ class Bars:
             shown = int(named.sum())
             if len(values) > most:
                 shown = min(shown, most - 1)
-            labels = [column.show(value) for value in values[order[:shown]]]
-            if shown < len(values):
-                labels.append(f"({len(values) - shown:,} more)")
-            return cls(np.argsort(order).clip(0, _MOST_CATEGORIES - 1), labels)
+            codes, own = np.argsort(order).clip(0, _MOST_CATEGORIES - 1), values[order[:shown]]
+            return cls(codes, np.column_stack([own, own]), len(values) - shown)
         known = len(values) - int(np.isnan(values[-1]))
         codes = cut(mass[:known], most - (len(values) - known))
         if known < len(values):
             codes = np.append(codes, codes.max(initial=-1) + 1)
-        ends = np.searchsorted(codes, np.arange(codes[-1] + 2))
-        texts = _briefly(column, np.r_[values[ends[:-1]], values[ends[1:] - 1]].tolist())
-        pairs = zip(texts[: len(ends) - 1], texts[len(ends) - 1 :], strict=True)
-        labels = [low if low == high else f"{low} to {high}" for low, high in pairs]
-        return cls(codes, labels)
+        starts = np.searchsorted(codes, np.arange(codes[-1] + 2))
+        return cls(codes, np.column_stack([values[starts[:-1]], values[starts[1:] - 1]]), 0)
 
     def __len__(self) -> int:
         return int(self.codes.max()) + 1
 
 
-def _briefly(column: Column, values: list[float]) -> list[str]:
-    """Fractions to three figures, unless that would make two values look alike."""
+def bar_labels(column: Column, ends: Floats, more: int) -> list[str]:
+    """What a plot calls its bars. Fractions get three figures, unless two would then look alike."""
+    values = ends.ravel().tolist()
     rounded = [float(f"{value:.3g}") if abs(value) < 100 else round(value, 0) for value in values]
     brief, full = list(map(column.show, rounded)), list(map(column.show, values))
-    return brief if len(set(brief)) == len(set(full)) else full
+    texts = brief if len(set(brief)) == len(set(full)) else full
+    pairs = zip(texts[::2], texts[1::2], strict=True)
+    labels = [low if low == high else f"{low} to {high}" for low, high in pairs]
+    return [*labels, f"({more:,} more)"] if more else labels
 
 
 def shares(counts: Floats) -> Floats:
@@ -98,21 +98,27 @@ class Lost:
         cls, column: Column, values: Floats, mass: Floats, rows: Floats, kept: NDArray[np.bool_]
     ) -> Lost:
         """`kept` marks the values that the output has."""
-        share = np.where(kept, 0, mass / mass.sum())
-        is_named = ~kept & (rows >= FEWEST_ROWS)
-        count, below, above = int(np.count_nonzero(~kept)), None, None
-        left = values[kept & (values == values)]
+        lost, total = mass.copy(), float(mass.sum())
+        lost[kept] = 0
+        named, below, above = np.flatnonzero(~kept & (rows >= FEWEST_ROWS)), None, None
+        known = len(values) - int(np.isnan(values[-1]))
+        left = np.flatnonzero(kept[:known])
         if len(left) > 1 and not column.is_category:
-            is_below, is_above = values < left[0], values > left[-1]
-            is_named &= ~(is_below | is_above)
-            if is_below.any():
-                below = column.show(left[0]), float(share[is_below].sum())
-            if is_above.any():
-                above = column.show(left[-1]), float(share[is_above].sum())
-        named = np.flatnonzero(is_named)
-        named = named[np.argsort(-share[named], kind="stable")[:_MOST_NAMED]]
-        commonest = {column.show(values[at]): float(share[at]) for at in named}
-        return cls(count, float(share.sum()), float(share.max()), commonest, below, above)
+            least, greatest = left[0], left[-1]
+            named = named[((least < named) & (named < greatest)) | (named == known)]
+            if least > 0:
+                below = column.show(values[least]), float(mass[:least].sum()) / total
+            if greatest + 1 < known:
+                above = (
+                    column.show(values[greatest]),
+                    float(mass[greatest + 1 : known].sum()) / total,
+                )
+        named = named[np.argsort(-mass[named], kind="stable")[:_MOST_NAMED]]
+        commonest = {column.show(values[at]): float(mass[at]) / total for at in named}
+        count, share, largest = len(kept) - np.count_nonzero(kept), lost.sum(), lost.max()
+        return cls(
+            int(count), float(share) / total, float(largest) / total, commonest, below, above
+        )
 
     @property
     def examples(self) -> list[tuple[str, float]]:

@@ -21,13 +21,14 @@ from tvrepair.table.values import Codes, Floats
 
 @dataclass(frozen=True, eq=False)
 class Spread:
-    """How one column's values are spread over its `Bars`.
+    """How one column's values are spread over its `Bars`, whose `ends` and `more` it keeps.
 
     `counts` is an array (groups, bars, labels), with one label if the promise needs none.
     `outputs` has the bar of each cell's representative, if the repair writes this column.
     """
 
-    labels: list[str]
+    ends: Floats
+    more: int
     counts: Floats
     outputs: Codes | None
 
@@ -38,14 +39,14 @@ class Spread:
         mass = np.bincount(ranks, counts.sum(axis=(0, 2)))
         bars = Bars.of(column, values, mass, np.bincount(ranks, rows))
         outputs = bars.codes[ranks]
-        return cls(bars.labels, on_bars(counts, outputs, len(bars)), outputs)
+        return cls(bars.ends, bars.more, on_bars(counts, outputs, len(bars)), outputs)
 
 
 def on_bars(counts: Floats, bars: Codes, size: int) -> Floats:
     """Counts (groups, cells, labels) as counts (groups, bars, labels), from each cell's bar."""
-    sums = np.zeros((len(counts), size, counts.shape[2]))
-    np.add.at(sums, (slice(None), bars), counts)
-    return sums
+    sums = np.zeros((size, len(counts), counts.shape[2]))
+    np.add.at(sums, bars, counts.swapaxes(0, 1))
+    return sums.swapaxes(0, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,7 @@ class Detail:
             return np.bincount(slots, weights, n_groups * len(cells)).reshape(n_groups, -1)
 
         spreads, kept = {}, {}
-        is_whole = np.full(len(sample), not (cells.hidden or cells.derived))
+        is_whole = np.full(len(sample), not cells.hidden and cells.kind != "score")
         for name in sample.features:
             if name in cells.hidden:
                 continue
@@ -108,7 +109,7 @@ class Detail:
             shape = n_groups * n_labels, len(bars)
             counts = count_codes(shape, [populations, bars.codes[ranks]], weights)
             counts = counts.reshape(n_groups, n_labels, -1).transpose(0, 2, 1)
-            spreads[name] = Spread(bars.labels, counts, outputs)
+            spreads[name] = Spread(bars.ends, bars.more, counts, outputs)
         sampled = by_cell(sample.copies).sum(axis=1) if (sample.stands_for > 1).any() else None
         return cls(spreads, kept, by_cell(weights), by_cell(weights * is_whole), sampled)
 

@@ -125,7 +125,7 @@ def _decode_detail(saved: Fields, shape: tuple[int, int]) -> Detail:
     kept = {
         name: Kept(**own | {"lost": Lost(**own["lost"])}) for name, own in saved["kept"].items()
     }
-    detail = Detail(**saved | {"spreads": spreads, "kept": kept})
+    detail = Detail(spreads, kept, saved["mass"], saved["whole"], saved["sampled"])
     sums = [detail.mass, detail.whole, *(own.same for own in kept.values())]
     _require(all(own.shape == shape for own in sums), "original table's counts and cells")
     for name, own in kept.items():

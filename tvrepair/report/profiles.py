@@ -9,7 +9,7 @@ import numpy as np
 
 from tvrepair.analysis import original
 from tvrepair.analysis.comparison import Comparison
-from tvrepair.discretize.bars import drawn
+from tvrepair.discretize.bars import bar_labels, drawn
 from tvrepair.discretize.detail import on_bars
 from tvrepair.fitted.repair import FittedRepair
 from tvrepair.repair.populations import Gaps
@@ -97,7 +97,8 @@ def profiles_of_repair(fitted: FittedRepair) -> list[Profile]:
     sizes, profiles = pooled(fitted.histogram.sizes), []
     is_drawn = pooled(fitted.tally.rows).sum(axis=1) >= FEWEST_ROWS
     for key, spread in original.spreads(fitted).items():
-        name, labels, gap = str(key), spread.labels, original.column_gap(fitted, spread.counts)
+        name, gap = str(key), original.column_gap(fitted, spread.counts)
+        labels = bar_labels(fitted.cells.columns[key], spread.ends, spread.more)
         if spread.outputs is None:
             profiles.append(Profile(name, labels, unchanged.get(key), gap))
             continue

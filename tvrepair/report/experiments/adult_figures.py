@@ -9,7 +9,7 @@ import numpy as np
 
 from tvrepair.analysis.figures import GREY, PALETTE, colour, new_figure, plain
 from tvrepair.bounds import PrivacyCurve, private_impact_bound, private_utility_bound
-from tvrepair.discretize.bars import Bars, drawn
+from tvrepair.discretize.bars import Bars, bar_labels, drawn
 from tvrepair.histogram import Floats, pairwise_tv
 
 if TYPE_CHECKING:
@@ -70,11 +70,11 @@ def plot_histograms(repair: TVRepair, exact_parity: Floats) -> Figure:
         values, ranks = np.unique(encoded, return_inverse=True)
         mass = np.bincount(ranks, histogram.cell_counts.sum(axis=0))
         bars = Bars.of(cells.columns[name], values, mass, mass, _MOST_BARS)
-        labels = [plain(label, 22) for label in bars.labels]
+        labels = [plain(own, 22) for own in bar_labels(cells.columns[name], bars.ends, bars.more)]
         slant = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
         for panel, distributions in zip(panels, stages.values(), strict=True):
             counts = np.array([np.bincount(bars.codes[ranks], own) for own in distributions])
-            _draw_groups(panel, drawn(counts, bars.labels), names)
+            _draw_groups(panel, drawn(counts, labels), names)
             crowded = max(map(len, labels)) * len(labels) > 40
             panel.set_xticks(range(len(labels)), labels, fontsize=9, **(slant if crowded else {}))
             panel.set_xlabel(plain(name))
