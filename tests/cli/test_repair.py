@@ -148,7 +148,7 @@ def test_the_input_is_never_overwritten(run, staff, option, link):
         ("id,sex,x,hired\n1,F,1,no\n2,,1,no\n3,M,2,no\n", "", "missing value in the sensitive"),
         ("id,sex,x,hired\n1,F,1,no\n,M,1,no\n3,M,2,yes\n", "", "--id is missing"),
         (None, "-o absent/out.csv", "Cannot write"),
-        (None, "-o out.xlsx", "which format"),
+        (None, "-o out.xlsx", "as text or Parquet"),
         (None, "--report out.csv", "another output"),
         (None, "--sensitive Zip", "Did you mean 'zip'"),
         (None, "--rho 2", "--rho 2.0 must be"),

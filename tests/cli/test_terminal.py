@@ -8,7 +8,7 @@ import pytest
 
 import tvrepair
 from tvrepair.cli import terminal
-from tvrepair.cli.wording import for_shell
+from tvrepair.cli.wording import FLAGS, for_shell
 from tvrepair.errors import InputError
 
 AUDIT = "audit in.csv --sensitive sex --drop id"
@@ -35,6 +35,12 @@ def test_repair_has_an_option_for_each_of_the_librarys_parameters(run):
     shown = run("repair --help").out.split()
     for name in tvrepair.TVRepair().get_params():
         assert for_shell(f"`{name}`") in shown
+
+
+def test_every_restated_parameter_is_an_option_of_some_command(run):
+    commands = ("repair", "audit", "frontier", "check-transfer", "private")
+    shown = {word for command in commands for word in run(f"{command} --help").out.split()}
+    assert set(FLAGS.values()) <= shown
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,22 @@ def test_value_labels_are_categories_unless_the_column_is_a_quantity(tmp_path, s
     assert read == {"sex": ["Male", "Female", "Female", "Male"], "age": [20, 30, 40, 89]}
 
 
+def test_sas_takes_its_labels_from_the_catalog_beside_it(tmp_path, monkeypatch):
+    # No free library writes these two formats, so SPSS files stand in for them.
+    table, labels = pd.DataFrame({"sex": [1, 2], "x": [3, 4]}), {"sex": {1: "Male", 2: "Female"}}
+    for name in ("in.sas7bdat", "formats.sas7bcat"):
+        pyreadstat.write_sav(table, str(tmp_path / name), variable_value_labels=labels)
+
+    def without_labels(path, **options):
+        columns, about = pyreadstat.read_sav(path, **options)
+        about.value_labels = {}
+        return columns, about
+
+    monkeypatch.setattr(pyreadstat, "read_sas7bdat", without_labels)
+    monkeypatch.setattr(pyreadstat, "read_sas7bcat", pyreadstat.read_sav)
+    assert values(tmp_path / "in.sas7bdat")["sex"] == ["Male", "Female"]
+
+
 def test_statas_short_floats_gain_no_digits(tmp_path):
     table = pd.DataFrame({"a": np.float32([0.1, np.nan]), "b": ["x", "Total"]})
     table.to_stata(tmp_path / "in.dta", write_index=False)

@@ -6,13 +6,13 @@ from typing import TypeVar
 
 from tvrepair.cli.options import ReadingOptions, TableOptions, Word, character, listed
 from tvrepair.cli.terminal import progress
-from tvrepair.errors import InputError
+from tvrepair.errors import InputError, warn
 from tvrepair.estimators.base import BaseRepair, RepairOnCells
 from tvrepair.estimators.private import PrivateRepair
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.estimators.swap import SwapRepair
 from tvrepair.io.read import open_table
-from tvrepair.io.source import FileSource, ReadOptions, note
+from tvrepair.io.source import FileSource, ReadOptions
 from tvrepair.table.columns import spelled_kind
 from tvrepair.table.forms import Form
 from tvrepair.table.spelling import Kind
@@ -126,7 +126,7 @@ def open_for_model(
     if weight is None and fitted_weight in source.columns:
         weight = fitted_weight
     elif weight is None and fitted_weight:
-        note(
+        warn(
             f"The model was fitted with the weights in {fitted_weight!r}, which {source.shown} "
             "lacks, so its rows count equally. Name its weights with --weight."
         )

@@ -10,12 +10,13 @@ from tvrepair.analysis.compare import Comparer
 from tvrepair.analysis.comparison import Comparison
 from tvrepair.cli.options import Word, character
 from tvrepair.cli.terminal import Printout, progress
-from tvrepair.errors import InputError, listing
+from tvrepair.display import counted
+from tvrepair.errors import InputError, listing, warn
 from tvrepair.estimators.base import BaseRepair
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.estimators.swap import SwapRepair
 from tvrepair.io.atomic import check_writable
-from tvrepair.io.source import FileSource, note
+from tvrepair.io.source import FileSource
 from tvrepair.io.views import SomeColumns
 from tvrepair.io.write import output_form, write_repaired
 
@@ -119,7 +120,7 @@ class TableFile:
                 "that name. Leave it out of --keep, or rename it."
             )
         if exposed := [name for name in keep if name in repair.roles_.sensitive]:
-            note(f"--keep carries the sensitive {listing(exposed)} along. No model may read it.")
+            warn(f"--keep carries the sensitive {listing(exposed)} along. No model may read it.")
         # The library refuses columns that it does not know, and need not see those in `keep`.
         known = {*repair.roles_.names, label, weight, row_id}
         rows = source if known.issuperset(source.columns) else SomeColumns(source, known)
@@ -136,7 +137,9 @@ class TableFile:
     def describe(self, printout: Printout) -> None:
         """Say what was written."""
         path, names, carried = str(self.path), self._names, self._carried
-        words = f"Wrote {self._rows:,} rows and {len(names)} columns to {path!r}."
+        words = (
+            f"Wrote {counted(self._rows, 'row')} and {counted(len(names), 'column')} to {path!r}."
+        )
         if carried:
             words += f" Unchanged, and outside the promise: {listing(carried)}."
         printout.add(words, rows=self._rows, output=path, columns=names, outside_promise=carried)

@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +13,7 @@ from tvrepair.cli.options import MoveOptions, TableOptions, Word, Words, listed,
 from tvrepair.discretize import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer
 from tvrepair.errors import InputError, check_choice, suggestion
 from tvrepair.io.source import FileSource
+from tvrepair.table.groups import Groups
 
 _SIZED = {"grid": GridDiscretizer, "tree": TreeDiscretizer, "score": ScoreDiscretizer}
 
@@ -68,7 +69,7 @@ def group_rules(schema: pa.Schema, words: Words) -> dict[str, Any]:
     return found
 
 
-def _group(source: FileSource, word: str, parameters: dict[str, Any]) -> Any:
+def _group(source: FileSource, word: str, parameters: dict[str, Any]) -> object:
     """A group's name. With several sensitive columns it is their values, separated by commas."""
     columns = parameters["sensitive"]
     parts = listed([word]) if len(columns) > 1 else [tidy(word)]
@@ -82,7 +83,7 @@ def _group(source: FileSource, word: str, parameters: dict[str, Any]) -> Any:
     return tuple(values) if len(values) > 1 else values[0]
 
 
-def budgets(words: Words, groups: Any) -> Any:
+def budgets(words: Words, groups: Groups) -> float | dict[Hashable, float] | None:
     """One amount for all of a fitted repair's groups, or one for each."""
     if not words or (len(words) == 1 and "=" not in words[0]):
         return number(words[0], "--budget") if words else None
@@ -96,9 +97,9 @@ def budgets(words: Words, groups: Any) -> Any:
     return found
 
 
-def domains(words: Words) -> dict[str, Any]:
+def domains(words: Words) -> dict[Hashable, Iterable]:
     """Each column's declared values. They are numbers only if every one is written as one."""
-    found: dict[str, Any] = {}
+    found: dict[Hashable, Iterable] = {}
     for column, rule in rules(words, "--domain", "years=1..16 or grade=A,B,C"):
         if column in found:
             raise InputError(f"--domain gives {column!r} two rules. List its values in one.")
@@ -111,7 +112,7 @@ def domains(words: Words) -> dict[str, Any]:
     return found
 
 
-def sized_discretizer(name: str, size: int | None) -> Any:
+def sized_discretizer(name: str, size: int | None) -> object:
     check_choice("discretizer", name, ["auto", "exact", *_SIZED])
     if size is None:
         return name
@@ -120,7 +121,7 @@ def sized_discretizer(name: str, size: int | None) -> Any:
     return _SIZED[name](size)
 
 
-def _discretizer(source: FileSource, data: TableOptions) -> Any:
+def _discretizer(source: FileSource, data: TableOptions) -> object:
     if not data.bins:
         return sized_discretizer(data.discretizer, data.size)
     if data.discretizer not in ("auto", "grid") or data.size is not None:
@@ -132,7 +133,7 @@ def _discretizer(source: FileSource, data: TableOptions) -> Any:
     return GridDiscretizer(bins)
 
 
-def _allowed(source: FileSource, words: Words) -> dict[str, Any]:
+def _allowed(source: FileSource, words: Words) -> dict[str, object]:
     found: dict[str, Any] = {}
     for column, rule in rules(words, "--allowed", "age=fixed, hours=-5..10 or grade=B:A,C"):
         old, colon, new = rule.partition(":")
@@ -159,15 +160,13 @@ def table_parameters(
         favourable = _value(source, data.label, data.pos_label)
     sensitive = listed(data.sensitive)
     categorical = listed(data.categorical)
+    of_groups = (groups_source or source).head(list(dict.fromkeys(sensitive)))
     return {
         "sensitive": sensitive,
         "columns": listed(data.columns) or None,
         "categorical": [n for n in categorical if n in source.columns or n in sensitive] or None,
         "weight_kind": data.weight_kind,
-        "groups": group_rules(
-            (groups_source or source).head(list(dict.fromkeys(sensitive))).schema, data.groups
-        )
-        or None,
+        "groups": group_rules(of_groups.schema, data.groups) or None,
         "missing_group": data.missing_group,
         "constraint": data.constraint.replace("-", "_"),
         "pos_label": favourable,
@@ -189,7 +188,7 @@ def repair_parameters(
         source.kinds.setdefault(row_id, "ids")
         taken = {*found["sensitive"], *keep, data.label, data.weight, row_id}
         found["columns"] = found["columns"] or [n for n in source.columns if n not in taken]
-    weights: Any = (moves.weights or ["size"])[0]
+    weights: str | dict[object, float] = (moves.weights or ["size"])[0]
     if len(moves.weights or ()) > 1 or "=" in weights:
         # A binned group's own name can hold the sign, as in >=25.
         pairs = (word.rpartition("=") for word in moves.weights or ())

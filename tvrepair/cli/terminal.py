@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TextIO
+from typing import TextIO
 
 import typer
 
@@ -75,7 +75,7 @@ class Printout:
     """What a command has to say, gathered as it works."""
 
     paragraphs: list[str] = field(default_factory=list)
-    facts: dict[str, Any] = field(default_factory=dict)
+    facts: dict[str, object] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
 
     def add(self, *paragraphs: str, **facts: object) -> None:

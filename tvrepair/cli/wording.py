@@ -8,7 +8,7 @@ from tvrepair.errors import Message
 
 _SAME_NAME = """
     across allowed bins blind bound budget categorical columns confidence constraint cost
-    date_format decimal deterministic discretizer domain encoding epsilon formulation gap given
+    date_format decimal deterministic discretizer domain drop encoding epsilon formulation gap given
     groups holdout keep label_shift mechanism method missing missing_group names objective pos_label
     predictions public quote ratio reference rho rhos selection_rate sensitive separator sheet shift
     skip skip_last solver weight_kind weights

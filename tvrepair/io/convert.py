@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tvrepair.errors import InputError, LimitError, listing, suggestion
+from tvrepair.errors import InputError, LimitError, listing, suggestion, warn
 from tvrepair.io.header import HEAD_LINES, column_name
-from tvrepair.io.source import ReadOptions, note
+from tvrepair.io.source import ReadOptions
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet
@@ -101,7 +101,7 @@ def _workbook_rows(path: Path, name: str | None, wanted: Collection[str]) -> Row
         names = visible if name is None else [name]
         sheets = [book.get_sheet_by_name(each, load_merged_cells=merges) for each in names]
     sheet = _likeliest_sheet([sheet for sheet in sheets if sheet.height], repr(str(path)), wanted)
-    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    rows: list[list] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     # A cell that is merged downward shows its value beside every one of its rows.
     for (top, left), (bottom, _) in (merges and sheet.merged_cell_ranges) or ():
         for row in rows[top + 1 : bottom + 1]:
@@ -123,7 +123,7 @@ def _likeliest_sheet(
         raise InputError(f"{shown} is empty. Give a table with a header and at least one row.")
     chosen = max(sheets, key=named)
     if others := [sheet.name for sheet in sheets if sheet is not chosen]:
-        note(
+        warn(
             f"Read the sheet {chosen.name!r} of {shown}, and not {listing(others)}. Choose "
             "another with `sheet`."
         )
@@ -176,7 +176,7 @@ def _with_labels(
         return [labels.get(value, value) for value in values]
     if labelled:
         examples = listing((f"{_spelled(code, '.')} = {labels[code]}" for code in labelled), 4)
-        note(
+        warn(
             f"Column {name!r} is read as numbers, since few of its values have labels: {examples}. "
             "If one stands for a missing value, name its number with `missing`."
         )

@@ -16,10 +16,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from tvrepair.errors import InputError, rows
+from tvrepair.errors import InputError, rows, warn
 from tvrepair.io.header import Row, find_header, split_rows
 from tvrepair.io.row_blocks import row_blocks
-from tvrepair.io.source import ReadOptions, map_ahead, note
+from tvrepair.io.source import ReadOptions, map_ahead
 
 PARSE_BYTES = 2 << 20
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum)\s*:?", re.IGNORECASE)
@@ -163,7 +163,7 @@ class DelimitedFile:
                 table = table.filter(pc.invert(is_copy))
             yield table
         if copies:
-            note(f"Left out {rows(copies)} of {self.shown} in which the header is repeated.")
+            warn(f"Left out {rows(copies)} of {self.shown} in which the header is repeated.")
 
     def _without_footer(self, tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
         """The rows but for the last `skip_last`. The very last is checked for signs of trouble."""
@@ -195,7 +195,7 @@ class DelimitedFile:
         fields = pc.count_substring(column, self.separator)
         whole = pc.and_(pc.greater(breaks, 0), pc.equal(fields, pc.multiply(breaks, width - 1)))
         if suspects := column.filter(whole):
-            note(
+            warn(
                 f"A quoted value in {self.shown} spans lines that look like rows: "
                 f"{suspects[0].as_py()[:80]!r}. If a quote is out of place, those rows are lost. "
                 "Correct it, or pass quote=''."

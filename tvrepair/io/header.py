@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from itertools import count, islice
 from typing import IO, NamedTuple
 
-from tvrepair.errors import InputError, listing, suggestion
+from tvrepair.errors import InputError, listing, suggestion, warn
 from tvrepair.io.row_blocks import MAX_ROW_BYTES
-from tvrepair.io.source import ReadOptions, note
+from tvrepair.io.source import ReadOptions
 
 HEAD_LINES = 1_000
 SEPARATORS = "\t;|,"  # in a tie the rarer character wins, since commas also occur in values
@@ -172,14 +172,14 @@ def find_header(text: IO[str], shown: str, options: ReadOptions, wanted: Collect
             raise InputError(f"`names` gives {len(names)} names, but {shown} has {width} columns.")
     distinct = _distinct(names)
     if renamed := {new: old for new, old in zip(distinct, names, strict=True) if new != old}:
-        note(
+        warn(
             f"The header of {shown} repeats {listing(dict.fromkeys(renamed.values()))}. The later "
             f"columns are called {listing(renamed)}."
         )
 
     if title := [row for row in rows[: rows.index(first)] if row.fields[0][:4] != "sep="]:
         words = " ".join(filter(None, title[0].fields))[:60]
-        note(f"The table in {shown} starts on line {first.start + 1}, below {words!r}.")
+        warn(f"The table in {shown} starts on line {first.start + 1}, below {words!r}.")
     marks = {
         found[1] for row in below[:200] for found in map(_DECIMAL.fullmatch, row.fields) if found
     }

@@ -121,7 +121,7 @@ class ParquetSource(FileSource):
                 f"Column {name!r} holds {kind}, which cannot be repaired. Carry it along with "
                 "`keep`, or",
                 python="leave it out with `columns`.",
-                shell="leave it out with --drop.",
+                shell="leave it out with `drop`.",
             )
         if not is_text(kind):
             return None, []

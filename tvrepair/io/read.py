@@ -5,7 +5,7 @@ import gzip
 import io
 import lzma
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,11 @@ from tvrepair.io.source import FileSource, Progress, ReadOptions
 from tvrepair.io.text import TextSource
 
 # By the bytes that a file starts with.
-_DECOMPRESSORS = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
+_DECOMPRESSORS: dict[bytes, Callable] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh91AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or end its name with .xlsx or .ods",
     b"\xd0\xcf\x11\xe0": "an Excel workbook. End its name with .xls",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import warnings
 from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -15,7 +14,7 @@ from typing import Self, TypeVar
 import pyarrow as pa
 
 from tvrepair.blocks import BLOCK, THREADS, map_threads
-from tvrepair.errors import InputError, RepairWarning, listing, suggestion
+from tvrepair.errors import InputError, listing, suggestion, warn
 from tvrepair.table.forms import Form, typed_table
 from tvrepair.table.spelling import Kind
 
@@ -70,11 +69,6 @@ class ReadOptions:
     def told(self) -> Form:
         """What the options say of the values in a column of text."""
         return Form("text", self.date_format or "", self.decimal or "", missing=tuple(self.missing))
-
-
-def note(message: str) -> None:
-    """Tell the user of a choice that was made in reading their file."""
-    warnings.warn(message, RepairWarning, stacklevel=2)
 
 
 def check_names(names: Iterable[str], shown: str) -> None:
@@ -159,7 +153,7 @@ class FileSource(ABC):
             for name, (form, notes) in zip(new, found, strict=True):
                 self._forms[name] = form
                 for message in notes:
-                    note(message)
+                    warn(message)
         done = 0
         for table in self.tables(list(columns)):
             yield with_forms(table, self._forms)

@@ -5,7 +5,7 @@ from itertools import chain
 
 import pyarrow as pa
 
-from tvrepair.errors import InputError
+from tvrepair.errors import InputError, warn
 from tvrepair.io.delimited import DelimitedFile
 from tvrepair.io.source import (
     FileSource,
@@ -13,7 +13,6 @@ from tvrepair.io.source import (
     ReadOptions,
     batch_rows,
     map_ahead,
-    note,
     rebatch,
     with_forms,
 )
@@ -68,7 +67,7 @@ class TextSource(FileSource):
                 name = f"column_{at + 1}"
                 while name in file.names:
                     name += "_"
-                note(f"Column {at + 1} of {self.shown} has no name, so it is called {name!r}.")
+                warn(f"Column {at + 1} of {self.shown} has no name, so it is called {name!r}.")
             columns[name] = pieces
         return columns
 

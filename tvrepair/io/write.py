@@ -27,8 +27,8 @@ def output_form(path: str | os.PathLike[str]) -> tuple[str | None, bool]:
     suffix = Path(name.removesuffix(".gz")).suffix
     if suffix not in _SEPARATORS:
         raise InputError(
-            f"Cannot tell which format to write from the name {os.fspath(path)!r}. End it with "
-            ".csv, .tsv, .csv.gz, .tsv.gz or .parquet."
+            f"Cannot write {os.fspath(path)!r}: tables are written as text or Parquet. End the "
+            "name with .csv, .tsv, .csv.gz, .tsv.gz or .parquet."
         )
     return _SEPARATORS[suffix], name.endswith(".gz")
 

@@ -86,7 +86,7 @@ def warn_of_identifiers(columns: Iterable[Column]) -> None:
             f"The values of {listing(hidden)} identify rows, so a repair writes a constant in "
             "their place. Name such a column in `keep` to carry it along unchanged, or",
             python="leave it out with `columns`.",
-            shell="leave it out with --drop.",
+            shell="leave it out with `drop`.",
         )
 
 
@@ -209,7 +209,7 @@ def _refuse_quantity(name: Name, values: list[Hashable], n_rows: float) -> None:
             "amounts or times, but cannot be read as such. Convert them to plain numbers or ISO "
             "dates. If they only identify rows, end the column's name with '_id', or",
             python="leave it out with `columns`.",
-            shell="leave it out with --drop.",
+            shell="leave it out with `drop`.",
         )
 
 

@@ -326,5 +326,5 @@ def _refuse_leak(table: Table, target: Values) -> None:
                     f"The feature {name!r} is equal to `y`, so the repair would read and rewrite "
                     "the label.",
                     python="Drop that column from X, or leave it out with `columns`.",
-                    shell="Leave it out with --drop.",
+                    shell="Leave it out with `drop`.",
                 )

@@ -31,8 +31,8 @@ def apply(
     """Repair new rows with a saved model.
 
     Columns are matched by name, and those that the model does not know are left out. With --id, a
-    row gets the same output in any file, order or run. A swap takes no --id: it trades
-    records within the table, which must hold all the groups.
+    row gets the same output in any file, order or run. A swap takes no --id: it trades records
+    within the table, which must hold all the groups.
 
     \b
     tvrepair apply model.tvr new.csv --id customer --keep customer -o out.csv

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from tvrepair.cli import options as o
 from tvrepair.cli.terminal import Printout, progress
+from tvrepair.errors import InputError
 
 
 def certify(
@@ -30,8 +31,10 @@ def certify(
 
     outputs.check_paths([model, table], [report])
     repair, printout = load(model), Printout()
-    if report or row_id or not isinstance(repair, PrivateRepair):
-        repair = inputs.require(repair, TVRepair, "This certificate")
+    if not isinstance(repair, PrivateRepair):
+        repair = inputs.require(repair, TVRepair, "A certificate")
+    elif report or row_id:
+        raise InputError("The certificate of a private repair takes no --report or --id.")
     source, label, weight = inputs.open_for_model(
         repair, table, reading, label, weight, row_id=row_id
     )

@@ -52,6 +52,7 @@ def check_transfer(
             progress.stage("Measuring the shift")
             found = repair.check_transfer(source, label, sample_weight=weight, shift=shift, gap=gap)
         printout.add(str(found), rows=source.rows, transfer=found.to_dict())
+        assert found.observed is not None
         printout.check("TV on the table", found.observed, fail_above)
     else:
         found = repair.check_transfer(budget=budgets(budget, repair.groups_), shift=shift, gap=gap)
