@@ -241,6 +241,11 @@ class TextColumn:
     def _refuse_strays(self, kind: Kind | None) -> None:
         """Refuse a column that would be numbers or dates but for some values."""
         for noun in [kind] if kind else ["date", "number"]:
+            texts = (self.as_text.cleaned(text)[0] for text in self._spellings())
+            if not (
+                kind or any(pc.match_substring_regex(t, _LIKE[noun]).true_count for t in texts)
+            ):
+                continue
             good, stray, first_row = self._census(_LIKE[noun])
             mostly = good.total() >= 9 * stray.total()
             if not (kind or mostly or (len(stray) <= _FEW_WORDS and len(stray) < len(good))):
@@ -306,6 +311,8 @@ class TextColumn:
 
 def suits(value: str, pattern: str) -> bool:
     """Whether `strptime` reads the value by this pattern."""
+    if not set(re.sub(r"%.|\w|\s", "", pattern)) <= set(value):
+        return False  # far quicker than compiling the pattern
     try:
         datetime.strptime(value, pattern)
     except ValueError:
