@@ -129,11 +129,10 @@ def _notes(fitted: FittedSwap, margins: Floats) -> list[str]:
             f"{rows(sizes.rows[stratum, group])}{where}. `groups` can pool small ones."
         )
     if roles.given:
-        alone = sizes.rows[np.count_nonzero(sizes.rows, axis=1) < 2].sum()
         notes.append(
             f"Records change hands only among rows with the same {listing(roles.given)}, so the "
             "groups may still differ overall."
-            + (f" No other group shares the values of {rows(alone)}." if alone else "")
+            + (f" No other group shares the values of {rows(sizes.alone)}." if sizes.alone else "")
         )
     if fitted.rho and np.array_equal(sizes.sitting, sizes.rows):
         notes.append("The groups' records were already within `rho`, so none changed hands.")

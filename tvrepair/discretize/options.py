@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from tvrepair.table.adapter import Name
 from tvrepair.table.batches import Source
 from tvrepair.table.groups import Groups
 from tvrepair.table.labels import Labels
-from tvrepair.table.roles import Roles, resolve_keys
+from tvrepair.table.roles import Roles, checked_prices, resolve_keys
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes
 
@@ -97,21 +97,10 @@ class Options:
             )
         if options.is_scored and str(SCORE) in [*roles.given, *roles.keep]:
             raise InputError("Score cells write a column named 'score'. Rename yours to keep it.")
-        cost = options._by_written_column("cost", options.cost)
-        for name, price in cost.items():
-            if (
-                isinstance(price, bool)
-                or not isinstance(price, Real)
-                or not 0 < float(price) < np.inf
-            ):
-                raise InputError(
-                    f"cost[{name!r}] must be a positive, finite number; got {price!r}. To forbid a "
-                    f"change, use allowed={{{str(name)!r}: 'fixed'}}."
-                )
         return replace(
             options,
             allowed=options._by_written_column("allowed", options.allowed),
-            cost={name: float(price) for name, price in cost.items()},
+            cost=checked_prices(options._by_written_column("cost", options.cost)),
         )
 
     def _by_written_column(self, option: str, value: object) -> dict[Name, Any]:

@@ -108,6 +108,12 @@ class SwapRepair(BaseRepair[FittedSwap]):
         self.fitted_.start_stream(seed)
         return self
 
+    def fit_transform(
+        self, X: Native, y: object = None, sample_weight: str | None = None
+    ) -> Native:
+        """Fit, and swap `X` itself, which may be of any size."""
+        return self.fit(X, y, sample_weight).transform(X)
+
     def summary(self, confidence: float = 0.95) -> SwapSummary:
         """The promise for the fitted table, with its margin and its conditions. Print it, show it
         in a notebook or call `to_dict`."""

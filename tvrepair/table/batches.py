@@ -195,8 +195,10 @@ class Source:
 
         return make_meta(self.X)
 
-    def map_partitions(self, work: Callable[..., Native], shared: object, empty: Native) -> Native:
-        """A Dask table of `work(partition, shared)`, with the columns of `empty`."""
+    def map_partitions(
+        self, work: Callable[..., Native], shared: object, empty: Native, *aligned: Native
+    ) -> Native:
+        """A Dask table of `work(partition, shared, *aligned)`, with the columns of `empty`."""
         from dask import delayed
         from dask.dataframe.utils import has_known_categories
 
@@ -208,7 +210,7 @@ class Source:
         # Only a table mapped from the input stays aligned with it, so that a column of one can be
         # assigned to the other. One made from delayed partitions may be split elsewhere.
         return self.X[self._needed].map_partitions(
-            work, delayed(shared, traverse=False), meta=empty, enforce_metadata=False
+            work, delayed(shared, traverse=False), *aligned, meta=empty, enforce_metadata=False
         )
 
     def batches(self) -> Iterator[Batch]:
@@ -283,7 +285,7 @@ def _read_batch(
         table,
         None if groups is None else groups.read(table),
         target,
-        None if weights is None else _as_weights(weights),
+        None if weights is None else as_weights(weights),
         None if ids is None else as_ids(ids),
         number,
         groups is not None and groups.missing_group == "skip",
@@ -303,7 +305,8 @@ def _quantiles(name: Name, batch: Batch) -> list[Floats]:
     return [np.array([values[::step], mass])]
 
 
-def _as_weights(values: Values) -> Floats:
+def as_weights(values: Values) -> Floats:
+    """The values of `sample_weight`, checked."""
     try:
         weights = Column("sample_weight", "number").encode(values)
     except InputError:

@@ -15,7 +15,7 @@ from tvrepair.errors import InputError, LimitError, listing, warn
 from tvrepair.fitted.swap.metric import Keys, record_keys
 from tvrepair.fitted.swap.records import Records
 from tvrepair.table.adapter import Table
-from tvrepair.table.batches import Batch, Source
+from tvrepair.table.batches import Batch, Source, as_weights
 from tvrepair.table.groups import Groups
 from tvrepair.table.values import Coded, Codes, Floats
 
@@ -106,9 +106,7 @@ def take_census(source: Source, records: Records, groups: Groups, with_keys: boo
             strata,
             batch.group_names,
             record_keys(data, moving, as_spelled=True) if with_keys else None,
-            None
-            if weight is None
-            else next(Source(batch.table, sample_weight=weight).batches()).weights,
+            None if weight is None else as_weights(data[weight]),
             seen,
             record_keys(records.encoded(batch.table, seen), moving),
         )
@@ -133,9 +131,7 @@ def take_census(source: Source, records: Records, groups: Groups, with_keys: boo
         np.concatenate(keys) if keys else None,
         np.concatenate(weights) if weights else None,
         Witnesses(
-            np.concatenate(
-                [part.witness_rows + at for part, at in zip(parts, starts, strict=False)]
-            ),
+            np.concatenate([part.witness_rows + starts[at] for at, part in enumerate(parts)]),
             np.concatenate([part.witness_keys for part in parts]),
             int(starts[-1]),
         ),

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-import numpy as np
-
 from tvrepair.errors import InputError, listing, rows, warn
 from tvrepair.fitted.swap.census import take_census
 from tvrepair.fitted.swap.metric import Metric
@@ -44,9 +42,9 @@ def fit_swap(
     ruled = [] if weight is None else [weight]
     source = source.matched(roles, declared)
     sample = draw_sample(source, roles, declared, ruled=ruled, large=source.has_y)
-    warn_of_identifiers(sample.columns.values())
     forget_rare(source, sample, roles.features)
     records = Records(roles, dict(sample.columns), weight)
+    warn_of_identifiers(records.columns[name] for name in records.hidden)
     if not records.moving:
         raise InputError(
             f"There is no column to swap: {listing(roles.features)} only identify rows or are in "
@@ -68,7 +66,7 @@ def _weight_column(source: Source) -> Name | None:
     weight = source.sides["sample_weight"]
     if weight is None:
         return None
-    if not isinstance(weight, str) or weight == "__sample_weight__":
+    if not isinstance(weight, str) or weight == "__sample_weight__":  # that is a Dask series
         raise InputError(
             "A survey weight travels with its record, so `sample_weight` must name a column of X, "
             "which is then in the output. For weights that count rows, repeat the rows or use "
@@ -90,7 +88,7 @@ def _roles(source: Source, weight: Name | None, **picks: object) -> Roles:
     if picks["columns"] is not None:
         picks["columns"] = [*resolve("columns", picks["columns"], source.names), weight]
     sides = [name for name in source.side_columns if name != weight]
-    return Roles.declare(source.names, source.named, sides, **picks)
+    return Roles.declare(source.names, source.named, sides, blind=False, **picks)
 
 
 def _prices(cost: object, roles: Roles) -> dict[Name, float]:
@@ -104,7 +102,7 @@ def _prices(cost: object, roles: Roles) -> dict[Name, float]:
 
 
 def _check_strata(sizes: Sizes, roles: Roles) -> None:
-    alone = sizes.rows[np.count_nonzero(sizes.rows, axis=1) < 2].sum()
+    alone = sizes.alone
     cause = f"share their values of {listing(roles.given)} with no row of another group"
     remedy = "Round or bin those columns, or name fewer in `given`."
     if alone == sizes.rows.sum():

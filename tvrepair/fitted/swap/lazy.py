@@ -10,6 +10,7 @@ from __future__ import annotations
 import atexit
 import tempfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -40,8 +41,6 @@ def _shared_file() -> Path:
 
 
 def swapped_lazily(source: Source, trade: Trade) -> Native:
-    from dask import delayed
-
     path = _shared_file()
     with closing(Spool(path.open("w+b"))) as spool:
         exchange = Exchange.made(source, trade, spool)
@@ -49,17 +48,14 @@ def swapped_lazily(source: Source, trade: Trade) -> Native:
     empty = records.write(people, people.select(records.moving), np.empty(0, np.intp))
     # Dask may join partitions when it optimizes, so their rows are counted in the same graph.
     positions = source.X.map_partitions(_ones, meta=(_POSITION, np.int64)).cumsum()
-    shared = delayed(exchange, traverse=False)
-    return source.X.map_partitions(
-        _deliver, positions, shared, path, meta=empty, enforce_metadata=False
-    )
+    return source.map_partitions(partial(_deliver, path), exchange, empty, positions)
 
 
 def _ones(part: Native) -> Native:
     return pd.Series(1, part.index, np.int64, _POSITION)
 
 
-def _deliver(part: Native, positions: Native, exchange: Exchange, path: Path) -> Native:
+def _deliver(path: Path, part: Native, exchange: Exchange, positions: Native) -> Native:
     people, start = as_table(part), int(positions.iloc[0]) - 1 if len(part) else 0
     exchange.witnesses.check(exchange.records, people, start)
     if not path.exists():

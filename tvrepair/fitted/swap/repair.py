@@ -50,6 +50,11 @@ class Sizes:
             effect += float(np.var(weights / weights.mean()))
         return cls(census.groups.titles, rows, sitting, effect)
 
+    @property
+    def alone(self) -> int:
+        """The rows whose stratum has no other group."""
+        return int(self.rows[np.count_nonzero(self.rows, axis=1) < 2].sum())
+
 
 @dataclass(eq=False)
 class FittedSwap(Fitted):

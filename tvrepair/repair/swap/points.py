@@ -74,7 +74,7 @@ def sketch(people: Points, records: Points) -> tuple[Singles, Singles]:
     sample = np.vstack([_embedded(people.take(rows)), _embedded(records.take(rows))])
     sample -= sample.mean(axis=0)
     spreads, axes = np.linalg.eigh((sample.T @ sample).astype(np.float64))
-    wide = min(np.count_nonzero(spreads >= spreads[-_CUTS:][0] / 4), _AXES)
+    wide = min(int(np.sum(spreads >= spreads[-_CUTS:][0] / 4)), _AXES)
     axes = axes[:, -max(wide, 1) :].astype(np.float32)
 
     def projected(points: Points) -> Singles:
