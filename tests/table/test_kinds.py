@@ -160,6 +160,8 @@ def test_whole_numbers_are_hidden_only_under_the_name_of_an_id():
     assert inferred(ids, "paid")[0].kind == "number"
     for values in (ids, ids.astype(str), np.repeat(ids[:200], 3), list(map(Decimal, ids.tolist()))):
         assert inferred(values, "id_student")[0].kind == "identifier"
+    for counting in (np.arange(ROWS).astype(object), pd.Categorical(range(ROWS))):
+        assert inferred(counting)[0].kind == "identifier"
     assert inferred(ids % 40, "region_id")[0].kind == "number"
     assert inferred(ids * 10**7 + 1_600_000_000 * 10**9, "seen")[0].kind == "number"
 

@@ -255,8 +255,8 @@ def is_named_like_id(name: Name) -> bool:
 def _is_row_number(name: Name, values: Values, n_rows: float) -> bool:
     """Whether whole numbers only label rows: they are named like an id, or count the rows off."""
     named = is_named_like_id(name)
-    if named and isinstance(values, Coded):
-        if {kind_of(value) for value in values.totals() if value is not None} != {"number"}:
+    if isinstance(values, Coded):
+        if any(kind_of(value) != "number" for value in values.levels if value is not None):
             return False
         values = Column(name, "number").encode(values)
     if not isinstance(values, np.ndarray) or values.dtype.kind not in "iuf":
