@@ -18,6 +18,7 @@ import pandas as pd
 from fairlearn.reductions import DemographicParity, ExponentiatedGradient, GridSearch
 from lightgbm import LGBMClassifier
 from numpy.typing import ArrayLike
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.peers import GROUP, one_hot
@@ -181,7 +182,9 @@ def speed(folder: Path) -> Rows:
     train, y, _, _ = six_groups()
     features, groups = train.drop(columns=BOTH), train[BOTH].astype(str)
     repair = TVRepair(BOTH, blind=True, **DECISIVE)
-    peer = ExponentiatedGradient(new_model(), DemographicParity())
+    peer = ExponentiatedGradient(
+        HistGradientBoostingClassifier(random_state=0), DemographicParity()
+    )
     yield ["A blind fit of Adult, six groups", "Seconds", "CPU seconds"]
     for name, fit in {
         "tvrepair, deterministic": lambda: repair.fit(train, y),

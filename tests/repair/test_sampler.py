@@ -7,8 +7,8 @@ from tvrepair.repair.draws import Sampler
 
 
 def draw(sampler, slots, cells, random):
-    moved, outputs = sampler.balanced(slots, random), slots % cells
-    outputs[moved.rows] = moved.targets
+    (rows, targets), outputs = sampler.balanced(slots, random), slots % cells
+    outputs[rows] = targets
     return outputs
 
 

@@ -20,9 +20,9 @@ from tvrepair.errors import InputError, listing, rows, warn
 from tvrepair.fitted.base import FittedOnCells
 from tvrepair.fitted.probes import probes_of
 from tvrepair.histogram import Histogram
-from tvrepair.repair.borrow import borrow
 from tvrepair.repair.deterministic import Slices, solve_deterministic
-from tvrepair.repair.draws import Sampler
+from tvrepair.repair.draws import Moved, Sampler
+from tvrepair.repair.kernels import borrow
 from tvrepair.repair.moves import Moves
 from tvrepair.repair.parity import Gaps, LackingLabelError, Parity
 from tvrepair.repair.plan import RepairPlan
@@ -35,7 +35,6 @@ from tvrepair.table.batches import Batch, Source
 from tvrepair.table.groups import Groups
 from tvrepair.table.kinds import warn_of_identifiers
 from tvrepair.table.labels import Labels
-from tvrepair.table.row_ids import warn_of_few_ids
 from tvrepair.table.values import Codes, Floats
 
 # Equal batches smaller than this are usually different people, so they must not get equal draws.
@@ -299,31 +298,31 @@ class FittedRepair(FittedOnCells):
         return slots
 
     def draw(self, batch: Batch, seed: int | None) -> Codes:
-        slots = self.slots(batch)
         cells = take(self.cells.homes, batch.once(self.cells.place_inputs)[0])
+        moving, targets = self._moved(batch, self.slots(batch), seed)
+        cells[moving] = targets
+        return cells
+
+    def _moved(self, batch: Batch, slots: Codes, seed: int | None) -> Moved:
         if self.options.deterministic:
-            moved = self.sampler.at(slots, np.zeros(len(slots)))  # every chance is 0 or 1
-            cells[moved.rows] = moved.targets
-            return cells
+            return self.sampler.at(slots, np.zeros(len(slots)))  # every chance is 0 or 1
         if batch.ids is not None:
             warn_of_few_ids(batch.ids)
-            moved = self.sampler.keyed(slots, batch.ids, self.key)
-            cells[moved.rows] = moved.targets
-            return cells
+            return self.sampler.keyed(slots, batch.ids, self.key)
         random = self.stream
         if seed is not None and (len(slots) >= REPEATABLE_ROWS or batch.number):
             random = generator("batch", seed, batch.number, len(slots), zlib.crc32(slots.data))
-        all_count = batch.counted is None  # a row that does not count needs no label
-        if self.labels and self.parity.needs_labels and batch.target is not None and all_count:
-            # The label changes no row's law. It only lets each compared population follow the plan.
-            labels = self.labels.encode(batch.target)
-            for own in (np.flatnonzero(labels == label) for label in range(len(self.classes))):
-                moved = self.sampler.balanced(slots[own], random)
-                cells[own[moved.rows]] = moved.targets
-        else:
-            moved = self.sampler.balanced(slots, random)
-            cells[moved.rows] = moved.targets
-        return cells
+        # A row that does not count may lack a label.
+        by_label = self.parity.needs_labels and batch.counted is None
+        if not by_label or self.labels is None or batch.target is None:
+            return self.sampler.balanced(slots, random)
+        # The label changes no row's law. It only lets each compared population follow the plan.
+        labels, moving, targets = self.labels.encode(batch.target), [], []
+        for own in (np.flatnonzero(labels == label) for label in range(len(self.classes))):
+            among, outputs = self.sampler.balanced(slots[own], random)
+            moving.append(own[among])
+            targets.append(outputs)
+        return np.concatenate(moving), np.concatenate(targets)
 
     def drawn(
         self, source: Source, seed: int | None, measure: bool = False

@@ -7,7 +7,7 @@ each of the slot's moves takes its own stretch of those, so a row has exactly it
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,17 +17,9 @@ from tvrepair.blocks import map_blocks, take
 from tvrepair.histogram import Floats
 
 Codes = NDArray[Any]  # integers, of the narrowest type that serves
+Moved = tuple[Codes, Codes]  # the rows that move, and the cells to which they go
 
-
-class Moved(NamedTuple):
-    """The rows that move, the slots that they leave and the cells to which they go."""
-
-    rows: Codes
-    slots: Codes
-    targets: Codes
-
-
-NOBODY = Moved(*np.empty((3, 0), np.intp))
+NOBODY: Moved = np.empty(0, np.intp), np.empty(0, np.intp)
 
 
 def mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -67,9 +59,8 @@ class Sampler:
         (rows,) = (numbers < take(self.chance, slots)).nonzero()
         if not len(rows):
             return NOBODY
-        slots = slots[rows]
-        arcs = self._keys.searchsorted(2.0 * slots + numbers[rows], "right") - 1
-        return Moved(rows, slots, self.targets[arcs])
+        arcs = self._keys.searchsorted(2.0 * slots[rows] + numbers[rows], "right") - 1
+        return rows, self.targets[arcs]
 
     def keyed(self, slots: Codes, ids: NDArray[np.uint64], key: int) -> Moved:
         """Moves that depend only on each row's id and slot, and on the key."""
@@ -108,8 +99,7 @@ class Sampler:
         )
         firsts = firsts.astype(np.intp) + (np.cumsum(movers) - movers)[owners]
         taken = np.diff(firsts, append=movers.sum())
-        sources, targets = (np.repeat(side[arcs], taken) for side in (self.sources, self.targets))
-        return Moved(rows[_runs(starts, movers)], sources, targets)
+        return rows[_runs(starts, movers)], np.repeat(self.targets[arcs], taken)
 
 
 def _runs(starts: Codes, lengths: Codes) -> Codes:

@@ -5,13 +5,19 @@ the total variation between the two distributions, which is the least possible, 
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from tvrepair.blocks import BLOCK, map_threads
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.lp import Solver
+from tvrepair.nearest import Neighbours
+from tvrepair.repair.moves import Moves
+from tvrepair.repair.parity import Parity
+from tvrepair.repair.plan import RepairPlan
 from tvrepair.repair.problem import ROUNDING
 from tvrepair.repair.transport.coupling import Indices, Units, in_units, staircase
 from tvrepair.repair.transport.solve import transport
@@ -82,3 +88,54 @@ def _are_alike(one: Route, other: Route) -> bool:
         and np.allclose(one[2], other[2], rtol=1e-10, atol=16)
         and np.allclose(one[3], other[3], rtol=1e-10, atol=16)
     )
+
+
+def borrow(plan: RepairPlan, histogram: Histogram, parity: Parity, moves: Moves) -> RepairPlan:
+    """Give each empty cell the row of the nearest cell with mass whose outputs it may take.
+
+    New rows can still reach such a cell. A group that is not moved keeps the identity, and so does
+    a cell with no such neighbour.
+    """
+    occupied = histogram.cell_counts > 0
+    if moves.blind:
+        if plan.moved.any():
+            shared = _filled(
+                plan.kernels[0], histogram.cell_counts.sum(axis=0) > 0, histogram, parity, moves
+            )
+            return replace(plan, kernels=(shared,) * histogram.n_groups)
+        return plan
+    kernels = (
+        _filled(kernel, own, histogram, parity, moves) if moved > 0 else kernel
+        for kernel, own, moved in zip(plan.kernels, occupied, plan.moved, strict=True)
+    )
+    return replace(plan, kernels=tuple(kernels))
+
+
+def _filled(
+    kernel: sparse.csr_array,
+    occupied: NDArray[np.bool_],
+    histogram: Histogram,
+    parity: Parity,
+    moves: Moves,
+) -> sparse.csr_array:
+    empty, donors = np.flatnonzero(~occupied), np.flatnonzero(occupied)
+    if not len(empty) or histogram.points is None:
+        return kernel
+    homes = moves.cell_homes(histogram)
+
+    def lawful(asking: NDArray[np.integer], offered: NDArray[np.integer]) -> NDArray[np.bool_]:
+        own, lenders = np.broadcast_arrays(homes[empty[asking]], donors[offered])
+        good = np.ones(own.shape, bool)
+        if parity.strata is not None:
+            good &= parity.strata[own] == parity.strata[homes[lenders]]
+        if moves.allowed is not None:
+            arcs = kernel[lenders.ravel()].tocoo()
+            good.ravel()[arcs.row[~moves.permits(own.ravel()[arcs.row], arcs.col)]] = False
+        return good
+
+    ruled = parity.strata is not None or moves.allowed is not None
+    neighbours = Neighbours(histogram.points[donors])
+    nearest = neighbours.nearest(histogram.points[empty], lawful if ruled else None)
+    rows = np.arange(histogram.n_cells)
+    rows[empty] = np.where(nearest < 0, empty, donors[nearest])
+    return kernel[rows]
