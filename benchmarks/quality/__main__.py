@@ -22,7 +22,7 @@ from benchmarks.quality.tasks import TASKS, load_task
 # These get every method and measure. The other tasks get the main methods and the boosted model.
 FULL_TASKS = (HEADLINE_TASK, "acs-national-sex", "compas-race", "german-age")
 SLOW_TASKS = (HEADLINE_TASK, "compas-race")
-SEEDS, HEADLINE_SEEDS = 3, 5
+SEEDS, USUAL_SEEDS = {HEADLINE_TASK: 5, "compas-race": 3, "german-age": 3}, 2
 KEY = ["constraint", "task", "method", "seed"]
 
 
@@ -40,7 +40,7 @@ class Run(NamedTuple):
 def planned(task: str, constraint: str, method: Method, seeds: int | None) -> Iterator[Run]:
     if not (method.main or task in FULL_TASKS) or (method.slow and task not in SLOW_TASKS):
         return
-    count = seeds or (HEADLINE_SEEDS if task == HEADLINE_TASK else SEEDS)
+    count = seeds or SEEDS.get(task, USUAL_SEEDS)
     # Adult has one split, so there a further seed only repeats a method's own draws.
     if task.startswith("adult") and (method is UNREPAIRED or not method.main or constraint == ODDS):
         count = 1
@@ -63,7 +63,7 @@ def parsed(arguments: list[str] | None) -> argparse.Namespace:
     add("tasks", nargs="*", help=f"of {', '.join(TASKS)}; by default all at hand")
     add("--data", type=Path, help="the folder with acs/, compas/ and german/")
     add("--constraint", choices=METHODS, help=f"by default {PARITY}, and both on {HEADLINE_TASK}")
-    add("--seeds", type=int, help=f"by default {SEEDS}, and {HEADLINE_SEEDS} on {HEADLINE_TASK}")
+    add("--seeds", type=int, help="runs of each method; by default 2 to 5, by the task")
     add("--methods", default="", help="only the methods whose name has this pattern")
     add(
         "--add",

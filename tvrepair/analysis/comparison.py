@@ -195,13 +195,13 @@ class Comparison(Displayed):
 
 
 def losses_in_words(lost: Mapping[Name, Lost], constant: list[Name]) -> list[Block]:
-    """The columns made constant, then the lost values of those in which most rows held one."""
+    """The columns made constant, then the lost values, from the column that lost the commonest."""
     lines: list[Block] = []
     if constant:
         lines.append(f"Made constant: {listing(constant)}.")
     if lost:
         lines.append("Values that are lost, and the commonest of them:")
-    worst = sorted(lost, key=lambda name: -lost[name].share)
+    worst = sorted(lost, key=lambda name: -lost[name].largest)
     lines += [f"- {name}: {lost[name]}" for name in worst[:_MOST_LOSSES]]
     if worst[_MOST_LOSSES:]:
         lines.append(f"- and some of {listing(worst[_MOST_LOSSES:])}")

@@ -124,11 +124,12 @@ def warn_if_erased(fitted: FittedRepair) -> None:
     if not erased:
         return
     examples = sorted(
-        (-share, f"{value} in {name!r} ({percent(share)} of rows)")
+        (value not in lost.commonest, -share, f"{value} in {name!r} ({percent(share)} of rows)")
         for name, lost in erased.items()
-        for value, share in lost.examples[:1]
+        for value, share in lost.examples
+        if share >= COMMON_VALUE
     )
-    such = f", such as {' and '.join(text for _, text in examples[:2])}" if examples else ""
+    such = f", such as {' and '.join(text for *_, text in examples[:2])}" if examples else ""
     warn(
         f"The {len(fitted.cells):,} cells erase values of {listing(erased, 6)}{such}. That suits a "
         "model's input, but not a table that people will read.",

@@ -124,7 +124,7 @@ class Summary(Displayed):
             return f"{moved}, which alters {percent(self.rewritten)} of rows."
         sample = f", in a sample of {self.sampled:,} rows" if self.sampled else ""
         return (
-            f"{moved}. So about {percent(self.rows_unchanged)} of rows and "
+            f"{moved}. So {percent(self.rows_unchanged)} of rows and about "
             f"{self.values_unchanged:.0%} of values are as in the original table{sample}."
         )
 
