@@ -68,6 +68,15 @@ def test_session_follows_each_change(solver):
         session.add_columns([1], [[1]])
 
 
+def test_session_takes_new_rows(solver):
+    session = Session(Program([1, 2], [[1, 1]], 4, 4), solver)
+    assert session.solve().objective == pytest.approx(4)
+    session.add_rows([[1, 0]], -inf, 1)
+    assert session.solve().primal == pytest.approx([1, 3], abs=1e-6)
+    with pytest.raises(InputError, match="2 columns"):
+        session.add_rows([[1]], 0, 1)
+
+
 def test_an_mps_file_holds_the_same_program(solver, tmp_path):
     program = every_kind_of_bound()
     program.to_mps(tmp_path / "no suffix")

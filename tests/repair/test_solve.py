@@ -157,13 +157,24 @@ def test_generated_columns_reach_the_optimum_of_the_whole_marginal_program(refer
 
 
 @pytest.mark.parametrize(("groups", "cells", "rho"), [(18, 6, 0.4), (20, 14, 0.05), (70, 2, 0.6)])
-def test_more_groups_than_the_layers_take(groups, cells, rho):
+@pytest.mark.parametrize("reference", [None, 3])
+def test_many_groups_are_priced_by_cuts(groups, cells, rho, reference):
     histogram = random_histogram(groups, groups, cells)
-    plan = solve_repair(histogram, rho)
-    assert plan.formulation == "marginal"
+    plan = solve_repair(histogram, rho, reference=reference)
+    assert plan.formulation == "layer"
     check_plan(histogram, plan)
-    whole = solve(repair_program(histogram, rho), "highs:ipm").objective / 1e6
-    assert plan.change == pytest.approx(whole, abs=1e-7)
+    whole = solve(repair_program(histogram, rho, reference=reference), "highs:ipm")
+    assert plan.change == pytest.approx(whole.objective / 1e6, abs=1e-7)
+
+
+def test_a_useless_estimate_costs_only_time(monkeypatch):
+    histogram, rhos = random_histogram(0, 17, 6), [0, 1e-5, 0.1]
+    expected = [plan.change for plan in solve_frontier(histogram, rhos, solver="highs:ipm")]
+    monkeypatch.setattr("tvrepair.lp.highs.rough_primal", lambda lp, _: np.zeros_like(lp.cost))
+    plans = solve_frontier(histogram, rhos, formulation="layer")
+    assert [plan.change for plan in plans] == pytest.approx(expected, abs=1e-7)
+    for plan in plans:
+        check_plan(histogram, plan)
 
 
 def test_highs_takes_over_where_clarabel_fails(monkeypatch):
@@ -176,7 +187,8 @@ def test_highs_takes_over_where_clarabel_fails(monkeypatch):
     histogram = random_histogram(0, 18, 14)
     expected = solve_repair(histogram, 0.1).change
     monkeypatch.setattr("tvrepair.lp.cvxpy.CvxpyBackend.solve", fail)
-    assert solve_repair(histogram, 0.1).change == pytest.approx(expected, abs=1e-7)
+    plan = solve_repair(histogram, 0.1, formulation="marginal")
+    assert plan.change == pytest.approx(expected, abs=1e-7)
     assert failures == [False, True]
 
 
@@ -311,7 +323,6 @@ def test_a_frontier_takes_a_sequence():
     ("groups", "cells", "formulation", "remedy"),
     [
         (2, 5000, "kernel", "formulation='auto'"),
-        (17, 4, "layer", "'marginal'"),
         (50, 3000, "auto", "coarser cells"),
         (1000, 1200, "auto", "rho=0"),
     ],
@@ -320,3 +331,8 @@ def test_limits(groups, cells, formulation, remedy):
     histogram = Histogram(np.random.default_rng(0).random((groups, cells)))
     with pytest.raises(LimitError, match=remedy):
         solve_repair(histogram, 0.01, formulation=formulation)
+
+
+def test_a_named_solver_takes_the_layers_of_few_groups():
+    with pytest.raises(LimitError, match="'marginal'"):
+        solve_repair(random_histogram(0, 17, 4), 0.01, formulation="layer", solver="scipy")

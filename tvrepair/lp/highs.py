@@ -68,6 +68,12 @@ class HighsModel:
         status = self._highs.addCols(len(part.cost), part.cost, part.lower, part.upper, *entries)
         _accepted(status, "the new columns")
 
+    def add_rows(self, part: Program) -> None:
+        matrix = part.matrix.tocsr()
+        entries = matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data
+        status = self._highs.addRows(matrix.shape[0], part.row_lower, part.row_upper, *entries)
+        _accepted(status, "the new rows")
+
     def set_row_bounds(self, rows: NDArray[np.integer], lower: Floats, upper: Floats) -> None:
         status = self._highs.changeRowsBounds(len(rows), rows.astype(np.int32), lower, upper)
         _accepted(status, "the new bounds")
@@ -88,6 +94,10 @@ class HighsModel:
         solution = highs.getSolution()
         primal, duals = np.array(solution.col_value), np.array(solution.row_dual)
         return Result(status, primal, duals, highs.getObjectiveValue())
+
+    def last_primal(self) -> Floats:
+        """Where the last solve stopped, optimal or not."""
+        return np.array(self._highs.getSolution().col_value)
 
     def _run(self) -> None:
         # highspy's own handling of Ctrl-C prints, swallows the interrupt, and shares one lock
@@ -126,6 +136,18 @@ class HighsBackend:
 
     def solve(self, program: Program, *, time_limit: float, careful: bool) -> Result:
         return self.open(program, careful).solve(time_limit)
+
+
+def rough_primal(program: Program, time_limit: float) -> Floats:
+    """A point near an optimum, by a first-order method. It is unchecked: use it only as a guess."""
+    model = HighsModel(
+        program, solver="pdlp", presolve="off", kkt_tolerance=1e-3, pdlp_iteration_limit=4000
+    )
+    model.solve(time_limit)
+    primal = model.last_primal()
+    if primal.shape != program.cost.shape or not np.isfinite(primal).all():
+        return np.zeros_like(program.cost)
+    return primal
 
 
 def write_mps(program: Program, path: str | os.PathLike[str]) -> None:

@@ -55,6 +55,21 @@ class Session:
         if self._model is not None:
             self._model.add_columns(new)
 
+    def add_rows(self, matrix: Matrix, lower: ArrayLike, upper: ArrayLike) -> None:
+        """Append constraints. `matrix` holds their coefficients for every variable."""
+        old = self.program
+        if np.shape(matrix)[1] != len(old.cost):
+            raise InputError(f"New rows must have {len(old.cost)} columns, like the program.")
+        new = Program(old.cost, matrix, lower, upper)
+        self.program = replace(
+            old,
+            matrix=sparse.vstack([old.matrix, new.matrix], format="csc"),
+            row_lower=np.concatenate([old.row_lower, new.row_lower]),
+            row_upper=np.concatenate([old.row_upper, new.row_upper]),
+        )
+        if self._model is not None:
+            self._model.add_rows(new)
+
     def set_row_bounds(
         self, rows: Sequence[int] | NDArray | slice, lower: ArrayLike, upper: ArrayLike
     ) -> None:

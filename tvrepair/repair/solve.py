@@ -189,7 +189,7 @@ def _method(formulation: str, groups: int, rho: float, solver: Solver) -> str:
         return "barycenter"
     if groups == 2 and solver.is_auto:
         return "two-group"
-    return "layer" if groups <= MASK_GROUPS else "marginal"
+    return "layer" if solver.is_auto or groups <= MASK_GROUPS else "marginal"
 
 
 def _optima(

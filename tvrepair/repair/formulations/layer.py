@@ -7,144 +7,188 @@
                 sum of z(A, B) with s in B = 1                  for each group s
                 sum of z(A, B) with s in B, t not in B <= rho   for each pair s < t
 
-Sets are bit masks. There are up to 4^groups columns, so they are generated as needed.
+There are up to 4^groups columns, so they are generated as needed. Past 16 groups so are the pairs'
+rows, and both start from an estimate of the optimum.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from tvrepair.blocks import distinct_rows
 from tvrepair.errors import LimitError
-from tvrepair.histogram import Floats, Histogram
+from tvrepair.histogram import Floats, Histogram, pairwise_tv
 from tvrepair.lp import Program, Session, Solver
-from tvrepair.repair.formulations.layers import MASK_GROUPS, Layers
+from tvrepair.repair.formulations.estimate import estimate
+from tvrepair.repair.formulations.layers import MASK_GROUPS, Layers, Members, mask_members
+from tvrepair.repair.formulations.marginal import Pairs, all_pairs, merged_cells
+from tvrepair.repair.formulations.pricing import by_cuts, by_sweeps
 from tvrepair.repair.problem import MASS
 
-Masks = NDArray[np.int64]
+Rows = NDArray[np.intp]  # a column is known by the row of its set A, and by the members of its B
 
 # With this few columns, one solve of them all is quicker than rounds of pricing.
 _ALL_COLUMNS = 256
 # About 4 rho of thickness stays as it is. This many times rho, and a few more sets, may at once.
 _BAND = 8
 _FEW = 32
-# Generation ends when the duals prove that the change is this close to the optimum.
+# Generation ends when the duals prove that the change is this close to the optimum. Minimum cuts
+# work in integers, and so prove less.
 _GAP = 1e-11
+_CUT_GAP = 1e-8
+# A pair that the estimate puts this near to `rho` has its row from the start.
+_BINDING = 0.98
+# An estimate's layers are noise below this share of `rho / cells`.
+_NOISE = 1e-3
 
 
 class LayerLP:
-    """One program for all values of `rho`: its columns and its basis carry over."""
+    """Up to 16 groups, one program serves all values of `rho`: its columns and basis carry over."""
 
     def __init__(
         self, histogram: Histogram, weights: Floats, reference: int | None, solver: Solver
     ) -> None:
         groups = self._groups = len(weights)
-        if groups > MASK_GROUPS:
+        self._has_masks = groups <= MASK_GROUPS
+        if not (self._has_masks or solver.is_auto):
             raise LimitError(
-                f"formulation='layer' takes at most {MASK_GROUPS} groups, not {groups:,}. Use "
-                "formulation='auto' or 'marginal'."
+                f"With a named `solver`, formulation='layer' takes at most {MASK_GROUPS} groups, "
+                f"not {groups:,}. Use solver='auto', or formulation='marginal'."
             )
-        self._weights, self._reference = weights, reference
+        self._weights, self._reference, self._solver = weights, reference, solver
         self._layers = Layers(histogram.distributions)
+        if not self._has_masks:
+            self._cells, self._merged = merged_cells(self._layers, histogram.distributions)
         self._sets = np.flatnonzero(self._layers.masses)
         self._masses = self._layers.masses[self._sets]
-        self._members = (np.arange(1 << groups)[:, None] >> np.arange(groups) & 1).astype(bool)
-        self._everyone = len(self._members) - 1
-        self._pairs = np.triu_indices(groups, 1)
-        self._pair_rows = slice(len(self._sets) + groups, None)
+        self._sources = self._layers.members(self._sets)
+        self._first_pair_row = len(self._sets) + groups
+        self._start(all_pairs(groups) if self._has_masks else all_pairs(0))
 
-        self._keys, self._undecided = self._start()
-        fixed = MASS * np.concatenate([self._masses, np.ones(groups)])
-        free = np.full(len(self._pairs[0]), np.inf)
-        bounds = np.concatenate([fixed, -free]), np.concatenate([fixed, free])
-        self._session = Session(Program(*self._columns(self._keys), *bounds), solver)
-
-    def _start(self) -> tuple[Masks, Masks]:
-        """The columns of the optimum at `rho = 0`, and the rows, least sure of their column first.
+    def _start(self, pairs: Pairs) -> None:
+        """A program with the columns of the optimum at `rho = 0`.
 
         There, heavy sets go to every group and light ones vanish, which meets any `rho`. Most sets
         never do anything else, and a row with one column costs the solver nothing.
         """
-        weights = self._members[self._sets] @ self._weights
+        weights = self._sources @ self._weights
         heaviest = np.argsort(-weights, kind="stable")
         filled = np.cumsum(self._masses[heaviest])
         last = min(int(np.searchsorted(filled, 1.0)), len(filled) - 1)
         if self._reference is None:
             shared = np.argsort(heaviest) <= last
         else:
-            shared = self._members[self._sets, self._reference]
+            shared = self._sources[:, self._reference]
         sureness = (weights - weights[heaviest[last]]) * np.where(shared, 1, -1)
+        self._undecided = np.argsort(sureness, kind="stable")
+
         rows = np.arange(len(self._sets))
-        keys = self._key(rows, shared * self._everyone)
-        if self._reference is None:
-            keys = np.append(keys, self._key(heaviest[last], 0))  # this set is needed only in part
-        return keys, np.argsort(sureness, kind="stable")
+        if self._reference is None:  # the last set is needed only in part
+            rows, shared = np.append(rows, heaviest[last]), np.append(shared, False)
+        self._pairs, self._rows = pairs, rows
+        self._targets = np.repeat(shared[:, None], self._groups, axis=1)
+        fixed = MASS * np.concatenate([self._masses, np.ones(self._groups)])
+        free = np.full(len(pairs), np.inf)
+        bounds = np.concatenate([fixed, -free]), np.concatenate([fixed, free])
+        self._session = Session(Program(*self._columns(rows, self._targets), *bounds), self._solver)
 
-    def _key(self, rows: Masks, targets: Masks | int) -> Masks:
-        """A column is known by the row of its set A and by its set B."""
-        return rows << self._groups | targets
-
-    def _likely(self, rho: float) -> Masks:
+    def _likely(self, rho: float) -> tuple[Rows, Members]:
         """Columns that pricing would otherwise take some rounds to find."""
-        if len(self._sets) * len(self._members) <= _ALL_COLUMNS:
-            rows, targets = np.indices((len(self._sets), len(self._members))).reshape(2, -1)
-        else:
-            reach = np.searchsorted(np.cumsum(self._masses[self._undecided]), _BAND * rho)
-            rows = self._undecided[: reach + _FEW]
-            targets = np.concatenate([self._sets[rows], 0 * rows, 0 * rows + self._everyone])
-            rows = np.tile(rows, 3)
-        keys = self._key(rows, targets)
-        if self._reference is not None:
-            keys = keys[(self._sets[rows] ^ targets) >> self._reference & 1 == 0]
-        return keys
+        if len(self._sets) << self._groups <= _ALL_COLUMNS:
+            rows, masks = np.indices((len(self._sets), 1 << self._groups)).reshape(2, -1)
+            return rows, mask_members(masks, self._groups)
+        reach = np.searchsorted(np.cumsum(self._masses[self._undecided]), _BAND * rho)
+        rows = self._undecided[: reach + _FEW]
+        own = self._sources[rows]
+        return np.tile(rows, 3), np.vstack([own, np.zeros_like(own), np.ones_like(own)])
 
-    def _add(self, keys: Masks) -> None:
-        keys = np.setdiff1d(keys, self._keys)
-        self._session.add_columns(*self._columns(keys))
-        self._keys = np.concatenate([self._keys, keys])
+    def _passages(self, after: Floats, rho: float) -> tuple[Rows, Members]:
+        """The columns that take the merged cells to `after`: A and B are above the same level."""
+        before, after = self._merged.T, np.maximum(after.T, 0)
+        edges = np.sort(np.hstack([np.zeros((len(before), 1)), before, after]))
+        cell, step = np.nonzero(np.diff(edges) > _NOISE * rho / len(before))
+        levels = (edges[cell, step] + edges[cell, step + 1])[:, None] / 2
+        sizes = (before[cell] > levels).sum(axis=1)
+        rows = np.searchsorted(self._sets, self._layers.sets[self._cells[cell], sizes - 1])
+        return rows[sizes > 0], (after[cell] > levels)[sizes > 0]
 
-    def _columns(self, keys: Masks) -> tuple[Floats, sparse.csc_array]:
+    def _unseen(self, rows: Rows, targets: Members) -> Rows:
+        """The places of those of these columns that are allowed and not yet in the program."""
+        known = np.isin(self._rows, rows)
+        keys = np.column_stack(
+            [
+                np.concatenate([self._rows[known], rows]),
+                np.packbits(np.vstack([self._targets[known], targets]), axis=1),
+            ]
+        )
+        places = distinct_rows(keys)[0] - np.count_nonzero(known)
+        places = places[places >= 0]
+        if self._reference is None:
+            return places
+        changes = self._sources[rows[places]] != targets[places]
+        return places[~changes[:, self._reference]]
+
+    def _add(self, rows: Rows, targets: Members) -> None:
+        new = self._unseen(rows, targets)
+        self._session.add_columns(*self._columns(rows[new], targets[new]))
+        self._rows = np.concatenate([self._rows, rows[new]])
+        self._targets = np.vstack([self._targets, targets[new]])
+
+    def _columns(self, rows: Rows, targets: Members) -> tuple[Floats, sparse.csc_array]:
         """The costs and the coefficients of these columns."""
-        rows, targets = np.divmod(keys, len(self._members))
-        cost = self._members[self._sets[rows] & ~targets] @ self._weights
-        inside, (first, second) = self._members[targets], self._pairs
+        cost = (self._sources[rows] & ~targets) @ self._weights
         own_row = np.ones((len(rows), 1), bool)
-        pattern = np.hstack([own_row, inside, inside[:, first] & ~inside[:, second]])
+        pattern = np.hstack([own_row, targets, _splits(targets, self._pairs)])
         starts = np.concatenate([[0], np.cumsum(pattern.sum(axis=1))])
         indices = np.nonzero(pattern)[1] + len(self._sets) - 1
         indices[starts[:-1]] = rows
         shape = len(self._sets) + pattern.shape[1] - 1, len(rows)
         return cost, sparse.csc_array((np.ones(len(indices)), indices, starts), shape=shape)
 
-    def _price(self, duals: Floats) -> tuple[Floats, Masks]:
-        """Each set's least reduced cost and the target that has it, by one sweep for each group."""
-        count, members = len(self._sets), self._members
-        split = np.zeros((self._groups, self._groups))
-        split[self._pairs] = duals[self._pair_rows]
-        # `value[A]` is the least cost of a target that differs from A only in the groups swept.
-        value = -(members * (duals[count : count + self._groups] + ~members @ split.T)).sum(axis=1)
-        target = np.arange(len(members))
-        for group, weight in enumerate(self._weights):
-            if group == self._reference:
-                continue
-            values, targets = value.reshape(-1, 2, 1 << group), target.reshape(-1, 2, 1 << group)
-            switched = values[:, ::-1] + np.array([[0], [weight]])
-            better = switched < values
-            value = np.where(better, switched, values).ravel()
-            target = np.where(better, targets[:, ::-1], targets).ravel()
-        return value[self._sets] - duals[:count], target[self._sets]
+    def _price(self, duals: Floats) -> tuple[Floats, Members]:
+        """Each set's least reduced cost, and the target that has it."""
+        own, gains, prices = np.split(duals, [len(self._sets), self._first_pair_row])
+        splits = np.zeros((self._groups, self._groups))
+        splits[*self._pairs.T] = np.maximum(-prices, 0)
+        terms = self._weights, self._reference, gains, splits
+        if self._has_masks:
+            targets = mask_members(by_sweeps(*terms)[self._sets], self._groups)
+        else:
+            by_set = np.empty((len(self._layers.masses), self._groups), bool)
+            ranks = np.argsort(self._layers.order[self._cells])
+            by_set[self._layers.sets[self._cells]] = by_cuts(*terms, ranks)
+            targets = by_set[self._sets]
+        cost = (self._sources & ~targets) @ self._weights
+        return cost + (targets * (~targets @ splits.T - gains)).sum(axis=1) - own, targets
+
+    def _broken(self, thickness: Floats, rho: float) -> Pairs:
+        """The pairs that have no row and are further apart than `rho`."""
+        apart = np.triu((self._targets.T * thickness) @ ~self._targets)
+        apart[*self._pairs.T] = 0
+        return np.argwhere(apart > rho * MASS)
 
     def _generate(self, rho: float) -> tuple[Floats, float]:
         """The optimal thicknesses, and the optimum."""
-        self._session.set_row_bounds(self._pair_rows, -np.inf, rho * MASS)
-        self._add(self._likely(rho))
+        if self._has_masks:
+            self._add(*self._likely(rho))
+        else:
+            guess = estimate(self._merged, self._weights, self._reference, rho, self._solver)
+            self._start(np.argwhere(np.triu(pairwise_tv(guess) >= _BINDING * rho, 1)))
+            self._add(*self._passages(guess, rho))
+        self._session.set_row_bounds(slice(self._first_pair_row, None), -np.inf, rho * MASS)
+        gap = _GAP if self._has_masks else _CUT_GAP
         while True:
             result = self._session.solve()
+            if len(broken := self._broken(result.primal, rho)):
+                self._session.add_rows(_splits(self._targets, broken).T, -np.inf, rho * MASS)
+                self._pairs = np.vstack([self._pairs, broken])
+                continue
             reduced, targets = self._price(result.duals)
-            rows = np.flatnonzero(reduced < -_GAP / self._groups)
-            rows = rows[~np.isin(self._key(rows, targets[rows]), self._keys)]
-            if -reduced[rows] @ self._masses[rows] <= _GAP:
+            rows = np.flatnonzero(reduced < -gap / self._groups)
+            rows = rows[self._unseen(rows, targets[rows])]
+            if -reduced[rows] @ self._masses[rows] <= gap:
                 return np.maximum(result.primal, 0), result.objective / MASS
-            self._add(self._key(rows, targets[rows]))
+            self._add(rows, targets[rows])
 
     def program(self, rho: float) -> Program:
         self._generate(rho)
@@ -153,12 +197,15 @@ class LayerLP:
     def solve(self, rho: float) -> tuple[Floats, float]:
         """The repaired distributions, and the optimum."""
         thickness, optimum = self._generate(rho)
-        used = np.flatnonzero(thickness)
-        rows, targets = np.divmod(self._keys[used], len(self._members))
-        sources, count = self._sets[rows], len(self._layers.masses)
-        held = np.zeros((count, self._groups))
-        np.add.at(held, sources, thickness[used, None] * self._members[targets])
-        whole = np.bincount(sources, thickness[used], count)[:, None]
+        held = np.zeros(self._sources.shape)
+        np.add.at(held, self._rows, thickness[:, None] * self._targets)
+        whole = np.bincount(self._rows, thickness)[:, None]
+        shares = np.zeros((len(self._layers.masses), self._groups))
         # A set too thin for the solver to see stays as it is.
-        shares = np.divide(held, whole, out=self._members[:count] * 1.0, where=whole > 0)
+        shares[self._sets] = np.divide(held, whole, out=self._sources * 1.0, where=whole > 0)
         return self._layers.hand_back(shares), optimum
+
+
+def _splits(targets: Members, pairs: Pairs) -> Members:
+    """Array (targets, pairs): whether a target holds the pair's first group and not its second."""
+    return targets[:, pairs[:, 0]] & ~targets[:, pairs[:, 1]]

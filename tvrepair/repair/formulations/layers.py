@@ -16,6 +16,12 @@ from tvrepair.histogram import Floats
 # Up to this many groups, a set's number is its bit mask and all sets can be listed.
 MASK_GROUPS = 16
 
+Members = NDArray[np.bool_]  # (sets, groups): which groups each set holds
+
+
+def mask_members(masks: NDArray[np.integer], groups: int) -> Members:
+    return (masks[:, None] >> np.arange(groups) & 1).astype(bool)
+
 
 class Layers:
     """Arrays (cells, groups) in which `[x, j]` describes the layer of cell x's top j + 1 groups.
@@ -48,6 +54,13 @@ class Layers:
     def masses(self) -> Floats:
         """Each set's thickness over all cells: `m(A)`."""
         return np.bincount(self.sets.ravel(), self.thickness.ravel()).astype(float, copy=False)
+
+    def members(self, sets: NDArray[np.integer]) -> Members:
+        groups = self.order.shape[1]
+        if groups <= MASK_GROUPS:
+            return mask_members(sets, groups)
+        cell, last = np.divmod(np.unique(self.sets, return_index=True)[1][sets], groups)
+        return np.argsort(self.order[cell]) <= last[:, None]
 
     def hand_back(self, shares: Floats) -> Floats:
         """Array (groups, cells), where group s gets `shares[A, s]` of every layer of set A."""

@@ -47,6 +47,23 @@ def check_terms(groups: int, pairs: int, cells: int) -> None:
         )
 
 
+def near_pairs(distributions: Floats, rho: float) -> NDArray[np.bool_]:
+    """Array (groups, groups), true above the diagonal for the pairs that may come to bind."""
+    return np.triu(pairwise_tv(distributions)) > _NEAR * rho
+
+
+def merged_cells(layers: Layers, distributions: Floats) -> tuple[NDArray[np.intp], Floats]:
+    """One cell of each ranking of the groups, and the groups' masses over all cells ranked so.
+
+    Such cells have layers of the same sets, so they act as one.
+    """
+    groups, cells = distributions.shape
+    if comb(groups, 2) * cells > _SCANNED_TERMS:
+        check_terms(groups, comb(groups, 2), cells)
+    first, merged = distinct_rows(layers.order)
+    return first, np.array([np.bincount(merged, row) for row in distributions])
+
+
 def row_sums(rows: int, length: int) -> sparse.csr_array:
     """The matrix that sums each row of a flattened array (rows, length)."""
     return sparse.kron(sparse.eye_array(rows), np.ones((1, length)), format="csr")
@@ -105,13 +122,8 @@ class MarginalLP:
     ) -> None:
         self._weights, self._reference, self._solver = weights, reference, solver
         self._before = histogram.distributions
-        groups, cells = self._before.shape
-        if comb(groups, 2) * cells > _SCANNED_TERMS:
-            check_terms(groups, comb(groups, 2), cells)
         self._layers = Layers(self._before)
-        # Cells that rank the groups alike have layers of the same sets, so they act as one cell.
-        self._cells, merged = distinct_rows(self._layers.order)
-        self._merged: Floats = np.array([np.bincount(merged, row) for row in self._before])
+        self._cells, self._merged = merged_cells(self._layers, self._before)
         self._constrained = np.zeros((len(weights),) * 2, bool)
         self._session: Session | None = None
 
@@ -126,7 +138,7 @@ class MarginalLP:
         while True:
             gaps = np.triu(pairwise_tv(repaired))
             if ((gaps > rho) & ~self._constrained).any():
-                self._constrained |= gaps > _NEAR * rho
+                self._constrained |= near_pairs(repaired, rho)
                 self._session = None
             elif result is not None:
                 break
