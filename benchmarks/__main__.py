@@ -7,16 +7,18 @@ import pkgutil
 import re
 import subprocess
 import sys
+import tempfile
 import warnings
 from dataclasses import fields
 from importlib import import_module
 from pathlib import Path
 
-from benchmarks import results, suites
+from benchmarks import release, results, suites
 from benchmarks.case import Case
 from benchmarks.measure import measure
 
 SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
+TABLES = Path("docs/tables")
 
 
 def cases_of(suite: str, quick: bool) -> list[Case]:
@@ -45,6 +47,12 @@ def main() -> int:
     parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)}; by default all")
     parser.add_argument("--quick", action="store_true", help="only check answers, on tiny inputs")
     parser.add_argument("--targets", action="store_true", help="only the cases that have a target")
+    parser.add_argument(
+        "--docs", action="store_true", help=f"the targets and the docs' cases; writes {TABLES}"
+    )
+    parser.add_argument(
+        "--release", help="version 0.1.0, as a folder or a git revision, for a peer"
+    )
     parser.add_argument("--match", default="", help="only cases with this pattern in name or peer")
     parser.add_argument("-o", "--output", type=Path, default=Path("results/benchmarks"))
     parser.add_argument("--case", type=int, help=argparse.SUPPRESS)
@@ -56,6 +64,15 @@ def main() -> int:
         print(json.dumps(measure(cases_of(options.suites[0], False)[options.case])), flush=True)
         os._exit(0)  # a peer that was stopped may still be running
 
+    with tempfile.TemporaryDirectory() as scratch:
+        if options.release:
+            os.environ[release.VARIABLE] = release.unpack(options.release, scratch)
+        else:
+            print("Without --release, the case against version 0.1.0 is left out.")
+        return run(options)
+
+
+def run(options: argparse.Namespace) -> int:
     status = 0
     for suite in options.suites or SUITES:
         chosen = {
@@ -63,6 +80,7 @@ def main() -> int:
             for number, case in enumerate(cases_of(suite, options.quick))
             if re.search(options.match, f"{case.name} | {case.against}")
             and (case.target or case.memory_mb or not options.targets)
+            and (case.is_in_docs or not options.docs)
         }
         if options.quick:
             check_quickly(list(chosen.values()))
@@ -78,7 +96,11 @@ def main() -> int:
         (options.output / f"{suite}.md").write_text("\n".join(table), encoding="utf-8")
         (options.output / f"{suite}.json").write_text(json.dumps(rows, indent=1))
         results.plot(rows, options.output / f"{suite}.png")
-        status |= any(map(results.misses, rows))
+        status |= any(map(results.misses, rows)) or bool(results.steep(rows))
+        is_whole = not (options.match or options.targets or any("error" in row for row in rows))
+        if options.docs and is_whole:
+            TABLES.mkdir(parents=True, exist_ok=True)
+            (TABLES / f"speed-{suite}.md").write_text(results.for_docs(rows), encoding="utf-8")
     return status
 
 

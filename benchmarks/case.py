@@ -30,3 +30,10 @@ class Case:
     series: str | None = None  # cases of one series form one line in the growth plot...
     axis: str = "rows"  # ...against this quantity...
     size: float | None = None  # ...at this value
+    shown: bool = False  # the docs show it, although it has no target
+
+    @property
+    def is_in_docs(self) -> bool:
+        """Whether `--docs` runs it: it has a target, is shown, or is a middle step of growth."""
+        grows = self.series and self.axis == "rows" and 100_000 <= self.size <= 2_000_000
+        return bool(self.target or self.memory_mb or self.shown or grows)

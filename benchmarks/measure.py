@@ -11,7 +11,8 @@ from typing import Any
 from benchmarks.case import Case
 
 _ROUNDS = 5
-_ROUNDS_SECONDS = 3  # a side stops repeating once it has used this much
+_ROUNDS_SECONDS = 1  # a side stops repeating once it has used this much...
+_FIRST_SECONDS = 4  # ...or this much, if it has run only once
 _SHORT = 0.02  # quicker calls are timed in loops of about this length
 
 
@@ -50,8 +51,10 @@ class Side:
 
     @property
     def wants_more(self) -> bool:
-        # The first runs can pay for memory that the process has never touched.
-        return self.runs < _ROUNDS and self.used < _ROUNDS_SECONDS * (8 if self.runs < 3 else 1)
+        # The first run can pay for memory that the process has never touched.
+        return self.runs < _ROUNDS and self.used < (
+            _ROUNDS_SECONDS if self.runs > 1 else _FIRST_SECONDS
+        )
 
 
 def measure(case: Case) -> dict[str, Any]:

@@ -1,6 +1,10 @@
 """Measured cases as a Markdown table and as plots of growth."""
 
+import os
+import platform
+import re
 from collections import defaultdict
+from importlib.metadata import distributions
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -11,7 +15,29 @@ from tvrepair.analysis.figures import new_figure, save_figure
 
 Row = dict[str, Any]
 MOST_GROWTH = 12  # in time and in memory, for ten times the rows
-HEADING = "| Work | Against | Ours | Theirs | Ratio | Target | Peak MB |\n" + "| --- " * 7 + "|"
+_COLUMNS = ["Work", "Against", "Ours", "Theirs", "Ratio", "Peak MB"]
+_LIBRARIES = [
+    "numpy",
+    "scipy",
+    "pandas",
+    "scikit-learn",
+    "highspy",
+    "pot",
+    "fairlearn",
+    "aif360",
+    "duckdb",
+]
+
+
+def _line(cells: list[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _heading(columns: list[str]) -> str:
+    return f"{_line(columns)}\n{_line(['---'] * len(columns))}"
+
+
+HEADING = _heading([*_COLUMNS, "Target"])
 
 
 def duration(seconds: float) -> str:
@@ -26,22 +52,53 @@ def duration(seconds: float) -> str:
 def misses(row: Row) -> list[str]:
     if "error" in row:
         return ["failed"]
-    slow = row["target"] and row["ratio"] < row["target"]
-    large = row["memory_mb"] and row["peak_mb"] > row["memory_mb"]
-    return ["time"] * bool(slow) + ["memory"] * bool(large)
+    missed = []
+    if row["target"] and row["ratio"] < row["target"]:
+        missed.append("time")
+    if row["memory_mb"] and row["peak_mb"] > row["memory_mb"]:
+        missed.append("memory")
+    return missed
+
+
+def _figures(row: Row) -> list[str]:
+    more = ">" if row["stopped"] else ""
+    ratio = f"{row['ratio']:,.0f}" if row["ratio"] >= 100 else f"{row['ratio']:.3g}"
+    times = duration(row["ours"]), more + duration(row["theirs"])
+    return [row["name"], row["against"], *times, f"{more}{ratio}x", f"{row['peak_mb']:,.0f}"]
 
 
 def line(row: Row) -> str:
+    """A case with its target and the verdict, for the console."""
     if "error" in row:
-        return f"| {row['name']} | {row['against']} | failed: {row['error']} | | | | |"
-    targets = [f"{row['target']:g}x"] if row["target"] else []
-    targets += [f"{row['memory_mb']:,.0f} MB"] if row["memory_mb"] else []
-    verdict = f": **missed** ({', '.join(misses(row))})" if misses(row) else ": met" * bool(targets)
-    more = ">" * row["stopped"]
-    ratio = f"{row['ratio']:,.0f}" if row["ratio"] >= 100 else f"{row['ratio']:.3g}"
-    cells = [row["name"], row["against"], duration(row["ours"]), more + duration(row["theirs"])]
-    cells += [f"{more}{ratio}x", ", ".join(targets) + verdict, f"{row['peak_mb']:,.0f}"]
-    return f"| {' | '.join(cells)} |"
+        return _line([row["name"], row["against"], f"failed: {row['error']}", "", "", "", ""])
+    targets = [f"{row['target']:.3g}x"] if row["target"] else []
+    if row["memory_mb"]:
+        targets.append(f"{row['memory_mb']:,.0f} MB")
+    verdict = f"**missed** ({', '.join(misses(row))})" if misses(row) else "met"
+    return _line([*_figures(row), f"{', '.join(targets)}: {verdict}" if targets else ""])
+
+
+def for_docs(rows: list[Row]) -> str:
+    """The figures and the machine, with no targets."""
+    parts = ["\n".join([_heading(_COLUMNS), *(_line(_figures(row)) for row in rows)])]
+    if steps := tenfold_steps(rows):
+        parts.append(_growth_table(steps))
+    return "\n\n".join([*parts, _machine()]) + "\n"
+
+
+def _machine() -> str:
+    hardware = f"{os.cpu_count()} cores ({platform.machine()})"
+    if Path("/proc/cpuinfo").exists():
+        if model := re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()):
+            hardware = f"{os.cpu_count()} cores ({model[1]})"
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        hardware += f" and {memory / 2**30:.0f} GiB"
+    versions = [
+        f"{own.name} {own.version}" for name in _LIBRARIES for own in distributions(name=name)
+    ]
+    return (
+        f"Measured on {hardware}, with Python {platform.python_version()}, {', '.join(versions)}."
+    )
 
 
 def _series(rows: list[Row]) -> dict[str, list[Row]]:
@@ -52,18 +109,35 @@ def _series(rows: list[Row]) -> dict[str, list[Row]]:
     return {name: sorted(own, key=lambda row: row["size"]) for name, own in found.items()}
 
 
-def growth(rows: list[Row]) -> str:
-    """The worst step of each series in which the rows grow tenfold."""
-    lines = ["| At ten times the rows | Time | Peak memory | |", "| --- " * 4 + "|"]
+def tenfold_steps(rows: list[Row]) -> dict[str, tuple[float, float]]:
+    """For each series by rows, the worst growth in time and in memory at ten times the rows."""
+    worst = {}
     for name, own in _series(rows).items():
         steps = [
             (a, b) for a, b in pairwise(own) if a["axis"] == "rows" and b["size"] == 10 * a["size"]
         ]
         if steps:
             time, memory = (max(b[key] / a[key] for a, b in steps) for key in ("ours", "peak_mb"))
-            verdict = "met" if max(time, memory) <= MOST_GROWTH else "**missed**"
-            lines.append(f"| {name} | {time:.1f}x | {memory:.1f}x | {verdict} |")
-    return "\n".join(lines) if len(lines) > 2 else ""
+            worst[name] = time, memory
+    return worst
+
+
+def _growth_table(steps: dict[str, tuple[float, float]]) -> str:
+    lines = (_line([name, *(f"{part:.1f}x" for part in step)]) for name, step in steps.items())
+    return "\n".join([_heading(["At ten times the rows", "Time", "Peak memory"]), *lines])
+
+
+def steep(rows: list[Row]) -> list[str]:
+    """The series that grow by more than the target."""
+    return [name for name, step in tenfold_steps(rows).items() if max(step) > MOST_GROWTH]
+
+
+def growth(rows: list[Row]) -> str:
+    """The growth of each series and the verdict, for the console."""
+    if not (steps := tenfold_steps(rows)):
+        return ""
+    verdict = f"**missed** ({'; '.join(steep(rows))})" if steep(rows) else "met"
+    return f"{_growth_table(steps)}\n\nAt most {MOST_GROWTH}x: {verdict}"
 
 
 def plot(rows: list[Row], path: Path) -> None:

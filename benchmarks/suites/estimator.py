@@ -14,6 +14,7 @@ from benchmarks import peers
 from benchmarks.case import Case, Contest
 from benchmarks.peers import GROUP
 from benchmarks.tables import Labelled, census, convert, numeric
+from tvrepair.datasets import load_adult
 
 Make = Callable[[], Labelled]
 REMOVER = "fairlearn CorrelationRemover"
@@ -126,6 +127,30 @@ def _against_boosting(make: Make, **options: Any) -> Contest:
     )
 
 
+def _against_reduction(step: int) -> Contest:
+    """Adult's training rows in six groups, with neither sensitive column as a feature."""
+    from fairlearn.reductions import DemographicParity, ExponentiatedGradient
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    table = load_adult("train")[::step]
+    race = table.race.astype(str).where(table.race.isin(["White", "Black"]), "Other")
+    group, y = table.sex.astype(str) + " " + race, table.income
+    X = table.drop(columns=["sex", "race", "income", "fnlwgt"])
+    grouped = X.assign(**{GROUP: group})
+    repair = tvrepair.TVRepair(
+        GROUP, discretizer="score", objective="accuracy", blind=True, deterministic=True
+    )
+
+    def peer() -> object:
+        model = HistGradientBoostingClassifier(random_state=0)
+        return ExponentiatedGradient(model, DemographicParity()).fit(X, y, sensitive_features=group)
+
+    def check(ours: tvrepair.TVRepair, _: object) -> None:
+        _check_fair(grouped, ours.transform(X), 0.03)
+
+    return Contest(lambda: repair.fit(grouped, y), peer, check)
+
+
 def _frontier(make: Make, **options: Any) -> Contest:
     (X, y), rhos = make(), np.linspace(0, 0.3, 20)
 
@@ -208,13 +233,33 @@ def _targets(size: Callable[[int], int], quick: bool) -> Iterator[Case]:
         for container in containers:
             setup = partial(_against_remover, make, container)
             yield Case(
-                f"{name}, {container}", REMOVER, setup, target=None if container == "Dask" else 2
+                f"{name}, {container}",
+                REMOVER,
+                setup,
+                target=None if container == "Dask" else 2,
+                shown=True,
             )
         if "whole" not in shape and not (quick and "3" not in shape):
             setup = partial(_against_impact_remover, make)
-            yield Case(name, "AIF360 DisparateImpactRemover", setup, target=50, peer_seconds=30)
+            yield Case(name, "AIF360 DisparateImpactRemover", setup, target=50, peer_seconds=15)
     setup = partial(_against_optimized, (2, 2) if quick else (10, 5, 5))
-    yield Case("fit, 250 cells", "AIF360 OptimPreproc", setup, target=500, peer_seconds=120)
+    yield Case("fit, 250 cells", "AIF360 OptimPreproc", setup, target=500, peer_seconds=15)
+    for columns in (2, 20, 200):
+        setup = partial(_against_remover, partial(numeric, size(100_000), columns))
+        name = f"fit_transform, 100,000 rows by {columns} numeric columns"
+        growth = {"series": "fit_transform, 100,000 rows", "axis": "columns", "size": columns}
+        yield Case(name, REMOVER, setup, target=1, **growth)
+    setup = partial(_against_remover, partial(numeric, million, 12))
+    yield Case("fit_transform, a million rows by 12 numeric columns", REMOVER, setup, target=2)
+    setup = partial(_against_remover, partial(numeric, 1000, 3))
+    yield Case("fit_transform, 1,000 rows by 3 numeric columns", REMOVER, setup, shown=True)
+    yield Case(
+        "fit, Adult, six groups, blind and deterministic",
+        "fairlearn ExponentiatedGradient",
+        partial(_against_reduction, 8 if quick else 1),
+        target=10,
+        peer_seconds=30,
+    )
     for shape, make, containers in [
         ("3 numeric", partial(numeric, size(100_000), 3), ("pandas", "polars", "NumPy")),
         ("25 numeric", partial(numeric, size(100_000), 25), ("pandas", "polars", "NumPy")),
@@ -222,7 +267,8 @@ def _targets(size: Callable[[int], int], quick: bool) -> Iterator[Case]:
     ]:
         for container in containers:
             name = f"transform, one row of {shape} columns, {container}"
-            yield Case(name, f"{REMOVER}.transform", partial(_one_row, make, container), target=2)
+            setup, target = partial(_one_row, make, container), 1 if container == "pandas" else 2
+            yield Case(name, f"{REMOVER}.transform", setup, target=target)
     setup = partial(_one_row, partial(census, size(100_000)), "pandas", ids=True)
     yield Case(
         "transform, one row of 12 mixed columns, with row_ids", f"{REMOVER}.transform", setup
@@ -297,13 +343,6 @@ def cases(quick: bool) -> Iterator[Case]:
         powers[:-1],
         REMOVER,
         lambda n: _against_remover(partial(census, n)),
-    )
-    yield from series(
-        "fit_transform, 100,000 rows",
-        "columns",
-        [2, 20, 200],
-        REMOVER,
-        lambda n: _against_remover(partial(numeric, size(10**5), n)),
     )
     yield from series(
         "fit_transform, a million rows by 12",

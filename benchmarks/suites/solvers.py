@@ -201,7 +201,7 @@ def _targets(quick: bool) -> Iterator[Case]:
         "solve_repair, 50 groups, 64 cells",
         "HiGHS's defaults on the marginal LP",
         partial(_against_marginal, size(50, 17), size(64, 4), "choose"),
-        target=3,
+        target=15,
         peer_seconds=120,
     )
     for rho in (RHO, 0):
@@ -218,6 +218,7 @@ def _targets(quick: bool) -> Iterator[Case]:
             DENSE,
             partial(_against_dense, size(cells, 700), dimensions),
             target=target,
+            peer_seconds=40,
         )
     yield Case(
         "tv_barycenter, 5 groups, 200 cells",
@@ -240,7 +241,9 @@ def _options(quick: bool) -> Iterator[Case]:
         yield Case(f"solve_repair with points, 5 groups, 1,000 cells, {name}", SORT, setup)
     for solver in ("auto", "highs", "scipy", "cvxpy:CLARABEL"):
         setup = partial(_against_dense, cells, 3, solver)
-        yield Case(f"transport by solver={solver!r}, 1,000 cells", DENSE, setup)
+        yield Case(
+            f"transport by solver={solver!r}, 1,000 cells", DENSE, setup, shown=solver == "highs"
+        )
     for groups, dimensions in [(2, 3), (10, 0), (5, 3)]:
         yield Case(
             f"solve_frontier, {groups} groups, 1,000 cells, {dimensions} dimensions",
