@@ -156,19 +156,21 @@ def test_generated_columns_reach_the_optimum_of_the_whole_marginal_program(refer
         assert plan.change == pytest.approx(whole, abs=1e-9)
 
 
-@pytest.mark.parametrize(("groups", "cells", "rho"), [(18, 6, 0.4), (20, 14, 0.05), (70, 2, 0.6)])
+@pytest.mark.parametrize(("groups", "cells", "rho"), [(18, 18, 0.4), (17, 17, 0.05), (70, 2, 0.6)])
 @pytest.mark.parametrize("reference", [None, 3])
-def test_many_groups_are_priced_by_cuts(groups, cells, rho, reference):
+def test_many_groups_reach_the_optimum(groups, cells, rho, reference):
     histogram = random_histogram(groups, groups, cells)
     plan = solve_repair(histogram, rho, reference=reference)
-    assert plan.formulation == "layer"
+    assert plan.formulation == ("layer" if cells >= groups else "marginal")
     check_plan(histogram, plan)
     whole = solve(repair_program(histogram, rho, reference=reference), "highs:ipm")
     assert plan.change == pytest.approx(whole.objective / 1e6, abs=1e-7)
 
 
-def test_a_useless_estimate_costs_only_time(monkeypatch):
-    histogram, rhos = random_histogram(0, 17, 6), [0, 1e-5, 0.1]
+@pytest.mark.parametrize("solves", [1, 30])
+def test_a_useless_estimate_costs_only_time(solves, monkeypatch):
+    monkeypatch.setattr("tvrepair.repair.formulations.layer._MOST_SOLVES", solves)
+    histogram, rhos = random_histogram(0, 17, 4), [0, 1e-5, 0.1]
     expected = [plan.change for plan in solve_frontier(histogram, rhos, solver="highs:ipm")]
     monkeypatch.setattr("tvrepair.lp.highs.rough_primal", lambda lp, _: np.zeros_like(lp.cost))
     plans = solve_frontier(histogram, rhos, formulation="layer")

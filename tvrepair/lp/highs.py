@@ -141,7 +141,7 @@ class HighsBackend:
 def rough_primal(program: Program, time_limit: float) -> Floats:
     """A point near an optimum, by a first-order method. It is unchecked: use it only as a guess."""
     model = HighsModel(
-        program, solver="pdlp", presolve="off", kkt_tolerance=1e-3, pdlp_iteration_limit=4000
+        program, solver="pdlp", presolve="off", kkt_tolerance=4e-4, pdlp_iteration_limit=1500
     )
     model.solve(time_limit)
     primal = model.last_primal()

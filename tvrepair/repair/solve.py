@@ -132,7 +132,7 @@ def solve_frontier(
             disparity=worst_tv(repaired),
             rho=rho,
             weights=weights,
-            formulation=_method(formulation, histogram.n_groups, rho, solver),
+            formulation=_method(formulation, histogram, rho, solver),
             objective=change,
         )
     return [plans[rho] for rho in rhos]
@@ -181,15 +181,19 @@ def _needs_flow(formulation: str, parity: Parity, moves: Moves) -> bool:
     return True
 
 
-def _method(formulation: str, groups: int, rho: float, solver: Solver) -> str:
+def _method(formulation: str, histogram: Histogram, rho: float, solver: Solver) -> str:
     """The fastest method. A named solver is given a program unless that would be huge."""
+    groups = histogram.n_groups
     if formulation != "auto":
         return formulation
     if rho == 0 and (solver.is_auto or groups > MASK_GROUPS):
         return "barycenter"
     if groups == 2 and solver.is_auto:
         return "two-group"
-    return "layer" if solver.is_auto or groups <= MASK_GROUPS else "marginal"
+    # With fewer cells than groups, so many pairs tie that generating layers stalls.
+    if groups <= MASK_GROUPS or (solver.is_auto and histogram.n_cells >= groups):
+        return "layer"
+    return "marginal"
 
 
 def _optima(
@@ -204,7 +208,7 @@ def _optima(
     before, groups = histogram.distributions, histogram.n_groups
     optima, lp = [], None
     for rho in rhos:
-        method = _method(formulation, groups, rho, solver)
+        method = _method(formulation, histogram, rho, solver)
         if is_within(before, rho):
             repaired = before.copy()
         elif method in FORMULATIONS:

@@ -18,10 +18,10 @@ from scipy import sparse
 from tvrepair.blocks import distinct_rows
 from tvrepair.errors import LimitError
 from tvrepair.histogram import Floats, Histogram, pairwise_tv
-from tvrepair.lp import Program, Session, Solver
+from tvrepair.lp import Program, Result, Session, Solver
 from tvrepair.repair.formulations.estimate import estimate
 from tvrepair.repair.formulations.layers import MASK_GROUPS, Layers, Members, mask_members
-from tvrepair.repair.formulations.marginal import Pairs, all_pairs, merged_cells
+from tvrepair.repair.formulations.marginal import MarginalLP, Pairs, all_pairs, merged_cells
 from tvrepair.repair.formulations.pricing import by_cuts, by_sweeps
 from tvrepair.repair.problem import MASS
 
@@ -35,11 +35,13 @@ _FEW = 32
 # Generation ends when the duals prove that the change is this close to the optimum. Minimum cuts
 # work in integers, and so prove less.
 _GAP = 1e-11
-_CUT_GAP = 1e-8
+_CUT_GAP = 1e-7
 # A pair that the estimate puts this near to `rho` has its row from the start.
-_BINDING = 0.98
+_BINDING = 0.97
 # An estimate's layers are noise below this share of `rho / cells`.
 _NOISE = 1e-3
+# From an estimate, generation takes about a dozen solves. Far more mean that ties have stalled it.
+_MOST_SOLVES = 30
 
 
 class LayerLP:
@@ -56,6 +58,7 @@ class LayerLP:
                 f"not {groups:,}. Use solver='auto', or formulation='marginal'."
             )
         self._weights, self._reference, self._solver = weights, reference, solver
+        self._histogram = histogram
         self._layers = Layers(histogram.distributions)
         if not self._has_masks:
             self._cells, self._merged = merged_cells(self._layers, histogram.distributions)
@@ -167,8 +170,8 @@ class LayerLP:
         apart[*self._pairs.T] = 0
         return np.argwhere(apart > rho * MASS)
 
-    def _generate(self, rho: float) -> tuple[Floats, float]:
-        """The optimal thicknesses, and the optimum."""
+    def _generate(self, rho: float, solves: float = np.inf) -> Result | None:
+        """The optimum, or None if that takes more than `solves`."""
         if self._has_masks:
             self._add(*self._likely(rho))
         else:
@@ -177,7 +180,8 @@ class LayerLP:
             self._add(*self._passages(guess, rho))
         self._session.set_row_bounds(slice(self._first_pair_row, None), -np.inf, rho * MASS)
         gap = _GAP if self._has_masks else _CUT_GAP
-        while True:
+        while solves > 0:
+            solves -= 1
             result = self._session.solve()
             if len(broken := self._broken(result.primal, rho)):
                 self._session.add_rows(_splits(self._targets, broken).T, -np.inf, rho * MASS)
@@ -187,8 +191,9 @@ class LayerLP:
             rows = np.flatnonzero(reduced < -gap / self._groups)
             rows = rows[self._unseen(rows, targets[rows])]
             if -reduced[rows] @ self._masses[rows] <= gap:
-                return np.maximum(result.primal, 0), result.objective / MASS
+                return result
             self._add(rows, targets[rows])
+        return None
 
     def program(self, rho: float) -> Program:
         self._generate(rho)
@@ -196,14 +201,18 @@ class LayerLP:
 
     def solve(self, rho: float) -> tuple[Floats, float]:
         """The repaired distributions, and the optimum."""
-        thickness, optimum = self._generate(rho)
+        result = self._generate(rho, np.inf if self._has_masks else _MOST_SOLVES)
+        if result is None:
+            marginal = MarginalLP(self._histogram, self._weights, self._reference, self._solver)
+            return marginal.solve(rho)
+        thickness = np.maximum(result.primal, 0)
         held = np.zeros(self._sources.shape)
         np.add.at(held, self._rows, thickness[:, None] * self._targets)
         whole = np.bincount(self._rows, thickness)[:, None]
         shares = np.zeros((len(self._layers.masses), self._groups))
         # A set too thin for the solver to see stays as it is.
         shares[self._sets] = np.divide(held, whole, out=self._sources * 1.0, where=whole > 0)
-        return self._layers.hand_back(shares), optimum
+        return self._layers.hand_back(shares), result.objective / MASS
 
 
 def _splits(targets: Members, pairs: Pairs) -> Members:
