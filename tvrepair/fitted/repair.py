@@ -35,6 +35,7 @@ from tvrepair.table.batches import Batch, Source
 from tvrepair.table.groups import Groups
 from tvrepair.table.kinds import warn_of_identifiers
 from tvrepair.table.labels import Labels
+from tvrepair.table.row_ids import warn_of_few_ids
 from tvrepair.table.values import Codes, Floats
 
 # Equal batches smaller than this are usually different people, so they must not get equal draws.

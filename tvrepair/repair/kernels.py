@@ -97,13 +97,12 @@ def borrow(plan: RepairPlan, histogram: Histogram, parity: Parity, moves: Moves)
     a cell with no such neighbour.
     """
     occupied = histogram.cell_counts > 0
-    if moves.blind:
-        if plan.moved.any():
-            shared = _filled(
-                plan.kernels[0], histogram.cell_counts.sum(axis=0) > 0, histogram, parity, moves
-            )
-            return replace(plan, kernels=(shared,) * histogram.n_groups)
+    if not plan.moved.any():
         return plan
+    if moves.blind:
+        anyone = histogram.cell_counts.sum(axis=0) > 0
+        shared = _filled(plan.kernels[0], anyone, histogram, parity, moves)
+        return replace(plan, kernels=(shared,) * histogram.n_groups)
     kernels = (
         _filled(kernel, own, histogram, parity, moves) if moved > 0 else kernel
         for kernel, own, moved in zip(plan.kernels, occupied, plan.moved, strict=True)
