@@ -118,3 +118,10 @@ def test_the_frontier_keeps_a_person_on_one_side(run, staff):
     once, panel = (run(f"frontier {name}.csv {ask}").facts["frontier"] for name in ("in", "panel"))
     margins = [own["points"][0]["bound"] - own["points"][0]["observed"] for own in (once, panel)]
     assert margins[1] == pytest.approx(margins[0], rel=0.2)
+
+
+def test_budgets_name_the_groups_that_are_compared(run, staff):
+    run("fit in.csv --sensitive sex,zip --across each --columns hours -o model")
+    budgets = " ".join(f"--budget {group}=0.01" for group in ("F", "M", "01234", "99501"))
+    found = run(f"check-transfer model {budgets} --json").facts["transfer"]
+    assert found["bound"] == pytest.approx(0.02, abs=1e-6)

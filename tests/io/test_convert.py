@@ -143,12 +143,13 @@ def test_a_damaged_file_is_refused(tmp_path, suffix):
         values(path)
 
 
+@pytest.mark.parametrize("suffix", [".sav", ".xlsx"])
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_VALUES"])
-def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch, limit):
+def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch, limit, suffix):
     monkeypatch.setattr(convert, limit, 10)
-    pyreadstat.write_sav(pd.DataFrame(TABLE), str(tmp_path / "in.sav"))
+    WRITERS[suffix](pd.DataFrame(TABLE), str(tmp_path / f"in{suffix}"))
     with pytest.raises(LimitError, match="limit of 10 "):
-        values(tmp_path / "in.sav")
+        values(tmp_path / f"in{suffix}")
 
 
 def test_a_missing_library_names_the_extra(tmp_path, monkeypatch):

@@ -100,6 +100,8 @@ def _workbook_rows(path: Path, name: str | None, wanted: Collection[str]) -> Row
         visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         names = visible if name is None else [name]
         sheets = [book.get_sheet_by_name(each, load_merged_cells=merges) for each in names]
+    for bottom, right in (sheet.end for sheet in sheets if sheet.end):
+        _check_size(path, (bottom + 1) * (right + 1), MAX_VALUES, "cells in one sheet")
     sheet = _likeliest_sheet([sheet for sheet in sheets if sheet.height], repr(str(path)), wanted)
     rows: list[list] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     # A cell that is merged downward shows its value beside every one of its rows.

@@ -85,5 +85,7 @@ def _delimited(path: Path, options: ReadOptions, wanted: Collection[str]) -> Del
     for magic, advice in _NOT_TEXT.items():
         if start.startswith(magic):
             raise InputError(f"{shown} is {advice}.")
-    opener = next((f for magic, f in _DECOMPRESSORS.items() if start.startswith(magic)), open)
+    opener: Callable = next(
+        (f for magic, f in _DECOMPRESSORS.items() if start.startswith(magic)), open
+    )
     return DelimitedFile(shown, partial(opener, path, "rb"), options, wanted)

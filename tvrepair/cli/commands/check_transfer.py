@@ -55,7 +55,8 @@ def check_transfer(
         assert found.observed is not None
         printout.check("TV on the table", found.observed, fail_above)
     else:
-        found = repair.check_transfer(budget=budgets(budget, repair.groups_), shift=shift, gap=gap)
+        amounts = budgets(budget, repair.fitted_.compared)
+        found = repair.check_transfer(budget=amounts, shift=shift, gap=gap)
         printout.add(str(found), transfer=found.to_dict())
         printout.check("bound", found.bound, fail_above)
     if report:

@@ -69,7 +69,7 @@ def private(
     table_file, printout = outputs.TableFile(output, output_separator), Printout()
     protected, kept, declared = o.listed(sensitive), o.listed(keep), domains(domain)
     roles = [*protected, *kept, label]
-    chosen = o.listed(columns) or list(declared)
+    chosen = o.listed(columns) or list(map(str, declared))
     with inputs.open_file(table, reading, [*roles, *chosen]) as source:
         chosen = chosen or [name for name in source.columns if name not in roles]
         repair = PrivateRepair(
