@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tvrepair.blocks import BLOCK, distinct_rows, map_threads, take
+from tvrepair.blocks import distinct_rows, take
 from tvrepair.errors import InputError, listing
 from tvrepair.table import arrow
 from tvrepair.table.forms import Form
@@ -225,7 +225,7 @@ class Table:
         if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind != "O":
             # One block of numbers reaches scikit-learn without a copy.
             return built.columns, np.ascontiguousarray(built.to_numpy().T)
-        return built.columns, [_unwrapped(column) for _, column in built.items()]
+        return built
 
     def gather(self, built: Native, rows: Codes, keep: Mapping[Name, int]) -> Native:
         """`rows` of a prepared table under our index, with our `keep` columns at their places."""
@@ -247,14 +247,12 @@ class Table:
                 labels.insert(place, self._label(name))
                 frame = frame.with_columns(self._frame.get_column(self._label(name)))[:, labels]
             return frame.to_native()
-        labels, arrays = built
-        if isinstance(arrays, np.ndarray):
-            output = pd.DataFrame(take(arrays, rows, axis=1).T, copy=False)
+        if isinstance(built, pd.DataFrame):
+            output = built.take(rows)
         else:
-            each = map_threads if len(rows) > BLOCK else map
-            taken = each(lambda array: _taken(array, rows), arrays)
-            output = pd.DataFrame(dict(enumerate(taken)), copy=False)
-        output.index, output.columns = self.native.index.view(), labels.view()
+            labels, matrix = built
+            output = pd.DataFrame(take(matrix, rows, axis=1).T, columns=labels.view(), copy=False)
+        output.index = self.native.index.view()
         for name, place in keep.items():
             output.insert(place, self._label(name), self.native[self._label(name)])
         return output
@@ -274,15 +272,6 @@ def _holds_text(array: Native) -> bool | None:
     present = [value for value in array[:_GLIMPSE] if plain(value) is not None]
     kinds = {isinstance(value, str) for value in present}
     return kinds.pop() if len(kinds) == 1 else None
-
-
-def _taken(array: Native, rows: Codes) -> Native:
-    if isinstance(array, pd.Categorical):
-        return pd.Categorical.from_codes(take(array.codes, rows), dtype=array.dtype, validate=False)
-    if not isinstance(array, np.ndarray):
-        return array.take(rows)
-    # A bare array of objects would be taken for strings or dates.
-    return pd.Series(array[rows], dtype=object) if array.dtype == object else take(array, rows)
 
 
 def _holds(before: Native, after: Native) -> bool:
