@@ -1,54 +1,66 @@
-"""The manual's examples run, its links lead somewhere and its reference is complete."""
+"""The manual's examples print what it shows, its links work and its reference is whole."""
 
+import doctest
 import inspect
 import re
-import shlex
 from importlib import import_module
-from pathlib import Path
 
 import pytest
 
 import tvrepair
-from tvrepair.cli import main
+from docs.scripts.examples import EXAMPLE, PAGES, ROOT, run_page
 
-ROOT = Path(__file__).parent.parent
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
-
-
-def examples(page):
-    return re.findall(r"```(python|sh)\n(.*?)```", PAGES[page].read_text("utf-8"), re.DOTALL)
-
-
-def run_shell(block):
-    for command in re.split(r"\n(?=tvrepair |python)", block.replace("\\\n", "")):
-        words = shlex.split(command, comments=True)
-        if words[:2] == ["python", "-c"]:
-            exec(words[2], {})
-        elif words[0] == "tvrepair":  # the rest install the package or run the benchmarks
-            with pytest.raises(SystemExit) as stop:
-                main(words[1:])
-            assert stop.value.code == 0, command
+TEXTS = {path.relative_to(ROOT).as_posix(): path.read_text("utf-8") for path in PAGES}
+WITH_DOCTESTS = [
+    ".".join(path.relative_to(ROOT).with_suffix("").parts)
+    for path in sorted(ROOT.glob("tvrepair/**/*.py"))
+    if ">>> " in path.read_text("utf-8")
+]
+NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?%?")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)])
-@pytest.mark.filterwarnings("ignore::tvrepair.errors.RepairWarning")
-def test_the_examples_run(page, tmp_path, monkeypatch):
-    from tvrepair.datasets import load_adult
+def is_close(shown, printed):
+    """Within what another version of a library can change, by growing other trees or draws."""
+    first, second = (float(number.replace(",", "").rstrip("%")) for number in (shown, printed))
+    if shown.endswith("%"):
+        return abs(first - second) <= 2
+    return abs(first - second) <= max(0.03, 0.1 * first)
 
+
+def reads_alike(shown, printed):
+    words = [NUMBER.sub("#", text).split() for text in (shown, printed)]
+    numbers = [NUMBER.findall(text) for text in (shown, printed)]
+    return words[0] == words[1] and all(map(is_close, *numbers))
+
+
+def test_outputs_may_differ_only_a_little_and_only_in_numbers():
+    shown = "Accuracy  84.9% on 16,281 rows, gap 0.051"
+    assert reads_alike(shown, "Accuracy 85.2% on 16,281 rows, gap 0.06")
+    for old, new in [("84.9", "81.0"), ("16,281", "1,281"), ("0.051", "0.1"), ("gap", "bound")]:
+        assert not reads_alike(shown, shown.replace(old, new))
+
+
+@pytest.mark.parametrize("page", [page for page, text in TEXTS.items() if EXAMPLE.search(text)])
+@pytest.mark.filterwarnings("error::tvrepair.errors.RepairWarning")
+def test_the_examples_print_what_the_page_shows(page):
+    for example, printed in run_page(TEXTS[page]):
+        if example["shown"] is not None:
+            assert reads_alike(example["shown"], printed), (
+                f"It now prints:\n{printed}\nRun: python -m docs.scripts.examples {page}"
+            )
+
+
+@pytest.mark.parametrize("module", WITH_DOCTESTS)
+def test_the_examples_in_docstrings(module, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    load_adult("test").drop(columns="fnlwgt").to_csv("in.csv", index=False)
-    names = {}
-    for language, block in examples(page):
-        if language == "python":
-            exec(compile(block, page, "exec"), names)
-        else:
-            run_shell(block)
+    failed, attempted = doctest.testmod(import_module(module))
+    assert attempted and not failed
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", TEXTS)
 def test_links_lead_to_files_and_headings(page):
-    path = PAGES[page]
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
+    path = ROOT / page
+    for target, anchor in re.findall(r"\]\((?!http|tables/)([^)#]*)#?([^)]*)\)", TEXTS[page]):
         linked = path.parent / target if target else path
         assert linked.exists(), target
         if anchor:
@@ -56,12 +68,13 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-def test_the_reference_names_everything_public():
-    words = set(re.findall(r"\w+", PAGES["api.md"].read_text("utf-8")))
-    public = set(tvrepair.__all__)
-    for name in tvrepair.__all__:
-        public |= set(inspect.signature(getattr(tvrepair, name)).parameters)
-    for module in ("bounds", "transfer", "lp", "datasets", "report"):
-        public |= set(import_module(f"tvrepair.{module}").__all__)
-    public |= {name for name in vars(tvrepair.TVRepair) if not re.match("_|set_.*_request", name)}
-    assert public - words == set()
+@pytest.mark.parametrize("name", tvrepair.__all__)
+def test_a_public_name_is_in_the_reference(name):
+    assert any(f"::: tvrepair.{name}\n" in text for text in TEXTS.values())
+
+
+@pytest.mark.parametrize("name", ["SwapRepair", "TVRepair", "PrivateRepair"])
+def test_a_repair_describes_each_parameter(name):
+    repair = getattr(tvrepair, name)
+    entries = re.findall(r"^([\w, ]+?)(?: : .*)?$", inspect.getdoc(repair), re.MULTILINE)
+    assert set(inspect.signature(repair).parameters) <= set(", ".join(entries).split(", "))

@@ -18,7 +18,7 @@ def read_csv(
     **options: object,
 ) -> pd.DataFrame:
     """The local CSV file at `path`, which must have rows and the columns `numbers` and `text`."""
-    remedy = f"Give the path of {expected}; docs/experiments.md says where to get it."
+    remedy = f"Give the path of {expected}; docs/guides/papers.md says where to get it."
     try:
         with Path(path).open("rb") as file:  # pandas would fetch a path that looks like a URL
             table = pd.read_csv(file, **options)

@@ -22,7 +22,7 @@ def load_excerpts(folder: str | PathLike[str]) -> dict[tuple[str, int], pd.DataF
     if len(tables) < 2:
         raise InputError(
             f"{str(folder)!r} must be a folder with two or more ACS excerpts named like "
-            f"ma2018.csv; found {len(tables)}. docs/experiments.md says where to get them."
+            f"ma2018.csv; found {len(tables)}. docs/guides/papers.md says where to get them."
         )
     for (region, year), table in tables.items():
         if missing := [name for name in FEATURES if name not in table]:
