@@ -215,3 +215,10 @@ def test_codes_agree_across_the_blocks_of_a_long_column():
     values = words[np.random.default_rng(0).integers(0, np.linspace(2, 301, 1_200_000).astype(int))]
     coded = as_coded(values)
     assert (as_series(coded).to_numpy() == values).all() and len(coded.levels) <= 301
+
+
+def test_score_cells_leave_an_identifier_out():
+    X, y = wide()
+    X["name"] = [f"person {number}" for number in range(len(X))]
+    with pytest.warns(UserWarning, match="'name'"):
+        assert list(TVRepair("sex", discretizer="score").fit_transform(X, y)) == ["score"]

@@ -10,12 +10,11 @@ from typing import Any
 import pyarrow as pa
 
 from tvrepair.cli.options import MoveOptions, TableOptions, Word, Words, listed, tidy
-from tvrepair.discretize import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer
+from tvrepair.discretize import GridDiscretizer
+from tvrepair.discretize.fit import DISCRETIZERS
 from tvrepair.errors import InputError, check_choice, suggestion
 from tvrepair.io.source import FileSource
 from tvrepair.table.groups import Groups
-
-_SIZED = {"grid": GridDiscretizer, "tree": TreeDiscretizer, "score": ScoreDiscretizer}
 
 
 def number(word: str, option: str) -> float:
@@ -113,12 +112,12 @@ def domains(words: Words) -> dict[Hashable, Iterable]:
 
 
 def sized_discretizer(name: str, size: int | None) -> object:
-    check_choice("discretizer", name, ["auto", "exact", *_SIZED])
+    check_choice("discretizer", name, ["auto", "exact", *DISCRETIZERS])
     if size is None:
         return name
-    if name not in _SIZED:
+    if name not in DISCRETIZERS:
         raise InputError("--size needs --discretizer grid, tree or score.")
-    return _SIZED[name](size)
+    return DISCRETIZERS[name](size)
 
 
 def _discretizer(source: FileSource, data: TableOptions) -> object:

@@ -303,7 +303,7 @@ class Cells:
         """The representatives, in the container and types of `like`. If its rows are `private`,
         its categories are not copied, since they may have been found from those rows."""
         free = {}
-        for name in self.values if private else self.hidden:
+        for name in (name for name in self.values if private or name in self.hidden):
             own = self.columns[name].categories or in_order(as_coded(self.values[name]).totals())
             free[name] = [value for value in own if value is not None]
         written = {}
