@@ -24,7 +24,7 @@ def colour(index: int) -> str:
     return PALETTE[index % len(PALETTE)]
 
 
-def plain(value: Any, most: int = 60) -> str:
+def plain(value: object, most: int = 60) -> str:
     """A user's value as a label of at most `most` characters, drawn as it is written."""
     text = "".join(letter if letter.isprintable() else " " for letter in str(value))
     if len(text) > most:

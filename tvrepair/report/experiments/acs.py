@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import permutations
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,9 @@ from tvrepair.histogram import Floats, Histogram
 from tvrepair.report.experiments.acs_files import FEATURES, SEXES, load_excerpts
 from tvrepair.report.experiments.grids import crossed, grid_experiment, grid_table
 from tvrepair.report.experiments.result import Experiment
+
+if TYPE_CHECKING:
+    from sklearn.pipeline import Pipeline
 
 _SETTINGS = (
     "Regions: demographic parity, variance budget",
@@ -33,7 +36,7 @@ def acs_experiment(path: str | PathLike[str], bands: int = 30) -> Experiment:
     if not 3 <= bands <= 200:
         raise InputError(f"`bands` must be from 3 to 200; got {bands}.")
     tables = load_excerpts(path)
-    pairs: dict[tuple[str, str], tuple[Any, Any]] = {}
+    pairs: dict[tuple[str, str], tuple[tuple[str, int], tuple[str, int]]] = {}
     for source, target in permutations(tables, 2):
         if source[1] == target[1] or (source[0] == target[0] and source[1] < target[1]):
             pairs.setdefault((source[0], target[0]), (source, target))
@@ -55,7 +58,7 @@ def acs_experiment(path: str | PathLike[str], bands: int = 30) -> Experiment:
     return grid_experiment("acs", "Income by sex in the American Community Survey", SEXES, grids)
 
 
-def _fit(table: pd.DataFrame) -> Any:
+def _fit(table: pd.DataFrame) -> "Pipeline":
     from sklearn.compose import make_column_transformer
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ from tvrepair.report.experiments.adult_figures import (
     plot_privacy,
     plot_tradeoff,
 )
+from tvrepair.table.adapter import Name
 
 COLUMNS = ("hours_per_week", "education_num")
 LABEL = "income"
@@ -69,7 +70,7 @@ class AdultExperiment(Displayed):
             [["Method", "Epsilon", "Disparate-impact bound", "Utility bound", "Moved"], *rows],
         ]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {
             "summary": self.repair.summary().to_dict(),
             "comparison": jsonable(self.comparison.to_dict("records")),
@@ -99,12 +100,12 @@ class AdultExperiment(Displayed):
 
 
 def adult_experiment(
-    sensitive: Any = "sex",
-    columns: Any = COLUMNS,
+    sensitive: object = "sex",
+    columns: object = COLUMNS,
     rho: float = 0.1,
     *,
-    groups: Any = None,
-    discretizer: Any = "exact",
+    groups: Mapping[Name, object] | None = None,
+    discretizer: object = "exact",
     random_state: int | None = 0,
 ) -> AdultExperiment:
     """Repair all of Adult, and trace what each method costs. The options are `TVRepair`'s."""
@@ -132,14 +133,16 @@ def adult_experiment(
     private = {name: privacy_curve(histogram.counts, epsilons, name) for name in mechanisms}
 
     plan = repair.plan_
-    rows = [("optimal", np.nan, plan.disparity, plan.change, histogram.shares @ plan.moved)]
+    rows = [("optimal", np.nan, plan.disparity, plan.change, float(histogram.shares @ plan.moved))]
     rows += [_cheapest(histogram, name, curve, plan.rho) for name, curve in private.items()]
     titles = ["method", "epsilon", "disparate_impact", "utility_degradation", "moved"]
     comparison = pd.DataFrame(rows, columns=titles)
     return AdultExperiment(repair, table, optimal, plans[0].repaired, private, comparison)
 
 
-def _cheapest(histogram: Histogram, name: str, curve: PrivacyCurve, rho: float) -> tuple[Any, ...]:
+def _cheapest(
+    histogram: Histogram, name: str, curve: PrivacyCurve, rho: float
+) -> tuple[str, float, float, float, float]:
     """The mechanism's figures at the largest `epsilon` that keeps disparate impact within `rho`."""
     if rho >= histogram.disparity:
         return name, np.inf, histogram.disparity, 0.0, 0.0

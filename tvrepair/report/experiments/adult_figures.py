@@ -14,6 +14,7 @@ from tvrepair.histogram import Floats, pairwise_tv
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
     from tvrepair.estimators.repair import TVRepair
@@ -89,15 +90,16 @@ def plot_histograms(repair: TVRepair, exact_parity: Floats) -> Figure:
     return figure
 
 
-def _draw_groups(panel: Any, shares: Floats, names: list[str]) -> None:
+def _draw_groups(panel: Axes, shares: Floats, names: list[str]) -> None:
     places, width = np.arange(shares.shape[1]), 0.84 / len(names)
     for group, (own, name) in enumerate(zip(shares, names, strict=True)):
         shifted = places + (group + 0.5) * width - 0.42
-        look = {"color": colour(group), "label": plain(name)}
+        shade, label = colour(group), plain(name)
         if len(names) <= len(PALETTE):
-            panel.bar(shifted, own, width, **look)
+            panel.bar(shifted, own, width, color=shade, label=label)
         else:
-            panel.plot(shifted, own, "o^sDvP*"[group // len(PALETTE) % 7], markersize=3.5, **look)
+            marker = "o^sDvP*"[group // len(PALETTE) % 7]
+            panel.plot(shifted, own, marker, markersize=3.5, color=shade, label=label)
 
 
 def plot_tradeoff(

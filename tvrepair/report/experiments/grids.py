@@ -1,7 +1,9 @@
 """Bound against realized disparity, over a grid of two groups' thresholds."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,10 @@ from tvrepair import transfer
 from tvrepair.analysis.figures import GREY, colour, new_figure, plain
 from tvrepair.histogram import Floats
 from tvrepair.report.experiments.result import Experiment
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import SubFigure
 
 _ROUNDING = 1e-9
 _MAPS = {"realized": "Realized", "exact": "Exact worst case", "paper": "Closed-form bound"}
@@ -48,7 +54,7 @@ def grid_table(
     }
     return pd.DataFrame(
         {"setting": setting, "comparison": comparison}
-        | {name: values.ravel() for name, values in columns.items()}
+        | {name: np.ravel(values) for name, values in columns.items()}
         | {"drift": drift, "bound": paper.ravel() + drift}
     )
 
@@ -73,7 +79,7 @@ def grid_experiment(
     return Experiment(name, table, pd.DataFrame(map(_summary, settings)), figure)
 
 
-def _summary(rows: pd.DataFrame) -> dict[str, Any]:
+def _summary(rows: pd.DataFrame) -> dict[str, object]:
     """Growth is the mean rise of the disparity over the source's, where the bound is finite."""
     finite = rows[np.isfinite(rows["paper"])]
     realized, exact, paper = ((finite[name] - finite["source"]).mean() for name in _MAPS)
@@ -90,7 +96,9 @@ def _summary(rows: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _draw_maps(band: Any, panels: Sequence[Any], rows: pd.DataFrame, groups: Sequence[str]) -> None:
+def _draw_maps(
+    band: SubFigure, panels: Sequence[Axes], rows: pd.DataFrame, groups: Sequence[str]
+) -> None:
     thresholds = rows["first_threshold"].unique()
     growth = {
         title: np.ma.masked_invalid((rows[name] - rows["source"]).to_numpy())
@@ -110,7 +118,7 @@ def _draw_maps(band: Any, panels: Sequence[Any], rows: pd.DataFrame, groups: Seq
     band.colorbar(mesh, ax=panels, label="Growth of the disparity", pad=0.015)
 
 
-def _draw_points(panel: Any, rows: pd.DataFrame) -> None:
+def _draw_points(panel: Axes, rows: pd.DataFrame) -> None:
     realized = rows["realized"] - rows["source"]
     series = {"paper": "Closed-form bound"} | (
         {"bound": "With drift"} if rows["drift"].any() else {}
