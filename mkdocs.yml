@@ -16,7 +16,7 @@ theme:
   font: false  # web fonts would be fetched from the network
   icon:
     logo: material/scale-balance
-  features: [content.code.copy, navigation.footer, navigation.sections]
+  features: [content.code.copy, navigation.footer, navigation.sections, toc.integrate]
 extra_css: [site.css]
 
 markdown_extensions:
@@ -35,7 +35,9 @@ plugins:
             docstring_section_style: list
             extensions: [docs/scripts/docstrings.py]
             filters: ["!^_"]
+            line_length: 90
             members_order: source
+            merge_init_into_class: true
             separate_signature: true
             show_bases: false
             show_root_full_path: false

@@ -1,24 +1,17 @@
 """A Griffe extension for the reference.
 
-The signatures have the types, so a docstring's `name : text` is mostly prose. Read as strict
-NumPy style, that text would be set as code and parted from the lines that continue it.
+In our docstrings, `name : text` is a type only if a sentence follows it. Otherwise the text is the
+description, which strict NumPy style would set as code and part from the lines that continue it.
 """
 
 import re
 
 import griffe
 
-ENTRY = re.compile(r"^(\w+(?:, \w+)*) : (.*)(\n    (?=[A-Z`]))?", re.MULTILINE)
+WITHOUT_TYPE = re.compile(r"^(\w+(?:, \w+)*) : (.*)$(?!\n    [A-Z`])", re.MULTILINE)
 
 
 class ProseEntries(griffe.Extension):
     def on_instance(self, *, obj, **_):
         if obj.docstring:
-            obj.docstring.value = ENTRY.sub(as_description, obj.docstring.value)
-
-
-def as_description(entry):
-    names, text, sentence_follows = entry.groups()
-    if sentence_follows:
-        return f"{names}\n    *{text}.* "
-    return f"{names}\n    {text}"
+            obj.docstring.value = WITHOUT_TYPE.sub(r"\1\n    \2", obj.docstring.value)

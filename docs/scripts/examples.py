@@ -12,6 +12,7 @@ import re
 import shlex
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 
 import nbformat
@@ -37,9 +38,14 @@ def run_page(text):
                     exec(example["code"], names)
                 else:
                     run_commands(example["code"])
-            lines = printed.getvalue().strip("\n").splitlines()
-            results.append((example, "".join(f"{line.rstrip()}\n" for line in lines)))
+            results.append((example, wrapped(printed.getvalue())))
     return results
+
+
+def wrapped(printed):
+    """Long sentences are wrapped, and the lines of tables stay whole."""
+    lines = printed.strip("\n").splitlines()
+    return "".join(f"{line if '  ' in line else textwrap.fill(line, 96)}\n" for line in lines)
 
 
 def run_commands(block):
