@@ -10,6 +10,7 @@ rows is accepted. Rows that tie at the cut-off are accepted in equal part.
 import argparse
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -123,27 +124,40 @@ def fairlearn_scores(
     yield "ExponentiatedGradient", weights.to_numpy() @ chances
 
 
+def auc_at(ratio: float, points: list[tuple[float, float]]) -> float:
+    """The best AUC at this ratio or above, of (AUC, ratio) points and the lines between them."""
+    fairer = [point for point in points if point[1] >= ratio]
+    between = [
+        np.interp(ratio, [low[1], high[1]], [low[0], high[0]])
+        for low in points
+        if low[1] < ratio
+        for high in fairer
+    ]
+    return max([*between, *(auc for auc, _ in fairer)], default=np.nan)
+
+
 def peers(folder: Path) -> Rows:
-    """Each peer is shown at its best test AUC with at least our ratio, or else at its fairest."""
+    """Each peer's AUC at our ratio. Its models, and one without a constraint, are joined by lines
+    and chosen on the test rows, which favours it."""
     names = ["GridSearch", "ExponentiatedGradient"]
-    yield ["Task", "Blind, `rho = 0.05`: AUC (ratio)", *(f"`{name}`" for name in names), "Result"]
+    yield ["Task", "Ratio", "AUC: blind, `rho = 0.05`", *(f"`{name}`" for name in names), "Lead"]
     for task in UNTUNED:
         train, y, test, truth = split_of(task, folder)
         repair = TVRepair(GROUP, rho=0.05, blind=True, **DECISIVE).fit(train, y)
-        runs = [("ours", repair.transform(test)["score"]), *fairlearn_scores(train, y, test)]
-        found = pd.DataFrame(
-            [
-                (name, roc_auc_score(truth, own), impact_ratio(own, test[GROUP]))
-                for name, own in runs
-            ],
-            columns=["method", "auc", "ratio"],
-        )
-        ours = found.iloc[0]
-        found["fairness"] = found.ratio.clip(upper=ours.ratio)
-        best = found.sort_values(["fairness", "auc"]).groupby("method").last().loc[["ours", *names]]
-        rivals = best.auc[names][best.ratio[names] >= ours.ratio]
-        result = f"{ours.auc - rivals.max():+.3f}" if len(rivals) else "No peer is as fair"
-        yield [f"`{task}`", *(f"{r.auc:.3f} ({r.ratio:.2f})" for r in best.itertuples()), result]
+        plain = new_model().fit(train.drop(columns=GROUP), y)
+        runs = [
+            ("ours", repair.transform(test)["score"]),
+            ("plain", plain.predict_proba(test.drop(columns=GROUP))[:, 1]),
+            *fairlearn_scores(train, y, test),
+        ]
+        points = defaultdict(list)
+        for name, scores in runs:
+            points[name].append((roc_auc_score(truth, scores), impact_ratio(scores, test[GROUP])))
+        auc, ratio = points["ours"][0]
+        rivals = pd.Series([auc_at(ratio, points[name] + points["plain"]) for name in names])
+        shown = ["Not reached" if np.isnan(own) else f"{own:.3f}" for own in rivals]
+        lead = f"{auc - rivals.max():+.3f}" if rivals.notna().any() else ""
+        yield [f"`{task}`", f"{ratio:.2f}", f"{auc:.3f}", *shown, lead]
 
 
 def oxonfair_decisions(

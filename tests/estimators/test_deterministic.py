@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from tests.tables import people, wide, written_tv
 from tvrepair import ScoreDiscretizer, TreeDiscretizer, TVRepair, load
 from tvrepair.errors import InfeasibleError, InputError
+from tvrepair.fitted.saved import decode, encode
 
 X, Y = wide()
 NEW, NEW_Y = wide(2000, seed=1)
@@ -159,6 +160,14 @@ def test_too_many_equal_rows_are_refused_with_the_rho_that_works(discretizer):
     with warnings.catch_warnings(action="error"):
         output = deterministic(discretizer=discretizer, rho=rho).fit_transform(table, y)
     assert written_tv(output, table.sex) == pytest.approx(rho, abs=0.02)
+
+
+def test_a_saved_model_with_cuts_out_of_order_is_refused():
+    saved = encode(fitted()[0].fitted_)
+    cuts = saved["cells"]["refinement"]
+    cuts["floors"] = cuts["floors"][::-1]
+    with pytest.raises(ValueError, match="input cells do not fit"):
+        decode(saved)
 
 
 def test_bad_options_are_named():
