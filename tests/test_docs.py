@@ -69,8 +69,9 @@ def test_links_lead_to_files_and_headings(page):
 
 
 @pytest.mark.parametrize("name", tvrepair.__all__)
-def test_a_public_name_is_in_the_reference(name):
+def test_a_public_name_is_in_the_reference_with_an_example(name):
     assert any(f"::: tvrepair.{name}\n" in text for text in TEXTS.values())
+    assert ">>> " in getattr(tvrepair, name).__doc__
 
 
 @pytest.mark.parametrize("name", ["SwapRepair", "TVRepair", "PrivateRepair"])

@@ -59,6 +59,12 @@ class Histogram:
         Counts or weights. Their sums give the groups' sizes.
     points : array (cells, dimensions), optional
         Where each cell lies. They are used as given, to choose where moved rows go.
+
+    Examples
+    --------
+    >>> histogram = Histogram([[60, 40], [10, 30]])
+    >>> (histogram + histogram).counts.tolist()
+    [[120.0, 80.0], [20.0, 60.0]]
     """
 
     def __init__(self, counts: ArrayLike, points: ArrayLike | None = None) -> None:

@@ -52,24 +52,7 @@ def check_transfer(
     model: Model = None,
     gap: float = 0.1,
 ) -> TransferCheck:
-    """How far the repair's promise holds on the target `X`, or on any target within `budget`.
-
-    Parameters
-    ----------
-    X, y, sample_weight
-        The target, as for `fit`. `y` adds the label-shift bound, and a constraint on the label
-        needs it.
-    budget : number, or mapping from each group to one
-        The most that each group may shift, in place of a target.
-    shift : "tv", "variance" or "label"
-        The kind of shift. The default is "label" for a repair fitted with `label_shift` (unless
-        the target has no `y`), and otherwise "tv", which assumes nothing.
-    model : optional
-        A model of the repaired columns that gives classes or chances of acceptance: an object
-        with `predict`, a function of a table, or an array with the outcome of each cell.
-    gap : float
-        The result says how much shift keeps the gap within this. Its `tolerance` takes others.
-    """
+    """`TVRepair.check_transfer`, which describes the parameters."""
     if X is not None and budget is not None:
         raise InputError("Pass a target `X` or a `budget`, not both: a target's shift is measured.")
     if X is None and (y is not None or sample_weight is not None):

@@ -48,6 +48,11 @@ def load_adult(split: str = "train") -> pd.DataFrame:
 
     Credit: Barry Becker and Ronny Kohavi, *Adult*, UCI Machine Learning Repository, 1996; CC BY
     4.0.
+
+    Examples
+    --------
+    >>> load_adult("test").shape
+    (16281, 15)
     """
     check_choice("split", split, _FILES)
     table = pd.concat({name: _read(name) for name in _FILES["all"]})

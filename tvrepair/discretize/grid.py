@@ -33,6 +33,15 @@ class GridDiscretizer(Discretizer):
         The most bins for every column, or a mapping from columns to a number of bins or to a list
         of edges (a value equal to an edge lies above it). Columns without a size get the finest
         one that the table supports.
+
+    Examples
+    --------
+    >>> from tvrepair import TVRepair
+    >>> from tvrepair.datasets import load_adult
+    >>> X = load_adult("test")[["sex", "age", "education_num", "income"]]
+    >>> grid = GridDiscretizer({"age": [30, 50], "education_num": 2})
+    >>> len(TVRepair("sex", discretizer=grid).fit(X, "income").cells_)
+    6
     """
 
     kind = "grid"

@@ -41,6 +41,15 @@ class ScoreDiscretizer(Discretizer):
     model : estimator, optional
         It gets the repaired columns as they are, never the sensitive ones. A fitted model is used
         as it is; any other is cloned and fitted. The default is a small boosted model.
+
+    Examples
+    --------
+    >>> from tvrepair import TVRepair
+    >>> from tvrepair.datasets import load_adult
+    >>> X = load_adult("test")[["sex", "age", "education_num", "income"]]
+    >>> fair = TVRepair("sex", discretizer=ScoreDiscretizer(5)).fit_transform(X, "income")
+    >>> list(fair), fair.score.nunique()
+    (['score'], 5)
     """
 
     kind = "score"

@@ -36,6 +36,14 @@ class TreeDiscretizer(Discretizer):
     ----------
     leaves : int, optional
         The most leaves. By default, as many as the smallest group supports.
+
+    Examples
+    --------
+    >>> from tvrepair import TVRepair
+    >>> from tvrepair.datasets import load_adult
+    >>> X = load_adult("test")[["sex", "age", "education_num", "income"]]
+    >>> TVRepair("sex", discretizer=TreeDiscretizer(8)).fit(X, "income").representatives().shape
+    (8, 2)
     """
 
     kind = "tree"

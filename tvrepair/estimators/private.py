@@ -54,6 +54,14 @@ class PrivateRepair(RepairOnCells[FittedPrivate]):
     ----------
     cells_ : Cells
     kernel_ : PrivateKernel
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"sex": ["f", "m"] * 50, "smokes": [False, True] * 50})
+    >>> repair = PrivateRepair("sex", epsilon=1.0, domain={"smokes": [False, True]})
+    >>> list(repair.fit_transform(X)), round(repair.summary().bound, 3)
+    (['smokes'], 0.462)
     """
 
     def __init__(

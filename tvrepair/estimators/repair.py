@@ -33,14 +33,16 @@ from tvrepair.table.labels import Labels
 
 
 class TVRepair(RepairOnCells[FittedRepair]):
-    """Change a table as little as possible so that no model can treat groups differently by more
-    than `rho`:
+    """Repair a model's input, so that no model can treat groups differently by more than `rho`.
+
+    Rows are put in cells, and a linear program decides what share of each group's rows moves from
+    one cell to another. By default it moves as few as it can:
 
         minimize    sum_s w_s TV(repaired_s, original_s)
         subject to  TV(repaired_s, repaired_t) <= rho
 
-    Rows are put in cells, and a linear program decides what share of each group's rows moves from
-    one cell to another. Every output row is the representative of its cell.
+    Every output row, moved or not, is the representative of its cell, so the repair can serve rows
+    one at a time. To keep a table's detail, use `SwapRepair`.
 
     Parameters
     ----------
@@ -111,6 +113,18 @@ class TVRepair(RepairOnCells[FittedRepair]):
     parity_ : Parity
     written_ : Gaps or None
         The TV between the rows that `fit_transform` wrote; `worst` is the largest.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> hours = [20] * 300 + [40] * 100 + [20] * 150 + [40] * 450
+    >>> X = pd.DataFrame({"sex": ["f"] * 400 + ["m"] * 600, "hours": hours})
+    >>> repair = TVRepair("sex", rho=0.1, random_state=0)
+    >>> fair = repair.fit_transform(X)
+    >>> (fair.hours == 40).groupby(X.sex).mean().round(2).to_dict()
+    {'f': 0.65, 'm': 0.75}
+    >>> repair.transform(pd.DataFrame({"sex": ["m"], "hours": [20]})).hours.tolist()
+    [20]
     """
 
     def __init__(
@@ -287,7 +301,24 @@ class TVRepair(RepairOnCells[FittedRepair]):
         return trace(self._fitted, rhos, held, confidence, selection_rate, partial(holding, self))
 
     def check_transfer(self, X: Native = None, y: object = None, **options: Any) -> TransferCheck:
-        """How far the promise holds on a shifted table, or under budgets of shift."""
+        """How far the repair's promise holds on the target `X`, or on any target within `budget`.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            The target, as for `fit`. `y` adds the label-shift bound, and a constraint on the label
+            needs it.
+        budget : number, or mapping from each group to one
+            The most that each group may shift, in place of a target.
+        shift : "tv", "variance" or "label"
+            The kind of shift. The default is "label" for a repair fitted with `label_shift` (unless
+            the target has no `y`), and otherwise "tv", which assumes nothing.
+        model : optional
+            A model of the repaired columns that gives classes or chances of acceptance: an object
+            with `predict`, a function of a table, or an array with the outcome of each cell.
+        gap : float
+            The result says how much shift keeps the gap within this. Its `tolerance` takes others.
+        """
         return check_transfer(self._fitted, X, y, **options)
 
     def _saved_parameters(self) -> Fields:

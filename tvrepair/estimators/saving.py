@@ -18,7 +18,17 @@ _ESTIMATORS: dict[str, type[BaseRepair]] = {
 
 
 def load(path: str | os.PathLike[str]) -> BaseRepair:
-    """Open a repair that `save` wrote. No code in the file is run."""
+    """Open a repair that `save` wrote. No code in the file is run.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from tvrepair import TVRepair
+    >>> X = pd.DataFrame({"sex": ["f", "m"] * 50, "hours": [20, 40, 40, 40] * 25})
+    >>> TVRepair("sex", rho=0.1).fit(X).save("repair.tvr")
+    >>> load("repair.tvr").rho
+    0.1
+    """
     return read_archive(path, _estimator)
 
 

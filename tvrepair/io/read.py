@@ -43,6 +43,14 @@ def open_table(
     It reads CSV and its relatives, Parquet and folders of Parquet parts. With the extra
     `tvrepair[formats]` it reads workbooks and the files of Stata, SPSS, SAS and Weka. `wanted` are
     columns that the table must have. They also help to find its sheet and its header.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> pd.DataFrame({"sex": ["f", "m"], "pay": [1.5, 2.5]}).to_csv("pay.csv", sep=";", index=False)
+    >>> with open_table("pay.csv") as source:
+    ...     list(source.columns)
+    ['sex', 'pay']
     """
     path, options = Path(path), options or ReadOptions()
     source: FileSource

@@ -21,6 +21,11 @@ def tv_barycenter(distributions: ArrayLike, weights: ArrayLike | str = "equal") 
     Returns
     -------
     array (cells,). Where several are optimal, the one that fills tied cells in proportion.
+
+    Examples
+    --------
+    >>> tv_barycenter([[0.9, 0.1], [0.6, 0.4], [0.1, 0.9]], "equal").round(6).tolist()
+    [0.6, 0.4]
     """
     histogram = Histogram(distributions)
     if histogram.has_labels:

@@ -33,6 +33,13 @@ class RepairPlan:
         The method that found the plan.
     objective : float
         The value that was minimized. It is `change`, unless options set another cost.
+
+    Examples
+    --------
+    >>> from tvrepair import Histogram, solve_repair
+    >>> plan = solve_repair(Histogram([[60, 40], [2, 8]]), rho=0)
+    >>> plan.kernels[1].toarray().round(6).tolist()
+    [[1.0, 0.0], [0.5, 0.5]]
     """
 
     kernels: tuple[sparse.csr_array, ...]

@@ -68,6 +68,12 @@ def solve_repair(
     ------
     SolverError
         If the solver fails, runs out of time or is inaccurate. There is never a partial plan.
+
+    Examples
+    --------
+    >>> plan = solve_repair(Histogram([[60, 30, 10], [2, 3, 5]]), rho=0.1)
+    >>> round(plan.disparity, 6), plan.moved.round(6).tolist()
+    (0.1, [0.0, 0.3])
     """
     return solve_frontier(
         histogram,

@@ -108,6 +108,12 @@ def worst_case(
         The position of the favourable label.
     outcomes : array (groups, cells), optional
         Each cell's chance of the favourable label, in place of the source's own labels.
+
+    Examples
+    --------
+    >>> worst = worst_case([[50, 50], [50, 50]], policy=[0, 1], budget=0.1, shift="tv")
+    >>> round(worst.disparity, 6)
+    0.2
     """
     masses, positive, outcomes = _prepare(source, positive, outcomes)
     labels = compared_labels(masses, constraint, positive)
