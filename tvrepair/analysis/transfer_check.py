@@ -43,14 +43,13 @@ class _Shifts:
 
 def check_transfer(
     fitted: FittedRepair,
-    X: Native = None,
-    y: object = None,
-    *,
-    sample_weight: object = None,
-    budget: Budget | None = None,
-    shift: str | None = None,
-    model: Model = None,
-    gap: float = 0.1,
+    X: Native,
+    y: object,
+    sample_weight: object,
+    budget: Budget | None,
+    shift: str | None,
+    model: Model,
+    gap: float,
 ) -> TransferCheck:
     """`TVRepair.check_transfer`, which describes the parameters."""
     if X is not None and budget is not None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import pandas as pd
 
@@ -13,8 +13,9 @@ from tvrepair.analysis.explanation import explain
 from tvrepair.analysis.frontier import Frontier, trace
 from tvrepair.analysis.held_out import HeldOut
 from tvrepair.analysis.original import warn_if_erased
+from tvrepair.analysis.predictions import Model
 from tvrepair.analysis.summary import Summary, summarize
-from tvrepair.analysis.transfer_check import check_transfer
+from tvrepair.analysis.transfer_check import Budget, check_transfer
 from tvrepair.analysis.transfer_report import TransferCheck
 from tvrepair.bounds import Certificate
 from tvrepair.discretize.tally import Tally
@@ -300,7 +301,17 @@ class TVRepair(RepairOnCells[FittedRepair]):
         held = None if X is None else as_source(X, y, sample_weight, row_ids)
         return trace(self._fitted, rhos, held, confidence, selection_rate, partial(holding, self))
 
-    def check_transfer(self, X: Native = None, y: object = None, **options: Any) -> TransferCheck:
+    def check_transfer(
+        self,
+        X: Native = None,
+        y: object = None,
+        *,
+        sample_weight: object = None,
+        budget: Budget | None = None,
+        shift: str | None = None,
+        model: Model = None,
+        gap: float = 0.1,
+    ) -> TransferCheck:
         """How far the repair's promise holds on the target `X`, or on any target within `budget`.
 
         Parameters
@@ -319,7 +330,7 @@ class TVRepair(RepairOnCells[FittedRepair]):
         gap : float
             The result says how much shift keeps the gap within this. Its `tolerance` takes others.
         """
-        return check_transfer(self._fitted, X, y, **options)
+        return check_transfer(self._fitted, X, y, sample_weight, budget, shift, model, gap)
 
     def _saved_parameters(self) -> Fields:
         parameters = super()._saved_parameters()
