@@ -40,7 +40,6 @@ plugins:
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
-            show_root_full_path: false
             show_root_heading: true
             show_source: false
 

@@ -68,6 +68,17 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
+@pytest.mark.skipif("PENDING" in TEXTS["README.md"], reason="the benchmarks have not been run")
+def test_measured_figures_come_from_the_benchmarks():
+    linked = set(
+        re.findall(r"\]\((tables/.*?)\)", TEXTS["docs/quality.md"] + TEXTS["docs/performance.md"])
+    )
+    assert not [name for name in linked if f"docs/{name}" not in TEXTS]
+    figures = TEXTS["README.md"].partition("## Figures")[2].partition("\n## ")[0]
+    rows = [line for line in figures.splitlines() if line.startswith("|")]
+    assert rows and set(rows) <= set(TEXTS["docs/tables/quality-headline.md"].splitlines())
+
+
 @pytest.mark.parametrize("name", tvrepair.__all__)
 def test_a_public_name_is_in_the_reference_with_an_example(name):
     assert any(f"::: tvrepair.{name}\n" in text for text in TEXTS.values())
