@@ -90,3 +90,8 @@ def test_blocks_of_a_sorted_table_are_small_and_mixed():
     assert np.bincount(blocks[blocks >= 0]).max() < 11_500
     for block in range(blocks.max() + 1):
         assert np.flatnonzero(blocks == block).mean() == pytest.approx(50_000, abs=2000)
+
+
+def test_the_largest_tv_of_a_table_that_is_taken_in_parts():
+    keys = np.r_[0:200_000, 150_000:350_000].astype(np.uint64)
+    assert largest_tv(np.repeat([0, 1], 200_000), keys) == pytest.approx(0.75)

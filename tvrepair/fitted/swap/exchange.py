@@ -20,7 +20,7 @@ from tvrepair.fitted.swap.trade import Trade, map_over_blocks
 from tvrepair.io.source import map_ahead
 from tvrepair.io.spool import Spool
 from tvrepair.repair.swap.deal import members
-from tvrepair.table.adapter import Native, Table
+from tvrepair.table.adapter import Name, Native, Table
 from tvrepair.table.arrow import without_unused_entries
 from tvrepair.table.batches import Source
 from tvrepair.table.values import Codes
@@ -48,9 +48,7 @@ class Exchange:
             return start, {block: _put(spool, start + rows, table, rows) for block, rows in blocks}
 
         def settle(block: int) -> dict[int, Place]:
-            parcels = (_get(spool, places[block]) for places in sent if block in places)
-            all_rows, parts = zip(*parcels, strict=True)
-            rows, table = np.concatenate(all_rows), Table(Table(parts[0]).stack(parts), names)
+            rows, table = _joined(spool, [own[block] for own in sent if block in own], names)
             table = table.subset(names, trade.donors(rows, table))
             batches = members(np.searchsorted(starts, rows, "right") - 1)
             return {batch: _put(spool, rows[own], table, own) for batch, own in batches}
@@ -102,3 +100,8 @@ def _put(spool: Spool, numbers: Codes, table: Table, rows: Codes) -> Place:
 def _get(spool: Spool, place: Place) -> tuple[Codes, Native]:
     """Some records, and the numbers of the rows that they are from or for."""
     return pickle.loads(spool.read(*place))
+
+
+def _joined(spool: Spool, places: list[Place], names: list[Name]) -> tuple[Codes, Table]:
+    numbers, parts = zip(*(_get(spool, place) for place in places), strict=True)
+    return np.concatenate(numbers), Table(Table(parts[0]).stack(parts), names)

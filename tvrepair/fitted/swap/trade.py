@@ -23,12 +23,13 @@ Block = TypeVar("Block")
 Result = TypeVar("Result")
 
 _BLOCK_ROWS = 1 << 19
-_BLOCK_VALUES = 1 << 23
+_FEWEST_BLOCK_ROWS = 1 << 14  # however wide the table, since a small block has no close matches
+_BLOCK_VALUES = 1 << 22
 _BLOCKS_AT_ONCE = 2  # each holds a few hundred megabytes while it is matched
 
 
 def block_rows(records: Records) -> int:
-    return min(_BLOCK_ROWS, _BLOCK_VALUES // len(records.moving))
+    return min(_BLOCK_ROWS, max(_BLOCK_VALUES // len(records.moving), _FEWEST_BLOCK_ROWS))
 
 
 def map_over_blocks(work: Callable[[Block], Result], blocks: Sequence[Block]) -> list[Result]:

@@ -21,7 +21,9 @@ _LEAVES = 40, 160
 _MOST_ROUNDS = 8
 _EFFORT = 10_000_000  # people times leaf times rounds, for as long as the smallest leaf allows
 
+_AXES = 12  # about as many as one round cuts along; further rounds use as many again
 _DIRECTION_SAMPLE = 24
+_CACHED_POINTS = 1 << 14
 _MOST_COSTS = 1 << 18  # entries that one thread holds at a time
 
 
@@ -39,7 +41,7 @@ def assign(
     effort = share * _EFFORT / len(people)
     leaf = _EXACT if len(people) <= _EXACT else int(np.clip(effort, *_LEAVES))
     rounds = min(int(effort / leaf), _MOST_ROUNDS) if sizes.max() > leaf else 1
-    own, other = sketch(people, records)
+    own, other = sketch(people, records, _AXES * min(max(rounds, 1), 2))
     (order, offered), leaves = _split([own, other], sizes, leaf, random)
     partners[order] = _solve(people, records, order, offered, leaves)
     for _ in range(rounds - 1):
@@ -70,7 +72,7 @@ def _widest_directions(
     """For each part, two steps of power iteration on a few of its points. It is rough on purpose,
     since each round must cut in other places."""
     starts = np.cumsum(sizes) - sizes
-    places = random.random((len(sizes), min(_DIRECTION_SAMPLE, sizes.sum() // len(sizes))))
+    places = random.random((len(sizes), min(_DIRECTION_SAMPLE, sizes.sum() // len(sizes) // 4 + 2)))
     picks = starts[:, None] + (places * sizes[:, None]).astype(np.intp)
     samples = [side.take(picks, 0) for side in sides]
     sample = np.concatenate([own - own.mean(axis=1, keepdims=True) for own in samples], axis=1)
@@ -87,13 +89,16 @@ def _sorted_along(directions: Singles, sizes: Indices, points: Singles) -> tuple
     The part, the position and the row share one integer, which sorts several times faster than
     `argsort` would.
     """
-    along = np.einsum("pd,pd->p", points, np.repeat(directions, sizes, axis=0))
+    parts, along = np.repeat(np.arange(len(sizes)), sizes), np.empty(len(points), np.float32)
+    for start in range(0, len(points), _CACHED_POINTS):
+        rows = slice(start, start + _CACHED_POINTS)
+        along[rows] = np.einsum("pd,pd->p", points[rows], directions.take(parts[rows], 0))
     along -= along.min()
     row_bits = len(points).bit_length()
     part_shift = 63 - len(sizes).bit_length()
     along *= 2.0 ** (part_shift - row_bits - 1) / max(float(along.max()), 1e-6)
     keys = along.astype(np.int64) << row_bits
-    keys |= np.repeat(np.arange(len(sizes)) << part_shift, sizes)
+    keys |= parts << part_shift
     keys |= np.arange(len(points))
     keys.sort()
     keys &= (1 << row_bits) - 1

@@ -16,6 +16,7 @@ from tvrepair.histogram import Floats
 from tvrepair.repair.swap.points import Indices
 
 _ROUNDING = 1e-12
+_MOST_MASSES = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,25 +113,20 @@ def sitting_out(
 
 def largest_tv(groups: Indices, keys: NDArray[np.uint64], weights: Floats | None = None) -> float:
     """The largest total variation between two groups' distributions of keys."""
-    laws = []
-    for _, rows in members(groups):
-        if weights is None:
-            distinct, mass = np.unique(keys[rows], return_counts=True)
-        else:
-            distinct, kinds = np.unique(keys[rows], return_inverse=True)
-            mass = np.bincount(kinds, weights[rows])
-        if mass.any():
-            laws.append((distinct, mass / mass.sum()))
-    laws.sort(key=lambda law: len(law[0]))
-    least = 1.0  # of the mass that two groups have in common
-    for at, (own, own_mass) in enumerate(laws):
-        for other, other_mass in laws[at + 1 :]:
-            places = other.searchsorted(own).clip(max=len(other) - 1)
-            both = other[places] == own
-            least = min(least, np.minimum(own_mass[both], other_mass[places[both]]).sum())
-            if least == 0:
-                return 1.0
-    return float(1 - least)
+    totals = np.bincount(groups, weights)
+    (present,) = totals.nonzero()
+    # The mass that two groups have in common adds up over keys, so they are taken in parts.
+    parts = len(keys) * max(len(totals), 16) // _MOST_MASSES + 1
+    common = np.eye(len(present))
+    for _, rows in members((keys % np.uint64(parts)).astype(np.min_scalar_type(parts))):
+        distinct, kinds = np.unique(keys[rows], return_inverse=True)
+        cells, own = kinds * len(totals) + groups[rows], None if weights is None else weights[rows]
+        mass = np.bincount(cells, own, len(distinct) * len(totals)).reshape(len(distinct), -1)
+        mass = mass[np.count_nonzero(mass, axis=1) > 1][:, present] / totals[present]
+        for group in np.flatnonzero(mass.any(axis=0)):
+            held = mass[mass[:, group] > 0]
+            common[group] += np.minimum(held, held[:, [group]]).sum(axis=0)
+    return float(1 - common.min(initial=1))
 
 
 def members(codes: Indices) -> Iterator[tuple[int, Indices]]:

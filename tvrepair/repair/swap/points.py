@@ -13,8 +13,6 @@ from tvrepair.repair.draws import mix
 Singles = NDArray[np.float32]
 Indices = NDArray[np.integer]
 
-_AXES = 24  # of a sketch; more hardly improve a split
-_CUTS = 12  # about as many as a leaf has had, so that far narrower axes than these are never cut
 _BLOCK = 1 << 15
 _SAMPLE = 2_000  # points from which the axes are found
 _CODE_AXES = 32
@@ -68,14 +66,12 @@ class Points:
         return costs
 
 
-def sketch(people: Points, records: Points) -> tuple[Singles, Singles]:
-    """Both sets on their principal axes, along which squared distance is roughly the cost."""
+def sketch(people: Points, records: Points, count: int) -> tuple[Singles, Singles]:
+    """Both sets on `count` principal axes, along which squared distance is roughly the cost."""
     rows = np.arange(0, len(people), len(people) // _SAMPLE + 1)
     sample = np.vstack([_embedded(people.take(rows)), _embedded(records.take(rows))])
     sample -= sample.mean(axis=0)
-    spreads, axes = np.linalg.eigh((sample.T @ sample).astype(np.float64))
-    wide = min(int(np.sum(spreads >= spreads[-_CUTS:][0] / 4)), _AXES)
-    axes = axes[:, -max(wide, 1) :].astype(np.float32)
+    axes = np.linalg.eigh((sample.T @ sample).astype(np.float64))[1][:, -count:].astype(np.float32)
 
     def projected(points: Points) -> Singles:
         def work(block: slice) -> Singles:
