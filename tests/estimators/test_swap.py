@@ -215,6 +215,14 @@ def test_new_columns_order_and_values_are_taken_as_they_are():
         swap.transform(new.assign(town=new.town.str.upper()))
 
 
+def test_values_past_the_fitted_range_still_go_to_near_neighbours():
+    X, _ = wide()
+    X["day"] = np.random.default_rng(7).random(len(X)) * 365
+    later = X.assign(day=X.day + 365)
+    fair = SwapRepair("sex", random_state=0).fit(X).transform(later)
+    assert np.corrcoef(fair.day, later.day)[0, 1] > 0.85
+
+
 def test_groups_that_are_missing_or_new():
     X, _ = wide()
     blank = X.assign(sex=X.sex.mask(X.index < 200))

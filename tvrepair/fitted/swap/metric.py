@@ -47,16 +47,21 @@ class Scale:
         return cls(values[np.unique(picked)], quantiles[np.unique(picked)])
 
     def __call__(self, values: Floats) -> Floats:
-        """`np.interp` with a half for missing values, and without its slow binary search."""
-        values = values.clip(self.knots[0], self.knots[-1])
-        piece = count_below(self.knots[1:], values).astype(np.intp)
-        with np.errstate(over="ignore", invalid="ignore"):
+        """`np.interp` without its slow binary search, and with a half for missing values.
+
+        Values past the knots, such as a later year's dates, stay in order and within 1 of the ends.
+        """
+        inside = values.clip(self.knots[0], self.knots[-1])
+        (outside,) = (inside != values).nonzero()
+        piece = count_below(self.knots[1:], inside).astype(np.intp)
+        with np.errstate(all="ignore"):
             slopes = np.append(np.diff(self.quantiles) / np.diff(self.knots), 0)
-            values -= self.knots.take(piece, mode="clip")
-            values *= slopes.take(piece, mode="clip")
-        values += self.quantiles.take(piece, mode="clip")
-        values[~np.isfinite(values)] = 0.5
-        return values
+            quantiles = inside - self.knots.take(piece, mode="clip")
+            quantiles *= slopes.take(piece, mode="clip")
+            quantiles += self.quantiles.take(piece, mode="clip")
+            quantiles[outside] += np.tanh((values[outside] - inside[outside]) / np.ptp(self.knots))
+        quantiles[~np.isfinite(quantiles)] = 0.5
+        return quantiles
 
 
 @dataclass(frozen=True, eq=False)
