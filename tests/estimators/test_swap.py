@@ -330,6 +330,9 @@ class Binned(Binning, SwapRepair):
 
 _WEIGHTS = "It passes weights as an array, and a swap's weights must be a column of the table."
 EXPECTED_FAILURES = {
+    "check_sample_weight_equivalence_on_sparse_data": (
+        "Sparse input is refused. scikit-learn 1.6 runs this check whatever the tags say."
+    ),
     "check_fit_idempotent": "It transforms 20 new rows, and a swap refuses fewer than 64.",
     "check_all_zero_sample_weights_error": _WEIGHTS,
     "check_sample_weight_equivalence_on_dense_data": _WEIGHTS,

@@ -53,7 +53,7 @@ def _answers(model: Any, names: Sequence[Name], data: Encoded) -> Coded:
     if answers.ndim == 1:
         return as_coded(answers)
     distinct, codes = np.unique(answers.reshape(data.size, -1), axis=0, return_inverse=True)
-    return Coded(codes, [*map(tuple, distinct.tolist()), None])
+    return Coded(codes.ravel(), [*map(tuple, distinct.tolist()), None])
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,8 @@ There are up to 4^groups columns, so they are generated as needed. Past 16 group
 rows, and both start from an estimate of the optimum.
 """
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -64,9 +66,14 @@ class LayerLP:
             self._cells, self._merged = merged_cells(self._layers, histogram.distributions)
         self._sets = np.flatnonzero(self._layers.masses)
         self._masses = self._layers.masses[self._sets]
-        self._sources = self._layers.members(self._sets)
         self._first_pair_row = len(self._sets) + groups
-        self._start(all_pairs(groups) if self._has_masks else all_pairs(0))
+        if self._has_masks:
+            self._start(all_pairs(groups))
+
+    @cached_property
+    def _sources(self) -> Members:
+        """Each set's groups. With many groups that is large, so it waits for the check of size."""
+        return self._layers.members(self._sets)
 
     def _start(self, pairs: Pairs) -> None:
         """A program with the columns of the optimum at `rho = 0`.
