@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from tvrepair.repair.plan import RepairPlan
     from tvrepair.repair.solve import solve_repair
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names resolve on first use, so that `tvrepair --help` does not wait for scikit-learn.
 _HOMES = {

@@ -124,3 +124,14 @@ def test_certify_refuses_a_table_that_is_mostly_the_training_rows():
             repair.certify(rows)
     for rows in (X[9000:], wide(200_000, seed=1)[0]):
         assert repair.certify(rows).bound < 0.25
+
+
+def test_a_fitted_column_of_weights_is_used_again():
+    X, y = wide(4000)
+    X["weight"] = np.random.default_rng(0).lognormal(size=len(X))
+    repair, new = TVRepair("sex").fit(X[:2000], y[:2000], "weight"), X[2000:]
+    weighted = repair.certify(new, sample_weight=new.weight.to_numpy())
+    assert repair.certify(new).bound == weighted.bound
+    assert weighted.bound > repair.certify(new.drop(columns="weight")).bound
+    observed = repair.check_transfer(new).observed
+    assert observed == pytest.approx(weighted.observed)

@@ -69,6 +69,7 @@ class Audit(Displayed):
     identifiers : columns that tell rows apart. One that gives the group away is in `columns` too.
     unknown : the rows with a missing sensitive value, which `missing_group` skips or groups
     decisions : there if a model or predictions were given
+    favourable : the favourable label, if it is known
     """
 
     promise: str
@@ -82,6 +83,7 @@ class Audit(Displayed):
     decisions: Decisions | None
     unknown: int
     notes: list[str]
+    favourable: Hashable = None
 
     def blocks(self) -> list[Block]:
         blocks = self._group_blocks()
@@ -103,7 +105,7 @@ class Audit(Displayed):
 
     def _group_blocks(self) -> list[Block]:
         labels = list(self.groups[0].label_rates)
-        shown = labels[-1:] if len(labels) == 2 else labels
+        shown = [self.favourable] if len(labels) == 2 and self.favourable is not None else labels
         if len(labels) > _SHOWN_LABELS:
             shares = {y: sum(g.share * g.label_rates[y] for g in self.groups) for y in labels}
             shown = sorted(labels, key=lambda label: -shares[label])[:_SHOWN_LABELS]
@@ -197,6 +199,13 @@ def audit(
         decisions = judge(
             source, predict, checked, sample.groups, sample.labels, selection_rate, confidence
         )
+    notes = _size_notes(groups, every_gap, apart.noise) + _identifier_notes(cells.hidden, columns)
+    classes = (sample.labels.classes or []) if sample.labels else []
+    if is_judged and len(classes) == 2 and parity.positive is None:
+        notes.append(
+            f"Set `pos_label` to the favourable one of {listing(classes)} for the figures that "
+            "need it, and check that higher scores stand for that label."
+        )
     return Audit(
         promise=parity.promise,
         groups=groups,
@@ -209,8 +218,8 @@ def audit(
         identifiers=cells.hidden,
         decisions=decisions,
         unknown=sample.groups.missing_rows,
-        notes=_size_notes(groups, every_gap, apart.noise)
-        + _identifier_notes(cells.hidden, columns),
+        notes=notes,
+        favourable=None if parity.positive is None else classes[parity.positive],
     )
 
 
@@ -280,10 +289,11 @@ def _size_notes(groups: list[GroupAudit], every_gap: list[Gaps], noise: float) -
     named = ", ".join(f"{group.name!r} ({rows(group.rows)})" for group in small[:_SHOWN_GROUPS])
     if len(small) > _SHOWN_GROUPS:
         named += f" and {len(small) - _SHOWN_GROUPS:,} more"
-    note = (
-        f"Chance alone raises the TV of so small a group as {named}. Correct a stray value, pool "
-        "small groups with `groups`, or add rows."
-    )
+    note = f"Chance alone raises the TV of so small a group as {named}."
+    if len(groups) > 2:
+        note += " Correct a stray value, pool small groups with `groups`, or add rows."
+    else:
+        note += " Read it beside the figure for random groups, or add rows."
     if np.count_nonzero(~is_small) >= 2:
         note += f" Between the other groups the TV is {rest:.4f}."
     return [note]

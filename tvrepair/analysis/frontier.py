@@ -73,6 +73,8 @@ class Frontier(Displayed, Generic[Repair]):
                 f"Its impact ratio is between whole groups, when {100 * self.selection_rate:g}% "
                 "are accepted and a lottery parts equal scores. Other rates give other ratios."
             )
+        elif "accuracy" in self.table:
+            notes.append("For an impact ratio, name the favourable label in `pos_label`.")
         if self.held_out:
             notes.append(
                 f"Each bound holds for new rows from the same source, with "

@@ -118,9 +118,11 @@ def open_for_model(
         needed += roles.sensitive
     source = open_file(path, reading, [*needed, label or None, weight or None])
     labels = repair.labels_ if isinstance(repair, TVRepair) else None
-    sides = iter(roles.side_columns)
+    sides, fitted_weight = (
+        (name for name in roles.side_columns if name != roles.weight),
+        roles.weight,
+    )
     fitted_label = next(sides, None) if labels or not isinstance(repair, TVRepair) else None
-    fitted_weight = next(sides, None)
     if label is None and fitted_label in source.columns:
         label = fitted_label
     if weight is None and fitted_weight in source.columns:

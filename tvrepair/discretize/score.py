@@ -12,7 +12,7 @@ from tvrepair.discretize.custom import fitted_on
 from tvrepair.discretize.options import SCORE, Discretizer, Options, check_count
 from tvrepair.discretize.parts import Bins, Part, cut
 from tvrepair.discretize.sizing import finest, most_cells, total_size
-from tvrepair.errors import InputError
+from tvrepair.errors import InputError, listing, warn
 from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Column, Encoded, scaled
 from tvrepair.table.sample import Sample
@@ -76,6 +76,12 @@ class ScoreDiscretizer(Discretizer):
             )
         else:
             scorer = Scorer(boost(sample, sample.varying(names), _ROUNDS), positive)
+        classes = (sample.labels.classes or []) if sample.labels else []
+        if options.deterministic and len(classes) == 2 and scorer.positive is None:
+            warn(
+                f"The score is the chance of the label {classes[1]!r}. To decide on it, set "
+                f"`pos_label` to the favourable one of {listing(classes)}."
+            )
         ranks_classes = add_score(sample, scorer)
         values, mass, _ = sample.distinct(SCORE)
         sample.columns[SCORE] = scaled(Column(SCORE, "number"), values, mass)

@@ -250,6 +250,7 @@ class TVRepair(RepairOnCells[FittedRepair]):
         self, X: Native, y: object = None, sample_weight: object = None
     ) -> tuple[Tally, Tally]:
         """Any table's counts on the fitted cells: as it is, and in expectation after the repair."""
+        sample_weight = self.roles_.weights_in(X, sample_weight)
         before, after = self._fitted.count(Source(X, y, sample_weight))
         return before.through(self._fitted.unmoved), after
 
@@ -265,8 +266,10 @@ class TVRepair(RepairOnCells[FittedRepair]):
         """The bound for new rows and every model, from held-out rows that the fit has not seen.
 
         `y` is needed only where the constraint depends on the label. If a person has several
-        rows, pass `row_ids`: people are then counted, not rows.
+        rows, pass `row_ids`: people are then counted, not rows. Here and in every measure, a column
+        of weights that the fit named is used again if `X` has it.
         """
+        sample_weight = self.roles_.weights_in(X, sample_weight)
         held = HeldOut.of(self._fitted, as_source(X, y, sample_weight, row_ids))
         return held.certificate(self._fitted, confidence)
 
@@ -283,6 +286,7 @@ class TVRepair(RepairOnCells[FittedRepair]):
 
         With `selection_rate`, the model's scores are cut so that it accepts that share.
         """
+        sample_weight = self.roles_.weights_in(X, sample_weight)
         return evaluate(self._fitted, model, Source(X, y, sample_weight), selection_rate)
 
     def frontier(
@@ -298,6 +302,7 @@ class TVRepair(RepairOnCells[FittedRepair]):
     ) -> Frontier[Self]:
         """Change, accuracy, impact ratio and bound against `rho`, on these cells. `X` and `y` are
         held-out rows; without them there is no bound, and the scores are on the fitted rows."""
+        sample_weight = self.roles_.weights_in(X, sample_weight)
         held = None if X is None else as_source(X, y, sample_weight, row_ids)
         return trace(self._fitted, rhos, held, confidence, selection_rate, partial(holding, self))
 
@@ -330,6 +335,7 @@ class TVRepair(RepairOnCells[FittedRepair]):
         gap : float
             The result says how much shift keeps the gap within this. Its `tolerance` takes others.
         """
+        sample_weight = self.roles_.weights_in(X, sample_weight)
         return check_transfer(self._fitted, X, y, sample_weight, budget, shift, model, gap)
 
     def _saved_parameters(self) -> Fields:

@@ -75,6 +75,9 @@ def _table(old: Fields, parameters: Fields) -> Fields:
     named = named if isinstance(named, list | tuple | set) else [named]
     categorical = [name for at, name in enumerate(roles["names"]) if name in named or at in named]
     roles |= {"given": cells["given"], "categorical": categorical, "side_columns": side_columns}
+    # The label, the weight and the id stood in that order.
+    after_label = side_columns[1:] if old.get("labels", True) else side_columns
+    roles["weight"] = next(iter(after_label), None)
     scores = cells.pop("derived")
     cells |= {
         "columns": list(cells["columns"].values()),

@@ -133,7 +133,9 @@ class Source:
 
     def roles(self, **options: Any) -> Roles:
         """The roles that the options give to this table's columns."""
-        return Roles.declare(self.names, self.named, self.side_columns, **options)
+        roles = Roles.declare(self.names, self.named, self.side_columns, **options)
+        weight = self.sides["sample_weight"]
+        return replace(roles, weight=weight) if isinstance(weight, str) else roles
 
     def groups(self, roles: Roles, groups: object, missing_group: str = "error") -> Groups:
         """The groups that the options define. This reads the rows only to place a number of

@@ -8,9 +8,10 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from tvrepair.errors import InputError, listing, suggestion, warn
-from tvrepair.table.adapter import Name, Table
+from tvrepair.table.adapter import Name, Native, Table
 
 
 def resolve(option: str, value: Any, names: Sequence[Name]) -> list[Name]:
@@ -76,6 +77,7 @@ class Roles:
     given, categorical : the features that never change, and the columns whose numbers are codes
     side_columns : those that were named as the label, the weight or the id
     blind : whether the sensitive columns are needed only to fit and to measure
+    weight : the side column that held the weights, if one did
     """
 
     names: list[Name]
@@ -87,6 +89,7 @@ class Roles:
     categorical: list[Name]
     side_columns: list[Name]
     blind: bool = False
+    weight: Name | None = None
 
     @classmethod
     def declare(
@@ -175,6 +178,17 @@ class Roles:
                 "columns, in any order."
             )
         return table
+
+    def weights_in(self, X: Native, sample_weight: object) -> object:
+        """`sample_weight` or, without one, the fitted column of weights if the table has it."""
+        if sample_weight is not None or self.weight is None:
+            return sample_weight
+        names = (
+            X.column_names
+            if isinstance(X, pa.Table | pa.RecordBatch)
+            else getattr(X, "columns", ())
+        )
+        return self.weight if self.weight in names else None
 
     def outputs(self, repaired: Collection[Name]) -> list[Name]:
         """The output's columns: computed ones first, then the rest in the input's order."""
