@@ -92,7 +92,7 @@ class BaseRepair(TransformerMixin, BaseEstimator, Generic[Learned]):
             table in memory.
         row_ids : array or column name, optional
             With ids, a row's outcome depends only on its id, its values and the fitted model. Use
-            them for serving and for distributed runs.
+            them for serving and for distributed runs. Only `TVRepair` takes them.
         """
         fitted, source = self._fitted, Source(X, row_ids=row_ids)
         absent = self.n_features_in_ - len(source.names)

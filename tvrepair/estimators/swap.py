@@ -17,8 +17,7 @@ from tvrepair.table.groups import Groups
 
 
 class SwapRepair(BaseRepair[FittedSwap]):
-    """Deal a table's records to the groups at random, and give each person the one that changes
-    them least.
+    """Deal a table's records to the groups at random, and give each person one close to their own.
 
     People keep their place, index, label and kept columns, and the output has exactly the input's
     records. No model chosen without sight of the deal has expected acceptance rates more than `rho`

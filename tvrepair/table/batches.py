@@ -145,7 +145,8 @@ class Source:
             if name in roles.sensitive and isinstance(bins, int | np.integer) and bins >= 2:
                 check_size(int(bins), 1)
                 parts = self.matched(roles, None).fold(partial(_quantiles, name), operator.add)
-                rules[name] = even_edges(name, *np.hstack(parts), int(bins))
+                values, mass = np.hstack(parts)
+                rules[name] = even_edges(name, values, mass, int(bins))
         declared = Groups.declare(roles, rules, missing_group)
         if missing_group != "skip":
             return declared

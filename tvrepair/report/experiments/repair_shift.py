@@ -36,7 +36,8 @@ def repair_experiment(
 
     rows = []
     for name, table in tables.items():
-        check = repair.check_transfer(table, **roles, model=labels.argmax(axis=1))
+        model = labels.argmax(axis=1)
+        check = repair.check_transfer(table, "income", sample_weight="PWGTP", model=model)
         assert check.model is not None
         rows.append(
             {
