@@ -57,3 +57,15 @@ def test_a_format_without_a_checksum_is_still_checked_for_its_shapes(tmp_path):
         else:
             assert repair.transform(X, X.index).equals(expected), name
     assert refused > 20
+
+
+def test_a_released_swap_deals_a_table():
+    swap, X = load(HERE / "v2-swap.tvr"), pd.read_parquet(HERE / "input.parquet")
+    fair, records = swap.transform(X), X[["pay", "job"]]
+    assert (
+        fair.value_counts(dropna=False)
+        .sort_index()
+        .equals(records.value_counts(dropna=False).sort_index())
+    )
+    assert not fair.equals(records)
+    assert sum(group.rows for group in swap.summary().groups) == 400

@@ -48,7 +48,7 @@ class Certificate(Displayed):
         if self.people is not None:
             drawn = f"the {self.people:,} held-out people, each counted once, were drawn"
         return (
-            "This is in expectation over the repair's draws, for models that read only the "
+            "This is in expectation over any draws of the repair, for models that read only the "
             f"repaired columns. It needs that {drawn} at random from that source, and that none "
             "helped to fit or choose the repair."
         )
