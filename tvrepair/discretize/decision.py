@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Encoded
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
+
+_LEVELS, _FEW_LEAVES = 3, 24  # a branch this deep, with more leaves, goes on by itself
 
 
 def binned_inputs(
@@ -108,33 +110,43 @@ class Tree:
 
     @cached_property
     def _nodes(self) -> list[Any]:
+        """Each node's split, the number of the first leaf below it, and how many there are."""
+        first, count = np.zeros((2, len(self.left)), np.intp)
+        for leaf, (node, path) in reversed(list(enumerate(self.paths))):
+            above = [node, *(split for split, _ in path)]
+            first[above] = leaf
+            count[above] += 1
         thresholds = midpoints(self.below, self.above)
-        fields = self.feature, thresholds, self.missing_left, self.left, self.right
-        nodes: list[Any] = list(zip(*(field.tolist() for field in fields), strict=True))
-        number = np.min_scalar_type(len(self.paths) - 1).type
-        for leaf, (node, _) in enumerate(self.paths):
-            nodes[node] = number(leaf)
-        return nodes
+        fields = self.feature, thresholds, self.missing_left, self.left, self.right, count
+        first = first.astype(np.min_scalar_type(self.size - 1))
+        return list(zip(*(field.tolist() for field in fields), first, strict=True))
 
-    def leaves(self, read: Callable[[int], Floats], size: int) -> Codes:
-        """Each row's leaf. Every split looks at all rows, which SIMD makes cheaper than sorting
-        them into branches."""
-        nodes = self._nodes
+    def leaves(self, read: Callable[[int], Floats], size: int, root: int = 0) -> Codes:
+        """Each row's leaf. For a few levels every split looks at all rows, which SIMD makes cheaper
+        than sorting them into branches. Each large branch then goes on with its own rows."""
+        nodes, branches = self._nodes, []
 
-        def descend(index: int) -> Any:
-            if type(node := nodes[index]) is not tuple:
-                return node
-            feature, threshold, missing_left, left, right = node
+        def descend(index: int, levels: int) -> Any:
+            feature, threshold, missing_left, left, right, count, first = nodes[index]
+            if not left:
+                return first
+            if levels <= 0 and count > _FEW_LEAVES:
+                branches.append((index, first))
+                return first
             values = read(feature)
             goes_right = values > threshold if missing_left else ~(values <= threshold)
-            count = np.count_nonzero(goes_right)
-            if count in (0, size):
-                return descend(right if count else left)
-            low = descend(left)
-            return low + goes_right.view(np.uint8) * (descend(right) - low)
+            going = np.count_nonzero(goes_right)
+            if going in (0, size):
+                return descend(right if going else left, levels)
+            low = descend(left, levels - 1)
+            return low + goes_right.view(np.uint8) * (descend(right, levels - 1) - low)
 
-        found = descend(0)
-        return found if found.ndim else np.full(size, found)
+        found = descend(root, _LEVELS)
+        found = found if found.ndim else np.full(size, found)
+        for branch, first in branches:
+            rows = np.flatnonzero(found == first)
+            found[rows] = self.leaves(cache(partial(_some, read, rows)), len(rows), branch)
+        return found
 
     def pruned(self, leaves: int) -> Tree:
         """The tree as it was at this many leaves, if it was grown best split first."""
@@ -190,3 +202,7 @@ class Tree:
                     f"({text} or missing)" if missing and column.has_missing else text
                 )
         return conditions
+
+
+def _some(read: Callable[[int], Floats], rows: Codes, feature: int) -> Floats:
+    return read(feature).take(rows, mode="wrap")

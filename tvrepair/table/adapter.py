@@ -62,7 +62,8 @@ class Table:
         if isinstance(rows, slice) and rows.step:  # Arrow has no such slices
             rows = np.arange(*rows.indices(self.n_rows))
         series = self._frame.get_column(label)
-        return arrow.of_series(series if rows is ALL else series[rows])
+        is_whole = isinstance(rows, slice) and rows.indices(self.n_rows)[:2] == (0, self.n_rows)
+        return arrow.of_series(series if is_whole else series[rows])
 
     def read(self, name: Name, rows: Rows = ALL) -> Values:
         """Some rows of one column. A file's text comes as the values that it spells."""

@@ -106,9 +106,10 @@ def from_arrow(array: pa.Array) -> Values:
 
 def of_series(series: nw.Series) -> pa.Array:
     """A column of any library as one Arrow array."""
-    if series.dtype in _WIDE_INTEGERS:
+    dtype = series.dtype
+    if isinstance(dtype, _WIDE_INTEGERS):
         return whole(series.cast(nw.String).to_arrow()).cast(_WIDE)
-    if series.dtype == nw.Object:  # polars would hand over the objects' addresses
+    if isinstance(dtype, nw.Object):  # polars would hand over the objects' addresses
         return to_arrow(as_coded(np.fromiter(series.to_list(), object, len(series))))
     return whole(series.to_arrow())
 
