@@ -68,7 +68,6 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-@pytest.mark.skipif("PENDING" in TEXTS["README.md"], reason="the benchmarks have not been run")
 def test_measured_figures_come_from_the_benchmarks():
     linked = set(
         re.findall(r"\]\((tables/.*?)\)", TEXTS["docs/quality.md"] + TEXTS["docs/performance.md"])

@@ -241,9 +241,9 @@ def _targets(size: Callable[[int], int], quick: bool) -> Iterator[Case]:
             )
         if "whole" not in shape and not (quick and "3" not in shape):
             setup = partial(_against_impact_remover, make)
-            yield Case(name, "AIF360 DisparateImpactRemover", setup, target=50, peer_seconds=15)
+            yield Case(name, "AIF360 DisparateImpactRemover", setup, target=50, peer_seconds=40)
     setup = partial(_against_optimized, (2, 2) if quick else (10, 5, 5))
-    yield Case("fit, 250 cells", "AIF360 OptimPreproc", setup, target=500, peer_seconds=15)
+    yield Case("fit, 250 cells", "AIF360 OptimPreproc", setup, target=500, peer_seconds=25)
     for columns in (2, 20, 200):
         setup = partial(_against_remover, partial(numeric, size(100_000), columns))
         name = f"fit_transform, 100,000 rows by {columns} numeric columns"
