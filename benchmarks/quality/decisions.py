@@ -1,6 +1,6 @@
 """Deterministic repairs as a basis for decisions, beside fairlearn and OxonFair.
 
-    python -m benchmarks.quality.decisions adult oxonfair speed
+    python -m benchmarks.quality.decisions adult oxonfair
     python -m benchmarks.quality.decisions peers --data FOLDER --tables docs/tables
 
 A ratio is the least group's acceptance rate over the greatest's when the best quarter of the test
@@ -9,7 +9,6 @@ rows is accepted. Rows that tie at the cut-off are accepted in equal part.
 
 import argparse
 import sys
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +18,6 @@ import pandas as pd
 from fairlearn.reductions import DemographicParity, ExponentiatedGradient, GridSearch
 from lightgbm import LGBMClassifier
 from numpy.typing import ArrayLike
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.peers import GROUP, one_hot
@@ -192,25 +190,8 @@ def oxonfair(folder: Path) -> Rows:
             yield [f"{name}, {way}", f"{np.mean(predicted == truth):.1%}", f"{gap:.3f}"]
 
 
-def speed(folder: Path) -> Rows:
-    train, y, _, _ = six_groups()
-    features, groups = train.drop(columns=BOTH), train[BOTH].astype(str)
-    repair = TVRepair(BOTH, blind=True, **DECISIVE)
-    peer = ExponentiatedGradient(
-        HistGradientBoostingClassifier(random_state=0), DemographicParity()
-    )
-    yield ["A blind fit of Adult, six groups", "Seconds", "CPU seconds"]
-    for name, fit in {
-        "tvrepair, deterministic": lambda: repair.fit(train, y),
-        "`ExponentiatedGradient`": lambda: peer.fit(features, y, sensitive_features=groups),
-    }.items():
-        start, cpu = time.perf_counter(), time.process_time()
-        fit()
-        yield [name, f"{time.perf_counter() - start:.1f}", f"{time.process_time() - cpu:.1f}"]
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (adult, peers, oxonfair, speed)}
+    parts = {part.__name__: part for part in (adult, peers, oxonfair)}
     parser = argparse.ArgumentParser(description="Deterministic repairs beside their peers.")
     parser.add_argument("parts", nargs="+", choices=list(parts))
     parser.add_argument("--data", type=Path, default=Path(), help="the folder of the other data")
