@@ -172,7 +172,7 @@ def test_a_useless_estimate_costs_only_time(solves, monkeypatch):
     monkeypatch.setattr("tvrepair.repair.formulations.layer._MOST_SOLVES", solves)
     histogram, rhos = random_histogram(0, 17, 4), [0, 1e-5, 0.1]
     expected = [plan.change for plan in solve_frontier(histogram, rhos, solver="highs:ipm")]
-    monkeypatch.setattr("tvrepair.lp.highs.rough_primal", lambda lp, _: np.zeros_like(lp.cost))
+    monkeypatch.setattr("tvrepair.lp.highs.rough_primal", lambda lp, *_: np.zeros_like(lp.cost))
     plans = solve_frontier(histogram, rhos, formulation="layer")
     assert [plan.change for plan in plans] == pytest.approx(expected, abs=1e-7)
     for plan in plans:

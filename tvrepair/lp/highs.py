@@ -24,6 +24,7 @@ _STATUS = {
     highspy.HighsModelStatus.kTimeLimit: Status.TIME_LIMIT,
 }
 _PRIMAL_OR_DUAL = 0  # primal simplex after new columns, dual simplex after new bounds
+_BY_SUMS = 4  # Pock and Chambolle's scaling alone
 
 
 def _accepted(status: highspy.HighsStatus, what: str) -> None:
@@ -138,10 +139,15 @@ class HighsBackend:
         return self.open(program, careful).solve(time_limit)
 
 
-def rough_primal(program: Program, time_limit: float) -> Floats:
+def rough_primal(program: Program, tolerance: float, time_limit: float) -> Floats:
     """A point near an optimum, by a first-order method. It is unchecked: use it only as a guess."""
     model = HighsModel(
-        program, solver="pdlp", presolve="off", kkt_tolerance=4e-4, pdlp_iteration_limit=1500
+        program,
+        solver="hipdlp",
+        presolve="off",
+        kkt_tolerance=tolerance,
+        pdlp_iteration_limit=3000,
+        pdlp_scaling_mode=_BY_SUMS,
     )
     model.solve(time_limit)
     primal = model.last_primal()

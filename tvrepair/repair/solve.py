@@ -196,8 +196,8 @@ def _method(formulation: str, histogram: Histogram, rho: float, solver: Solver) 
         return "barycenter"
     if groups == 2 and solver.is_auto:
         return "two-group"
-    # With fewer cells than groups, so many pairs tie that generating layers stalls.
-    if groups <= MASK_GROUPS or (solver.is_auto and histogram.n_cells >= groups):
+    # With far fewer cells than groups, so many pairs tie that generating layers stalls.
+    if groups <= MASK_GROUPS or (solver.is_auto and 2 * histogram.n_cells >= groups):
         return "layer"
     return "marginal"
 

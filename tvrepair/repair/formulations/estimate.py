@@ -7,11 +7,15 @@ very long to make that exact. The layer formulation does the opposite, so it sta
 import numpy as np
 from scipy import sparse
 
-from tvrepair.histogram import Floats
+from tvrepair.histogram import Floats, pairwise_tv
 from tvrepair.lp import Program, Solver
 from tvrepair.repair.barycenter import barycenter
 from tvrepair.repair.formulations.marginal import check_terms, near_pairs, row_sums, with_parity
 from tvrepair.repair.problem import MASS, ROUNDING
+
+# A rough pass shows which pairs end this near to `rho`, and the fine pass has only those.
+_ROUGH, _FINE = 3e-3, 1e-4
+_NEAR = 0.93
 
 
 def estimate(
@@ -51,6 +55,10 @@ def estimate(
         np.concatenate([-free, np.zeros(size)]),
         np.concatenate([free, most_loss.ravel()]),
     )
-    primal = rough_primal(with_parity(base, groups, cells, pairs, 1.0), solver.seconds_left())
-    steps = primal[:size].reshape(before.shape) + primal[size : size + cells]
-    return common + steps * (unit / MASS)
+    for tolerance in (_ROUGH, _FINE):
+        program = with_parity(base, groups, cells, pairs, 1.0)
+        primal = rough_primal(program, tolerance, solver.seconds_left())
+        steps = primal[:size].reshape(before.shape) + primal[size : size + cells]
+        guess = common + steps * (unit / MASS)
+        pairs = pairs[pairwise_tv(guess)[*pairs.T] > _NEAR * rho]
+    return guess

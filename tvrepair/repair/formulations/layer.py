@@ -8,7 +8,8 @@
                 sum of z(A, B) with s in B, t not in B <= rho   for each pair s < t
 
 There are up to 4^groups columns, so they are generated as needed. Past 16 groups so are the pairs'
-rows, and both start from an estimate of the optimum.
+rows, and both start from an estimate of the optimum. Each set then has a *usual* target, and its
+columns hold only their difference from that one's. Most differ in a few groups, so they are sparse.
 """
 
 from functools import cached_property
@@ -35,13 +36,13 @@ _ALL_COLUMNS = 256
 _BAND = 8
 _FEW = 32
 # Generation ends when the duals prove that the change is this close to the optimum. Minimum cuts
-# work in integers, and so prove less.
+# work in integers, and so prove less. Their last digits would also take as long as all before.
 _GAP = 1e-11
-_CUT_GAP = 1e-7
+_CUT_GAP = 5e-7
 # A pair that the estimate puts this near to `rho` has its row from the start.
 _BINDING = 0.97
 # An estimate's layers are noise below this share of `rho / cells`.
-_NOISE = 1e-3
+_NOISE = 1e-2
 # From an estimate, generation takes about a dozen solves. Far more mean that ties have stalled it.
 _MOST_SOLVES = 30
 
@@ -68,14 +69,14 @@ class LayerLP:
         self._masses = self._layers.masses[self._sets]
         self._first_pair_row = len(self._sets) + groups
         if self._has_masks:
-            self._start(all_pairs(groups))
+            self._start(all_pairs(groups), np.zeros_like(self._sources))
 
     @cached_property
     def _sources(self) -> Members:
         """Each set's groups. With many groups that is large, so it waits for the check of size."""
         return self._layers.members(self._sets)
 
-    def _start(self, pairs: Pairs) -> None:
+    def _start(self, pairs: Pairs, usual: Members) -> None:
         """A program with the columns of the optimum at `rho = 0`.
 
         There, heavy sets go to every group and light ones vanish, which meets any `rho`. Most sets
@@ -95,9 +96,9 @@ class LayerLP:
         rows = np.arange(len(self._sets))
         if self._reference is None:  # the last set is needed only in part
             rows, shared = np.append(rows, heaviest[last]), np.append(shared, False)
-        self._pairs, self._rows = pairs, rows
+        self._pairs, self._rows, self._usual = pairs, rows, usual
         self._targets = np.repeat(shared[:, None], self._groups, axis=1)
-        fixed = MASS * np.concatenate([self._masses, np.ones(self._groups)])
+        fixed = MASS * np.concatenate([self._masses, 1 - self._masses @ usual])
         free = np.full(len(pairs), np.inf)
         bounds = np.concatenate([fixed, -free]), np.concatenate([fixed, free])
         self._session = Session(Program(*self._columns(rows, self._targets), *bounds), self._solver)
@@ -113,10 +114,13 @@ class LayerLP:
         return np.tile(rows, 3), np.vstack([own, np.zeros_like(own), np.ones_like(own)])
 
     def _passages(self, after: Floats, rho: float) -> tuple[Rows, Members]:
-        """The columns that take the merged cells to `after`: A and B are above the same level."""
+        """The columns that take the merged cells to `after`, thickest first. In each, A and B are
+        the groups above one level."""
         before, after = self._merged.T, np.maximum(after.T, 0)
         edges = np.sort(np.hstack([np.zeros((len(before), 1)), before, after]))
         cell, step = np.nonzero(np.diff(edges) > _NOISE * rho / len(before))
+        thickest = np.argsort(edges[cell, step] - edges[cell, step + 1], kind="stable")
+        cell, step = cell[thickest], step[thickest]
         levels = (edges[cell, step] + edges[cell, step + 1])[:, None] / 2
         sizes = (before[cell] > levels).sum(axis=1)
         rows = np.searchsorted(self._sets, self._layers.sets[self._cells[cell], sizes - 1])
@@ -147,13 +151,23 @@ class LayerLP:
     def _columns(self, rows: Rows, targets: Members) -> tuple[Floats, sparse.csc_array]:
         """The costs and the coefficients of these columns."""
         cost = (self._sources[rows] & ~targets) @ self._weights
-        own_row = np.ones((len(rows), 1), bool)
-        pattern = np.hstack([own_row, targets, _splits(targets, self._pairs)])
-        starts = np.concatenate([[0], np.cumsum(pattern.sum(axis=1))])
-        indices = np.nonzero(pattern)[1] + len(self._sets) - 1
-        indices[starts[:-1]] = rows
+        joining = np.subtract(targets, self._usual[rows], dtype=np.int8)
+        own_row = np.ones((len(rows), 1), np.int8)
+        pattern = np.hstack([own_row, joining, self._parting(rows, targets, self._pairs)])
+        columns, places = np.nonzero(pattern)
+        indices = np.where(places, places + len(self._sets) - 1, rows[columns])
+        starts = columns.searchsorted(np.arange(len(rows) + 1))
         shape = len(self._sets) + pattern.shape[1] - 1, len(rows)
-        return cost, sparse.csc_array((np.ones(len(indices)), indices, starts), shape=shape)
+        return cost, sparse.csc_array((pattern[columns, places], indices, starts), shape, float)
+
+    def _parting(self, rows: Rows, targets: Members, pairs: Pairs) -> NDArray[np.int8]:
+        """Array (columns, pairs): the coefficients in these pairs' rows."""
+        usual = _splits(self._usual[rows], pairs)
+        return np.subtract(_splits(targets, pairs), usual, dtype=np.int8)
+
+    def _room(self, pairs: Pairs, rho: float) -> Floats:
+        """The bounds of these pairs' rows: `rho`, less what the usual targets take of it."""
+        return MASS * (rho - self._masses @ _splits(self._usual, pairs))
 
     def _price(self, duals: Floats) -> tuple[Floats, Members]:
         """Each set's least reduced cost, and the target that has it."""
@@ -169,7 +183,11 @@ class LayerLP:
             by_set[self._layers.sets[self._cells]] = by_cuts(*terms, ranks)
             targets = by_set[self._sets]
         cost = (self._sources & ~targets) @ self._weights
-        return cost + (targets * (~targets @ splits.T - gains)).sum(axis=1) - own, targets
+
+        def charge(members: Members) -> Floats:
+            return (members * (~members @ splits.T - gains)).sum(axis=1)
+
+        return cost + charge(targets) - charge(self._usual) - own, targets
 
     def _broken(self, thickness: Floats, rho: float) -> Pairs:
         """The pairs that have no row and are further apart than `rho`."""
@@ -183,15 +201,21 @@ class LayerLP:
             self._add(*self._likely(rho))
         else:
             guess = estimate(self._merged, self._weights, self._reference, rho, self._solver)
-            self._start(np.argwhere(np.triu(pairwise_tv(guess) >= _BINDING * rho, 1)))
-            self._add(*self._passages(guess, rho))
-        self._session.set_row_bounds(slice(self._first_pair_row, None), -np.inf, rho * MASS)
+            rows, targets = self._passages(guess, rho)
+            passing, thickest = np.unique(rows, return_index=True)
+            usual = np.zeros_like(self._sources)
+            usual[passing] = targets[thickest]
+            self._start(np.argwhere(np.triu(pairwise_tv(guess) >= _BINDING * rho, 1)), usual)
+            self._add(rows, targets)
+        pair_rows = slice(self._first_pair_row, None)
+        self._session.set_row_bounds(pair_rows, -np.inf, self._room(self._pairs, rho))
         gap = _GAP if self._has_masks else _CUT_GAP
         while solves > 0:
             solves -= 1
             result = self._session.solve()
             if len(broken := self._broken(result.primal, rho)):
-                self._session.add_rows(_splits(self._targets, broken).T, -np.inf, rho * MASS)
+                parting = self._parting(self._rows, self._targets, broken)
+                self._session.add_rows(parting.T, -np.inf, self._room(broken, rho))
                 self._pairs = np.vstack([self._pairs, broken])
                 continue
             reduced, targets = self._price(result.duals)
