@@ -27,9 +27,12 @@ from tvrepair import TVRepair
 from tvrepair.datasets import load_adult
 
 SELECTION_RATE = 0.25
+SPLITS = 10
+RIVALS = ["GridSearch", "ExponentiatedGradient"]
 BOTH = ["sex", "race"]
 DECISIVE = {"discretizer": "score", "objective": "accuracy", "deterministic": True}
-# The cells were tuned on Adult by sex and by six groups, and on COMPAS.
+# The cells were tuned on Adult by sex, by race and by six groups, and on COMPAS. The score's model
+# was also chosen with an eye on national ACS and German.
 UNTUNED = [
     "adult-age",
     "acs-national-sex",
@@ -67,9 +70,9 @@ def six_groups() -> Split:
     return table[:cut], y[:cut], table[cut:], y[cut:]
 
 
-def split_of(task: str, folder: Path) -> Split:
+def split_of(task: str, folder: Path, seed: int = 0) -> Split:
     data = load_task(task, folder)
-    train, test = data.split(0)
+    train, test = data.split(seed)
     return data.X.iloc[train], data.y.iloc[train], data.X.iloc[test], data.y.iloc[test]
 
 
@@ -134,28 +137,39 @@ def auc_at(ratio: float, points: list[tuple[float, float]]) -> float:
     return max([*between, *(auc for auc, _ in fairer)], default=np.nan)
 
 
+def against_fairlearn(split: Split) -> dict[str, float]:
+    """Our AUC and ratio, and each peer's AUC at that ratio. Its models, and one without a
+    constraint, are joined by lines and chosen on the test rows, which favours it."""
+    train, y, test, truth = split
+    repair = TVRepair(GROUP, rho=0.05, blind=True, **DECISIVE).fit(train, y)
+    plain = new_model().fit(train.drop(columns=GROUP), y)
+    runs = [
+        ("ours", repair.transform(test)["score"]),
+        ("plain", plain.predict_proba(test.drop(columns=GROUP))[:, 1]),
+        *fairlearn_scores(train, y, test),
+    ]
+    points = defaultdict(list)
+    for name, scores in runs:
+        points[name].append((roc_auc_score(truth, scores), impact_ratio(scores, test[GROUP])))
+    auc, ratio = points["ours"][0]
+    rivals = {name: auc_at(ratio, points[name] + points["plain"]) for name in RIVALS}
+    return {"ratio": ratio, "auc": auc, **rivals, "lead": auc - pd.Series(rivals).max()}
+
+
 def peers(folder: Path) -> Rows:
-    """Each peer's AUC at our ratio. Its models, and one without a constraint, are joined by lines
-    and chosen on the test rows, which favours it."""
-    names = ["GridSearch", "ExponentiatedGradient"]
-    yield ["Task", "Ratio", "AUC: blind, `rho = 0.05`", *(f"`{name}`" for name in names), "Lead"]
+    """The first split in full, and then our lead over the better peer on every split."""
+    yield [
+        *("Task", "Ratio", "AUC: blind, `rho = 0.05`", *(f"`{name}`" for name in RIVALS)),
+        *("Lead", "Mean lead", "Splits lost"),
+    ]
     for task in UNTUNED:
-        train, y, test, truth = split_of(task, folder)
-        repair = TVRepair(GROUP, rho=0.05, blind=True, **DECISIVE).fit(train, y)
-        plain = new_model().fit(train.drop(columns=GROUP), y)
-        runs = [
-            ("ours", repair.transform(test)["score"]),
-            ("plain", plain.predict_proba(test.drop(columns=GROUP))[:, 1]),
-            *fairlearn_scores(train, y, test),
-        ]
-        points = defaultdict(list)
-        for name, scores in runs:
-            points[name].append((roc_auc_score(truth, scores), impact_ratio(scores, test[GROUP])))
-        auc, ratio = points["ours"][0]
-        rivals = pd.Series([auc_at(ratio, points[name] + points["plain"]) for name in names])
-        shown = ["Not reached" if np.isnan(own) else f"{own:.3f}" for own in rivals]
-        lead = f"{auc - rivals.max():+.3f}" if rivals.notna().any() else ""
-        yield [f"`{task}`", f"{ratio:.2f}", f"{auc:.3f}", *shown, lead]
+        seeds = range(1 if load_task(task, folder).official else SPLITS)
+        runs = pd.DataFrame(against_fairlearn(split_of(task, folder, seed)) for seed in seeds)
+        first = runs.iloc[0]
+        rivals = ["Not reached" if np.isnan(own) else f"{own:.3f}" for own in first[RIVALS]]
+        leads = ["" if np.isnan(own) else f"{own:+.3f}" for own in (first.lead, runs.lead.mean())]
+        lost = f"{(runs.lead < 0).sum()} of {len(runs)}"
+        yield [f"`{task}`", f"{first.ratio:.2f}", f"{first.auc:.3f}", *rivals, *leads, lost]
 
 
 def oxonfair_decisions(

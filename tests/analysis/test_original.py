@@ -50,7 +50,8 @@ def test_a_column_that_the_cells_hide_gives_the_larger_figure():
     X = pd.DataFrame(random.normal(size=(4000, 4))).add_prefix("x")
     X["sex"] = random.choice(["f", "m"], 4000)
     X["copy"] = X.sex.str.upper()
-    summary = TVRepair("sex", discretizer="score").fit(X, X.x0 > 0).summary()
+    y = X.x0 + random.normal(size=4000) > 0
+    summary = TVRepair("sex", discretizer="score").fit(X, y).summary()
     assert summary.tv_before < 0.2 and summary.widest_column == ("copy", pytest.approx(1))
     assert "(TV) on the cells" in str(summary) and "'copy' alone has 1.0000" in str(summary)
     assert (summary.rows_unchanged, summary.values_unchanged) == (0, 0)

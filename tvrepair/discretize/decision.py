@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tvrepair.discretize.parts import Columns, cut, listed, midpoints, ranged
+from tvrepair.discretize.parts import Columns, bin_starts, cut, listed, midpoints, ranged
 from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Encoded
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
 
-_LEVELS, _FEW_LEAVES = 3, 24  # a branch this deep, with more leaves, goes on by itself
+_FEWEST_CATEGORY_BINS = 64
+_FEW_LEAVES, _LEVELS = 32, 4  # in a tree of more leaves, rows are followed after so many levels
+_CACHED_ROWS, _STRIDE = 1 << 15, 5  # so many are followed at once, for so many levels at a time
 
 
 def binned_inputs(
@@ -36,11 +38,12 @@ def binned_inputs(
             ranks = order[sample.data[name]].astype(np.intp)
             mass = np.bincount(ranks, sample.weights)
             values = np.arange(len(mass), dtype=np.float64)
-        numbers = cut(mass, bins)
-        matrix[:, feature] = np.r_[numbers, np.nan][ranks]
+        numbers = cut(mass, bins if order is None else max(bins, _FEWEST_CATEGORY_BINS))
+        matrix[:, feature] = np.append(numbers, np.nan)[ranks]
         orders.append(order)
-        low.append(values[np.diff(numbers, prepend=-1) > 0])
-        high.append(values[np.diff(numbers, append=len(numbers)) > 0])
+        starts = bin_starts(numbers)
+        low.append(values[starts[:-1]])
+        high.append(values[starts[1:] - 1])
 
     def as_tree(
         feature: Codes, threshold: Floats, missing_left: Codes, left: Codes, right: Codes
@@ -109,44 +112,75 @@ class Tree:
         return found
 
     @cached_property
-    def _nodes(self) -> list[Any]:
-        """Each node's split, the number of the first leaf below it, and how many there are."""
-        first, count = np.zeros((2, len(self.left)), np.intp)
-        for leaf, (node, path) in reversed(list(enumerate(self.paths))):
-            above = [node, *(split for split, _ in path)]
-            first[above] = leaf
-            count[above] += 1
-        thresholds = midpoints(self.below, self.above)
-        fields = self.feature, thresholds, self.missing_left, self.left, self.right, count
-        first = first.astype(np.min_scalar_type(self.size - 1))
-        return list(zip(*(field.tolist() for field in fields), first, strict=True))
+    def _splits(self) -> list[Any]:
+        """Each node's split in Python's types, and its number in the narrowest of NumPy's."""
+        numbers = np.arange(len(self.left), dtype=np.min_scalar_type(len(self.left)))
+        fields = self.feature, self._thresholds, self.missing_left, self.left, self.right
+        return list(zip(*(field.tolist() for field in fields), numbers, strict=True))
 
-    def leaves(self, read: Callable[[int], Floats], size: int, root: int = 0) -> Codes:
-        """Each row's leaf. For a few levels every split looks at all rows, which SIMD makes cheaper
-        than sorting them into branches. Each large branch then goes on with its own rows."""
-        nodes, branches = self._nodes, []
+    @cached_property
+    def _thresholds(self) -> Floats:
+        return midpoints(self.below, self.above)
 
-        def descend(index: int, levels: int) -> Any:
-            feature, threshold, missing_left, left, right, count, first = nodes[index]
-            if not left:
-                return first
-            if levels <= 0 and count > _FEW_LEAVES:
-                branches.append((index, first))
-                return first
-            values = read(feature)
-            goes_right = values > threshold if missing_left else ~(values <= threshold)
-            going = np.count_nonzero(goes_right)
-            if going in (0, size):
-                return descend(right if going else left, levels)
-            low = descend(left, levels - 1)
-            return low + goes_right.view(np.uint8) * (descend(right, levels - 1) - low)
+    @cached_property
+    def leaf_numbers(self) -> Codes:
+        """For each node that is a leaf, its number among those."""
+        numbers = np.zeros(len(self.left), np.min_scalar_type(self.size - 1))
+        numbers[[node for node, _ in self.paths]] = np.arange(self.size)
+        return numbers
 
-        found = descend(root, _LEVELS)
-        found = found if found.ndim else np.full(size, found)
-        for branch, first in branches:
-            rows = np.flatnonzero(found == first)
-            found[rows] = self.leaves(cache(partial(_some, read, rows)), len(rows), branch)
-        return found
+    def ends(self, read: Callable[[int], Floats], size: int) -> Codes:
+        """The node at which each of `size` rows ends."""
+        is_large = self.size > _FEW_LEAVES
+        nodes = self._descend(read, 0, _LEVELS if is_large else _FEW_LEAVES)
+        if not nodes.ndim:
+            return np.full(size, nodes)
+        if is_large:
+            self._follow(read, nodes)
+        return nodes
+
+    def _descend(self, read: Callable[[int], Floats], node: int, levels: int) -> Any:
+        """Each row's node after so many splits that part the rows, or the leaf that all reach.
+
+        Every split looks at all rows, which SIMD makes cheap while the splits are few. A branch
+        that no row takes is skipped, so one row reads only a few columns.
+        """
+        feature, threshold, missing_left, left, right, number = self._splits[node]
+        if not (left and levels):
+            return number
+        values = read(feature)
+        passes = values > threshold if missing_left else values <= threshold
+        passed, failed = (right, left) if missing_left else (left, right)
+        if (count := np.count_nonzero(passes)) in (0, len(values)):
+            return self._descend(read, passed if count else failed, levels)
+        others = self._descend(read, failed, levels - 1)
+        return others ^ passes.view(np.uint8) * (self._descend(read, passed, levels - 1) ^ others)
+
+    def _follow(self, read: Callable[[int], Floats], nodes: Codes) -> None:
+        """Take each row from its entry in `nodes` down to a leaf, all a level at a time."""
+        is_split = self.left > 0
+        used = np.unique(self.feature[is_split])
+        columns = [read(feature) for feature in used.tolist()]
+        cached = np.empty((len(used), min(len(nodes), _CACHED_ROWS)))
+        # Node `n` has the entries `2 n` and `2 n + 1` in these, for its left and its right.
+        starts = used.searchsorted(self.feature * is_split).repeat(2) * cached.shape[1]
+        thresholds, missing_right = self._thresholds.repeat(2), ~self.missing_left.repeat(2)
+        children = 2 * np.where(is_split, [self.left, self.right], range(len(is_split))).T.ravel()
+        for start in range(0, len(nodes), _CACHED_ROWS):
+            block = nodes[start : start + _CACHED_ROWS]
+            parts = [column[start : start + len(block)] for column in columns]
+            has_missing = np.isnan(np.stack(parts, out=cached[:, : len(block)]).max())
+            rows, at = np.arange(len(block)), 2 * block.astype(np.intp)
+            while len(rows):
+                for _ in range(_STRIDE):
+                    values = cached.take(starts.take(at, mode="wrap") + rows, mode="wrap")
+                    at += values > thresholds.take(at, mode="wrap")
+                    if has_missing:
+                        at += np.isnan(values) & missing_right.take(at, mode="wrap")
+                    at = children.take(at, mode="wrap")
+                block[rows] = reached = at >> 1
+                going = np.flatnonzero(is_split.take(reached))
+                rows, at = rows.take(going), at.take(going)
 
     def pruned(self, leaves: int) -> Tree:
         """The tree as it was at this many leaves, if it was grown best split first."""
@@ -168,16 +202,18 @@ class Tree:
 
     def inputs(self, data: Encoded) -> Callable[[int], Floats]:
         """A function that gives one input for all the rows, and computes it once."""
+        known: dict[int, Floats] = {}
 
-        @cache
         def read(feature: int) -> Floats:
-            values, ranks = data[self.names[feature]], self.ranks[feature]
-            return values if ranks is None else ranks.take(values, mode="clip")
+            if feature not in known:
+                values, ranks = data[self.names[feature]], self.ranks[feature]
+                known[feature] = values if ranks is None else ranks.take(values, mode="clip")
+            return known[feature]
 
         return read
 
     def codes(self, data: Encoded) -> Codes:
-        return self.leaves(self.inputs(data), data.size)
+        return self.leaf_numbers.take(self.ends(self.inputs(data), data.size))
 
     def describe(self, code: int, columns: Columns) -> list[str]:
         ranges: dict[int, tuple[float, float, bool]] = {}
@@ -202,7 +238,3 @@ class Tree:
                     f"({text} or missing)" if missing and column.has_missing else text
                 )
         return conditions
-
-
-def _some(read: Callable[[int], Floats], rows: Codes, feature: int) -> Floats:
-    return read(feature).take(rows, mode="wrap")

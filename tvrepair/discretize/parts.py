@@ -58,20 +58,27 @@ def cut(mass: Floats, bins: int) -> Codes:
     """
     if len(mass) <= bins:
         return np.arange(len(mass))
-    heavy = np.zeros(len(mass), bool)
+    heavy, light = np.empty(0, np.intp), mass.astype(np.float64)
     while True:
-        level = mass[~heavy].sum() / (bins - heavy.sum())
-        more = (mass >= level) & ~heavy
-        if not more.any() or heavy.sum() + more.sum() >= bins:
+        level = light.sum() / (bins - len(heavy))
+        (more,) = (light >= level).nonzero()
+        if not len(more) or len(heavy) + len(more) >= bins:
             break
-        heavy |= more
-    light = np.where(heavy, 0, mass)
-    quantile = np.floor((np.cumsum(light) - light / 2) / (level or 1))
-    starts = np.flatnonzero(np.r_[True, (np.diff(quantile) > 0) | heavy[1:] | heavy[:-1]])
+        heavy, light[more] = np.append(heavy, more), 0
+    middles = (light.cumsum() - light / 2) / (level or 1)
+    starts = np.unique(
+        np.concatenate([middles.searchsorted(np.arange(bins + 1)), heavy, heavy + 1])
+    )
+    starts = starts[starts < len(mass)]
     while len(starts) > bins:  # a heavy value can split a bin of light ones in two
         sizes = np.add.reduceat(mass, starts)
         starts = np.delete(starts, np.argmin(sizes[1:] + sizes[:-1]) + 1)
-    return np.repeat(np.arange(len(starts)), np.diff(starts, append=len(mass)))
+    return np.repeat(np.arange(len(starts)), np.append(starts[1:], len(mass)) - starts)
+
+
+def bin_starts(numbers: Codes) -> Codes:
+    """Where each bin starts among rising bin numbers, and then where the last one ends."""
+    return numbers.searchsorted(np.arange(numbers[-1] + 2 if len(numbers) else 1))
 
 
 def listed(name: Name, values: Sequence[str], inside: bool = True, most: int = 8) -> str:

@@ -23,7 +23,7 @@ _MOST_CHOSEN_BANDS = 24
 _ROUNDS = 100
 _ERROR = 0.03
 # With finer inputs, bands are cheap. These counts put an edge at every round selection rate.
-_REFINED_BANDS, _BAND_ROWS = (20, 10, 5), 50
+_REFINED_BANDS, _BAND_ROWS = (20, 10, 5), 25
 
 
 class ScoreDiscretizer(Discretizer):
