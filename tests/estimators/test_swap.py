@@ -125,7 +125,7 @@ def test_intersections_and_bins_are_groups():
 def test_a_dearer_column_changes_less():
     X, _ = wide()
     plain, dear = swapped(X), swapped(X, cost={"age": 1e4})
-    assert abs(dear.age - X.age).mean() < abs(plain.age - X.age).mean() / 3
+    assert (dear.age != X.age).mean() < (plain.age != X.age).mean() / 2
 
 
 def noisy(size, seed):

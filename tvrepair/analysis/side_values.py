@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from itertools import count
-from typing import cast
 
-import narwhals as nw
 import numpy as np
 
 from tvrepair.errors import InputError
 from tvrepair.table.adapter import Name, Native, Table, as_table, as_values
 from tvrepair.table.batches import is_dask, is_in_parts
-from tvrepair.table.values import Values, as_series
+from tvrepair.table.values import Values
 
 
 def with_predictions(X: Native, predictions: Native) -> tuple[Native, Name]:
@@ -53,15 +51,8 @@ def with_groups(X: Native, sensitive: Native) -> tuple[Native, object]:
 
 
 def _joined(table: Table, titles: list[Name], columns: list[Values]) -> tuple[Native, list[Name]]:
-    if not table.named:
-        joined = np.column_stack([table.native, *(as_series(own).to_numpy() for own in columns)])
-        return joined, list(range(len(table.names), joined.shape[1]))
-    frame = nw.from_native(table.native)
-    added = [
-        nw.new_series(cast(str, title), as_series(own).tolist(), backend=frame.implementation)
-        for title, own in zip(titles, columns, strict=True)
-    ]
-    return nw.maybe_reset_index(frame).with_columns(*added).to_native(), titles
+    joined = table.joined(dict(zip(titles, columns, strict=True)))
+    return joined, titles if table.named else list(range(len(table.names), joined.shape[1]))
 
 
 def _unused(stem: str, names: Collection[Name]) -> str:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tvrepair.discretize.parts import cut
+from tvrepair.discretize.parts import bin_starts, cut
 from tvrepair.display import counted, percent
 from tvrepair.table.columns import Column
 from tvrepair.table.rare import FEWEST_ROWS
@@ -49,7 +49,7 @@ class Bars:
         codes = cut(mass[:known], most - (len(values) - known))
         if known < len(values):
             codes = np.append(codes, codes.max(initial=-1) + 1)
-        starts = np.searchsorted(codes, np.arange(codes[-1] + 2))
+        starts = bin_starts(codes)
         return cls(codes, np.column_stack([values[starts[:-1]], values[starts[1:] - 1]]), 0)
 
     def __len__(self) -> int:

@@ -147,13 +147,14 @@ class Cells:
 
     def locate(self, table: Table) -> tuple[Codes, Codes]:
         """`find` for a whole table, and the rows that lie outside every cell."""
-        codes = np.empty(table.n_rows, np.min_scalar_type(len(self)))
+        count = len(self)
+        codes = np.empty(table.n_rows, np.min_scalar_type(count))
 
-        def work(block: slice) -> Codes:
+        def work(block: slice) -> None:
             codes[block] = self.find(self.encode(table, block))
-            return np.flatnonzero(codes[block] == len(self)) + block.start
 
-        return codes, np.concatenate(map_blocks(work, table.n_rows))
+        map_blocks(work, table.n_rows)
+        return codes, (codes == count).nonzero()[0]
 
     def place(self, table: Table) -> tuple[Codes, Codes]:
         """Each row's cell, and the rows that lay outside every cell and joined the nearest."""

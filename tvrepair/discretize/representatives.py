@@ -7,7 +7,7 @@ most typical row, so that they fit together: no one-hot row is impossible.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -28,15 +28,14 @@ def choose_rows(
 ) -> dict[Name, Codes]:
     """For each column, the sampled row that gives each cell its value. `boxes` says that any mix of
     a cell's values lies in the cell too."""
-    first = _least(cells, np.zeros(len(cells), np.intp))
+    first = np.unique(cells, return_index=True)[1]
     chosen = dict.fromkeys(names, first)
     weights = sample.weights + 1e-9 * sample.weights.max()  # a cell may hold only unweighted rows
     open_names = [
         n for n in sample.varying(names) if n not in forced or forced[n].edges is not None
     ]
-    for name in open_names:
-        if not sample.columns[name].is_category:
-            chosen[name] = _medians(cells, sample.ranks(name), weights)
+    measured = [name for name in open_names if not sample.columns[name].is_category]
+    chosen.update(zip(measured, _medians(cells, map(sample.ranks, measured), weights), strict=True))
 
     together = [
         name
@@ -67,12 +66,14 @@ def _least(cells: Codes, values: Floats | Codes) -> Codes:
     return order[np.flatnonzero(np.diff(cells[order], prepend=-1))]
 
 
-def _medians(cells: Codes, ranks: Codes, weights: Floats) -> Codes:
-    order = np.argsort(cells * (len(ranks) + 1) + ranks)
-    mass = np.bincount(cells, weights)
-    rows = np.cumsum(weights[order]).searchsorted(np.cumsum(mass) - mass * (0.5 + 1e-9))
-    ends = np.cumsum(np.bincount(cells))
-    return order[rows.clip(np.r_[0, ends[:-1]], ends - 1)]
+def _medians(cells: Codes, columns: Iterable[Codes], weights: Floats) -> Iterator[Codes]:
+    """For each column's ranks, the row with the weighted median of each cell."""
+    mass, counts = np.bincount(cells, weights), np.bincount(cells)
+    halves, ends = np.cumsum(mass) - mass * (0.5 + 1e-9), np.cumsum(counts)
+    narrow = cells.astype(np.min_scalar_type(len(mass)))
+    for ranks in columns:  # NumPy sorts keys of up to 16 bits by radix, five times as fast
+        order = np.lexsort((ranks.astype(np.uint16), (ranks >> 16).astype(np.uint16), narrow))
+        yield order[weights[order].cumsum().searchsorted(halves).clip(ends - counts, ends - 1)]
 
 
 def _oddness(sample: Sample, name: Name, cells: Codes, median: Codes, weights: Floats) -> Floats:

@@ -115,7 +115,7 @@ def count_rows(
     survey_weights: bool,
 ) -> Tally:
     """The tally of a batch whose rows lie in `cells`. Those in `outside` only joined theirs."""
-    weights, group_codes = batch.weights, groups.codes(batch.group_names)
+    weights, group_codes = batch.weights, batch.group_codes(groups)
     axes = [(len(groups.names), group_codes), (n_cells, cells)]
 
     def total(axes: list[tuple[int, Codes]], values: Floats | None) -> Floats:

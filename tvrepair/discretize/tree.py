@@ -18,6 +18,7 @@ from tvrepair.table.values import Codes, Floats
 MAX_LEAVES = 20_000
 _MOST_CHOSEN_LEAVES = 256
 _MOST_DEPTH = 40
+_MANY_COLUMNS = 8
 _SPREAD_AXES = 12
 _SKETCH_AXES = 256
 SPREAD_WEIGHT = 0.55
@@ -73,7 +74,9 @@ def grow(
     if not names or leaves == 1:
         return []
     target = _target(sample, names, options)
-    matrix, as_tree = binned_inputs(sample, names, target, bins=64)
+    # The spread of many columns needs only a few cuts in each, and coarse bins sort sooner.
+    is_coarse = sample.target is None and leaves is None and len(names) >= _MANY_COLUMNS
+    matrix, as_tree = binned_inputs(sample, names, target, bins=16 if is_coarse else 64)
     # Before 1.8, scikit-learn does not try the split of missing values from the rest by itself.
     gappy = np.flatnonzero([sample.columns[name].has_missing for name in names])
     if len(gappy):
@@ -169,19 +172,19 @@ def _common_scale(scores: Floats, sample: Sample) -> Floats:
 
 def spread_points(sample: Sample, names: Sequence[Name]) -> Floats:
     """The rows' points, on their main axes. Outliers are clipped, or they would get every leaf."""
-    points, random = np.empty((len(sample), 0)), np.random.RandomState(0)
-    pending: list[Floats] = []
+    points, random = np.empty((0, len(sample))), np.random.RandomState(0)
+    pending: list[Floats] = []  # like `points`, with a row for each axis, which is quick to join
     for name in names:
         values = sample.data[name]
-        pending.append(sample.columns[name].coordinates(values, values).clip(-3, 3))
-        if sum(part.shape[1] for part in pending) > _SKETCH_AXES:
+        pending.append(sample.columns[name].coordinates(values, values).clip(-3, 3).T)
+        if sum(map(len, pending)) > _SKETCH_AXES:
             # Many categories make too many axes to hold, and a random mix of them keeps distances.
-            block, pending = np.hstack(pending), []
-            mixed = block @ random.normal(0, _SKETCH_AXES**-0.5, (block.shape[1], _SKETCH_AXES))
+            block, pending = np.vstack(pending), []
+            mixed = random.normal(0, _SKETCH_AXES**-0.5, (len(block), _SKETCH_AXES)).T @ block
             points = points + mixed if points.size else mixed
-    points = np.hstack([points, *pending])
+    points = np.vstack([points, *pending]).T
     if points.shape[1] <= _SPREAD_AXES:
         return points
-    points -= np.average(points, axis=0, weights=sample.weights)
+    points -= sample.weights @ points / sample.weights.sum()
     axes = np.linalg.eigh(points.T @ (points * sample.weights[:, None]))[1]
     return points @ axes[:, -_SPREAD_AXES:]

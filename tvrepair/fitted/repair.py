@@ -280,8 +280,8 @@ class FittedRepair(FittedOnCells):
         slots = cells.astype(kind)
         if batch.groups is not None:
             lenient = self.roles.blind or self._takes_new_combinations
-            groups = self.groups.codes(batch.groups, lenient)
-            slots += groups.clip(0).astype(kind) * kind.type(len(self.cells.homes))
+            groups = batch.group_codes(self.groups, lenient)
+            slots += np.maximum(groups, 0).astype(kind) * kind.type(len(self.cells.homes))
             if self._takes_new_combinations and len(new := np.flatnonzero(groups < 0)):
                 warn(
                     f"{_new_combinations(batch, new)} Their outputs are drawn from the repaired "
@@ -299,7 +299,8 @@ class FittedRepair(FittedOnCells):
         return slots
 
     def draw(self, batch: Batch, seed: int | None) -> Codes:
-        cells = take(self.cells.homes, batch.once(self.cells.place_inputs)[0])
+        inputs = batch.once(self.cells.place_inputs)[0]
+        cells = inputs.copy() if self.cells.refinement is None else take(self.cells.homes, inputs)
         moving, targets = self._moved(batch, self.slots(batch), seed)
         cells[moving] = targets
         return cells

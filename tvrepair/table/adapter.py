@@ -1,7 +1,7 @@
 """Read columns from any container, and write rows back into the same kind.
 
-Only this module and `arrow` know a container. pandas tables and arrays are read as they are, and
-every other dataframe through narwhals and Arrow.
+Only this module, `arrow` and `polars` know a container. pandas tables and arrays are read as they
+are, and the others as Arrow arrays.
 """
 
 from __future__ import annotations
@@ -10,14 +10,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from tvrepair.blocks import distinct_rows, take
 from tvrepair.errors import InputError, listing
-from tvrepair.table import arrow
+from tvrepair.table import arrow, polars
 from tvrepair.table.forms import Form
 from tvrepair.table.values import ALL, Coded, Codes, Rows, Values, as_series, from_pandas, plain
 
@@ -38,10 +37,10 @@ class Table:
             self._labels = list(range(native.shape[1]))
         elif self._is_pandas:
             self._labels = native.columns.tolist()
+        elif isinstance(native, pa.Table):
+            self._labels, self._workable = native.column_names, arrow.workable(native)
         else:
-            workable = arrow.workable(native) if isinstance(native, pa.Table) else native
-            self._frame = nw.from_native(workable, eager_only=True)
-            self._labels = self._frame.columns
+            self._labels = native.columns
         self.names = self._labels if names is None else names
         self._positions = {name: position for position, name in enumerate(self.names)}
         self._arrays: dict[Name, Native] = {}  # pandas is slow to hand over a column
@@ -52,26 +51,26 @@ class Table:
 
     def _array(self, name: Name, rows: Rows = ALL) -> Native:
         """Some rows of one column, as an array of NumPy, pandas or Arrow."""
-        label = self._label(name)
+        label = self._labels[self._positions[name]]
         if not self.named:
             return self.native[rows, label]
         if self._is_pandas:
             if name not in self._arrays:
                 self._arrays[name] = _unwrapped(self.native[label])
             return self._arrays[name] if rows is ALL else self._arrays[name][rows]
-        if isinstance(rows, slice) and rows.step:  # Arrow has no such slices
-            rows = np.arange(*rows.indices(self.n_rows))
-        series = self._frame.get_column(label)
-        is_whole = isinstance(rows, slice) and rows.indices(self.n_rows)[:2] == (0, self.n_rows)
-        return arrow.of_series(series if is_whole else series[rows])
+        if isinstance(self.native, pa.Table):
+            return arrow.whole(arrow.rows_of(self._workable.column(label), rows))
+        series = self.native.get_column(label)
+        return polars.to_arrow(series if rows is ALL else series[rows])
 
     def read(self, name: Name, rows: Rows = ALL) -> Values:
         """Some rows of one column. A file's text comes as the values that it spells."""
         array = self._array(name, rows)
-        if form := self.form(name):
-            array = form.read(array)
-        elif isinstance(array, pa.Array) and pa.types.is_decimal(array.type):
-            array = arrow.quick_decimals(array)
+        if isinstance(array, pa.Array):
+            if form := self.form(name):
+                array = form.read(array)
+            elif pa.types.is_decimal(array.type):
+                array = arrow.quick_decimals(array)
         return self._values(name, array)
 
     def raw(self, name: Name, rows: Rows = ALL) -> Values:
@@ -125,8 +124,10 @@ class Table:
         positions = [self._positions[name] for name in names]
         if not self.named:
             return self.native[rows][:, positions]
+        if isinstance(self.native, pa.Table):
+            return arrow.rows_of(self._workable.select(positions), rows)
         if not self._is_pandas:
-            return self._frame[:, positions][rows].to_native()
+            return self.native[:, positions][rows]
         # Rows go first unless all are wanted, so that no long column is copied.
         return (self.native if rows is ALL else self.native.iloc[rows]).iloc[:, positions]
 
@@ -145,24 +146,43 @@ class Table:
         """Tables of this kind, one below another."""
         if not self.named:
             return np.concatenate(natives)
+        if isinstance(self.native, pa.Table):
+            return pa.concat_tables(natives, promote_options="permissive")
         if not self._is_pandas:
-            if isinstance(self.native, pa.Table):
-                return pa.concat_tables(natives, promote_options="permissive")
-            return nw.concat([nw.from_native(native) for native in natives]).to_native()
+            return polars.stack(list(natives))
         stacked = pd.concat(natives, ignore_index=True)
         # Categoricals whose categories differ would lose their type.
         return stacked.astype(dict.fromkeys(natives[0].select_dtypes("category"), "category"))
+
+    def joined(self, columns: Mapping[Name, Values]) -> Native:
+        """The table with these columns last, or in place of those that have their names."""
+        added = {name: as_series(values) for name, values in columns.items()}
+        if not self.named:
+            return np.column_stack([self.native, *added.values()])
+        if self._is_pandas:
+            joined = self.native.reset_index(drop=True)
+            for name, series in added.items():
+                joined[name] = series.infer_objects()
+            return joined
+        arrays = {str(name): arrow.to_arrow(values) for name, values in columns.items()}
+        if not isinstance(joined := self.native, pa.Table):
+            return joined.with_columns(polars.from_arrow(pa.table(arrays), joined.select()))
+        for name, array in arrays.items():
+            at = joined.schema.get_field_index(name)
+            joined = (
+                joined.append_column(name, array) if at < 0 else joined.set_column(at, name, array)
+            )
+        return joined
 
     def signature(self) -> object:
         """Equal for two tables if `build` would give the same result for both."""
         if not self.named:
             is_mixed = self.native.dtype == object
             return self.native.dtype, is_mixed and list(map(self.holds_text, self.names))
+        if isinstance(self.native, pa.Table):  # equal schemas may differ in their fields' forms
+            return pa.Table, self.native.schema.serialize(), self.names
         if not self._is_pandas:
-            schema = self.native.schema
-            # Arrow leaves the fields' forms out when it compares schemas.
-            described = schema.serialize() if isinstance(schema, pa.Schema) else schema
-            return type(self.native), described, self.names
+            return type(self.native), self.native.dtypes, self.names, self._labels
         # Categoricals compare equal whatever the order of their categories, so they count by
         # identity. The list of dtypes keeps their ids from being reused.
         dtypes, labels = self.native.dtypes.tolist(), self.native.columns
@@ -189,7 +209,9 @@ class Table:
         if not self._is_pandas:
             pairs = [self._field(name, values, free.get(name)) for name, values in columns.items()]
             schema = pa.schema(field for field, _ in pairs)
-            return arrow.to_native(pa.table([array for _, array in pairs], schema), self._frame)
+            table = pa.table([array for _, array in pairs], schema)
+            is_arrow = isinstance(self.native, pa.Table)
+            return table if is_arrow else polars.from_arrow(table, self.native)
         built = {}
         for name, values in columns.items():
             if name in self._positions:
@@ -242,12 +264,10 @@ class Table:
                 output = output.add_column(place, self.native.field(at), self.native.column(at))
             return arrow.restored(output, self.native.schema)
         if not self._is_pandas:
-            frame = nw.from_native(built)[rows]
-            labels = frame.columns
+            output = built[rows]
             for name, place in keep.items():
-                labels.insert(place, self._label(name))
-                frame = frame.with_columns(self._frame.get_column(self._label(name)))[:, labels]
-            return frame.to_native()
+                output = output.insert_column(place, self.native.get_column(self._label(name)))
+            return output
         if isinstance(built, pd.DataFrame):
             output = built.take(rows)
         else:
@@ -317,18 +337,18 @@ def as_table(X: Native) -> Table:
         return X
     if not hasattr(type(X), "columns"):
         return Table(_as_array(X))
-    if isinstance(X, pd.DataFrame | pa.Table | pa.RecordBatch):
-        labels = X.columns if isinstance(X, pd.DataFrame) else pd.Index(X.column_names)
-        if not labels.is_unique:
-            twice = listing(labels[labels.duplicated()].unique())
-            raise InputError(f"The table has several columns named {twice}. Rename them.")
-    try:
-        return Table(pa.table(X) if isinstance(X, pa.RecordBatch) else X)
-    except TypeError:
+    if polars.is_frame(X):
+        return Table(X)
+    if not isinstance(X, pd.DataFrame | pa.Table | pa.RecordBatch):
         raise InputError(
             f"A {type(X).__name__} cannot be read. Pass a pandas, polars, Arrow or Dask table, or "
             "an array; collect a lazy frame first."
-        ) from None
+        )
+    labels = X.columns if isinstance(X, pd.DataFrame) else pd.Index(X.column_names)
+    if not labels.is_unique:
+        twice = listing(labels[labels.duplicated()].unique())
+        raise InputError(f"The table has several columns named {twice}. Rename them.")
+    return Table(pa.table(X) if isinstance(X, pa.RecordBatch) else X)
 
 
 def _as_array(X: Native) -> np.ndarray:

@@ -1,19 +1,19 @@
-"""Arrow arrays, through which polars and every other dataframe but pandas is read and built."""
+"""Arrow arrays, through which Arrow's tables, files and polars are read and built."""
 
 from __future__ import annotations
 
 from contextlib import suppress
+from typing import TypeVar
 from uuid import UUID
 
-import narwhals as nw
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tvrepair.table.values import Coded, Values, as_coded, as_series, plain
+from tvrepair.table.values import Coded, Rows, Values, as_coded, as_series, plain
 
-_WIDE_INTEGERS = (nw.Int128, nw.UInt128)
-_WIDE = pa.decimal256(39, 0)  # holds them all
+Rowed = TypeVar("Rowed", pa.Table, pa.ChunkedArray)
+
 _TAKEABLE = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 
 
@@ -81,6 +81,11 @@ def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
 
 
+def rows_of(whole: Rowed, rows: Rows) -> Rowed:
+    """Some rows of a table or a column."""
+    return whole[rows] if isinstance(rows, slice) else whole.take(rows)
+
+
 def from_arrow(array: pa.Array) -> Values:
     """An Arrow array's values."""
     kind = array.type
@@ -102,16 +107,6 @@ def from_arrow(array: pa.Array) -> Values:
     if codes.null_count:
         codes = codes.cast(pa.int32()).fill_null(-1)
     return Coded(codes.to_numpy(), [*map(plain, array.dictionary.to_pylist()), None])
-
-
-def of_series(series: nw.Series) -> pa.Array:
-    """A column of any library as one Arrow array."""
-    dtype = series.dtype
-    if isinstance(dtype, _WIDE_INTEGERS):
-        return whole(series.cast(nw.String).to_arrow()).cast(_WIDE)
-    if isinstance(dtype, nw.Object):  # polars would hand over the objects' addresses
-        return to_arrow(as_coded(np.fromiter(series.to_list(), object, len(series))))
-    return whole(series.to_arrow())
 
 
 def quick_decimals(array: pa.Array) -> pa.Array:
@@ -162,20 +157,3 @@ def cast(array: pa.Array, like: pa.Array, categories: list[object] | None) -> pa
         codes = pc.index_in(values, dictionary).cast(kind.index_type)
         return pa.DictionaryArray.from_arrays(codes, dictionary, ordered=kind.ordered)
     return array
-
-
-def to_native(table: pa.Table, like: nw.DataFrame) -> object:
-    """The table in the same library as `like`, and in those of its types that Arrow lacks."""
-    dtypes = {name: dtype for name, dtype in like.schema.items() if name in table.column_names}
-    wide = [name for name in dtypes if table[name].type == _WIDE and dtypes[name] in _WIDE_INTEGERS]
-    for name in wide:
-        table = table.set_column(table.column_names.index(name), name, table[name].cast("string"))
-    built = nw.from_arrow(table, backend=like.implementation)
-    for name, dtype in dtypes.items():
-        if name in wide:
-            built = built.with_columns(built.get_column(name).cast(dtype))
-        elif isinstance(dtype, nw.Enum):
-            column = built.get_column(name).cast(nw.String)
-            if set(column.drop_nulls().unique().to_list()) <= set(dtype.categories):
-                built = built.with_columns(column.cast(dtype))
-    return built.to_native()

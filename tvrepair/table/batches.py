@@ -64,6 +64,12 @@ class Batch:
             self._results[read] = read(self.table)
         return self._results[read]
 
+    def group_codes(self, groups: Groups, lenient: bool = False) -> Codes:
+        """`groups.codes` of these rows, which later passes share and must not change."""
+        if (groups, lenient) not in self._results:
+            self._results[groups, lenient] = groups.codes(self.group_names, lenient)
+        return self._results[groups, lenient]
+
     def subset(self, rows: Codes, names: list[Name] | None = None) -> Batch:
         """Some of the rows, with all the columns or those in `names`."""
         return Batch(

@@ -116,7 +116,8 @@ class Column:
         return coded if wants_text else Coded(coded.codes, list(map(meaning, coded.levels)))
 
     def encode(self, values: Values) -> np.ndarray:
-        values = self.typed(values)
+        if isinstance(values, Coded):
+            values = self.typed(values)
         if self.kind == "number" and isinstance(values, np.ndarray) and values.dtype.kind in "iufb":
             return np.ascontiguousarray(values, np.float64)
         if self.kind in ("category", "ordered"):
@@ -184,9 +185,11 @@ class Column:
             table[used] = axes
             return table[encoded]
         with np.errstate(over="ignore"):
-            steps = np.nan_to_num((encoded - self.center) / self.scale)
+            steps = (encoded - self.center) / self.scale
         # Far outliers keep their order, but cannot drown every other distance.
-        steps = np.clip(steps, -100, 100) + np.sign(steps) * np.log1p((abs(steps) - 100).clip(0))
+        if not (is_near := abs(steps) <= 100).all():
+            far = np.nan_to_num(steps[~is_near])
+            steps[~is_near] = np.sign(far) * (100 + np.log1p((abs(far) - 100).clip(0)))
         if np.isnan(anchors).any():
             return np.column_stack([steps, np.isnan(encoded)])
         return steps[:, None]
@@ -240,8 +243,9 @@ class Encoded(dict[Name, np.ndarray]):
         rows: Rows = ALL,
         derived: dict[Name, Callable[[Encoded], Floats]] | None = None,
     ) -> None:
-        self.table, self.columns, self.rows, self.derived = table, columns, rows, derived or {}
+        self.table, self.columns, self.derived = table, columns, derived or {}
         self.size = len(range(table.n_rows)[rows] if isinstance(rows, slice) else rows)
+        self.rows = ALL if isinstance(rows, slice) and self.size == table.n_rows else rows
 
     def mapped(self, name: Name, function: Callable[[Floats], Codes]) -> Codes:
         """`function` of an encoded column. Many whole numbers in a short range are looked up in a

@@ -75,8 +75,9 @@ def check_unseen(columns: Iterable[Column], table: Table) -> None:
         values = as_coded(
             column.typed(table.read(column.name, slice(0, None, step) if step > 1 else ALL))
         )
-        unknown = len(column.categories)
-        if all(value is None or column.position(value) < unknown for value in values.levels):
+        unknown, levels = len(column.categories), values.levels
+        held = levels if len(values) > len(levels) else [levels[c] for c in values.codes.tolist()]
+        if all(value is None or column.position(value) < unknown for value in held):
             continue
         totals = {value: count for value, count in values.totals().items() if value is not None}
         unseen = {
