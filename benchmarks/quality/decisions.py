@@ -162,7 +162,7 @@ def peers(folder: Path) -> Rows:
         *("Task", "Ratio", "AUC: blind, `rho = 0.05`", *(f"`{name}`" for name in RIVALS)),
         *("Lead", "Mean lead", "Splits lost"),
     ]
-    for task in UNTUNED:
+    for task in [*UNTUNED, "compas-race"]:
         seeds = range(1 if load_task(task, folder).official else SPLITS)
         runs = pd.DataFrame(against_fairlearn(split_of(task, folder, seed)) for seed in seeds)
         first = runs.iloc[0]

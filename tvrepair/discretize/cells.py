@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from tvrepair.blocks import map_blocks
 from tvrepair.discretize.parts import (
@@ -24,7 +25,7 @@ from tvrepair.discretize.parts import (
 from tvrepair.discretize.refinement import Refinement
 from tvrepair.discretize.rules import ColumnRule
 from tvrepair.errors import InputError, listing
-from tvrepair.nearest import Neighbours
+from tvrepair.nearest import nearest
 from tvrepair.table.adapter import Name, Table
 from tvrepair.table.batches import Batch
 from tvrepair.table.columns import Column, Encoded
@@ -103,8 +104,8 @@ class Cells:
         return self._coordinates(self.encoded, len(self))
 
     @cached_property
-    def _neighbours(self) -> Neighbours:
-        return Neighbours(self.points)
+    def _neighbours(self) -> KDTree:
+        return KDTree(self.points)
 
     @cached_property
     def strata(self) -> Codes | None:
@@ -208,7 +209,7 @@ class Cells:
         def place(block: slice) -> Codes:
             data = self.encode(table, rows[block])
             lawful = (lambda row, cell: self.permits(data, row, cell)) if self.rules else None
-            return self._neighbours.nearest(self._coordinates(data, data.size), lawful)
+            return nearest(self._neighbours, self._coordinates(data, data.size), lawful)
 
         cells = np.concatenate(map_blocks(place, len(rows), 8192))
         if cells.min() < 0:

@@ -172,20 +172,18 @@ def _coarse_cells(source: Source, sample: Sample, options: Options) -> Cells:
     codes = [split.part(sample).codes(sample.data) for split in forced]
     forced_codes = joint_codes(codes, len(sample)) if forced else None
     kind, discretizer = options.kind, options.discretizer
-    is_guided = kind == "auto" and sample.target is not None
     if kind == "auto":
         is_narrow = len(sample.varying(free)) <= _MOST_GRID_COLUMNS
         kind = "grid" if is_narrow and not options.for_accuracy else "tree"
-    if isinstance(discretizer, str):
-        discretizer = DISCRETIZERS[kind]()
     parts: list[Part]
     if kind == "custom":
         parts = [split_with(discretizer, sample, free)]
-    elif kind == "tree" and options.kind == "auto":
+    elif options.kind == "auto" and kind == "tree":
         parts = grow(sample, free, options, forced_codes)
-    elif is_guided:
+    elif options.kind == "auto" and sample.target is not None:
         parts = guided_grid(sample, free, options, forced_codes)
     else:
+        discretizer = DISCRETIZERS[kind]() if isinstance(discretizer, str) else discretizer
         parts = discretizer.split(sample, free, options, forced_codes)
     if SCORE in options.allowed:  # the bands themselves become the bins that the rule needs
         bands, *parts = parts
@@ -193,7 +191,7 @@ def _coarse_cells(source: Source, sample: Sample, options: Options) -> Cells:
         split = split_for_rule(sample, SCORE, options.allowed[SCORE], exact=False)
         forced.append(split if split.edges is None else replace(split, edges=bands.edges))
     build = partial(_build, kind, parts, forced, options.roles.given)
-    if forced or (kind == "grid" and discretizer.bins is not None):
+    if forced or (isinstance(discretizer, GridDiscretizer) and discretizer.bins is not None):
         return _covering(source, sample, build, [*options.roles.given, *options.allowed])
     return build(sample)
 

@@ -10,11 +10,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.spatial import KDTree
 
 from tvrepair.blocks import BLOCK, map_threads
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.lp import Solver
-from tvrepair.nearest import Neighbours
+from tvrepair.nearest import nearest
 from tvrepair.repair.moves import Moves
 from tvrepair.repair.parity import Parity
 from tvrepair.repair.plan import RepairPlan
@@ -133,8 +134,8 @@ def _filled(
         return good
 
     ruled = parity.strata is not None or moves.allowed is not None
-    neighbours = Neighbours(histogram.points[donors])
-    nearest = neighbours.nearest(histogram.points[empty], lawful if ruled else None)
+    tree = KDTree(histogram.points[donors])
+    found = nearest(tree, histogram.points[empty], lawful if ruled else None)
     rows = np.arange(histogram.n_cells)
-    rows[empty] = np.where(nearest < 0, empty, donors[nearest])
+    rows[empty] = np.where(found < 0, empty, donors[found])
     return kernel[rows]

@@ -216,7 +216,7 @@ class Table:
         for name, values in columns.items():
             if name in self._positions:
                 dtype = self._array(name).dtype
-                built[self._label(name)] = _cast(as_series(values), dtype, free.get(name))
+                built[self._label(name)] = _cast(values, dtype, free.get(name))
             else:
                 built[str(name)] = as_series(values)
         table = pd.DataFrame(built)
@@ -309,8 +309,11 @@ def _as_matrix(columns: Mapping[Name, Values], dtype: np.dtype) -> np.ndarray:
     return np.ascontiguousarray(matrix)
 
 
-def _cast(series: pd.Series, dtype: Native, categories: list[object] | None) -> pd.Series:
-    """The series in this dtype, if that can hold it."""
+def _cast(values: Values, dtype: Native, categories: list[object] | None) -> Native:
+    """The values as a column of pandas in this dtype, if that can hold them."""
+    if isinstance(values, np.ndarray) and values.dtype == dtype:
+        return values
+    series = as_series(values)
     if isinstance(dtype, pd.CategoricalDtype):
         if categories is not None and not (dtype.ordered and {*dtype.categories} == {*categories}):
             dtype = pd.CategoricalDtype(categories, dtype.ordered)
@@ -337,9 +340,9 @@ def as_table(X: Native) -> Table:
         return X
     if not hasattr(type(X), "columns"):
         return Table(_as_array(X))
-    if polars.is_frame(X):
-        return Table(X)
     if not isinstance(X, pd.DataFrame | pa.Table | pa.RecordBatch):
+        if polars.is_frame(X):
+            return Table(X)
         raise InputError(
             f"A {type(X).__name__} cannot be read. Pass a pandas, polars, Arrow or Dask table, or "
             "an array; collect a lazy frame first."

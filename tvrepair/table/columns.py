@@ -89,7 +89,9 @@ class Column:
 
     def check(self, table: Table) -> None:
         """Refuse a table whose values here are not the numbers or times that were fitted."""
-        if self.kind in _SPELLED and self.name in table.names and not table.form(self.name):
+        if self.kind not in _SPELLED or self.name not in table.names or table.form(self.name):
+            return
+        if not (self.kind == "number" and _is_numeric(table.read(self.name, slice(1)))):
             self.encode(table.read(self.name, slice(0, None, table.n_rows // _CHECKED_ROWS + 1)))
 
     def written(self, values: Values, like: Table) -> Values:
@@ -118,7 +120,7 @@ class Column:
     def encode(self, values: Values) -> np.ndarray:
         if isinstance(values, Coded):
             values = self.typed(values)
-        if self.kind == "number" and isinstance(values, np.ndarray) and values.dtype.kind in "iufb":
+        if self.kind == "number" and _is_numeric(values):
             return np.ascontiguousarray(values, np.float64)
         if self.kind in ("category", "ordered"):
             coded, unseen = as_coded(values), len(self.categories)
@@ -197,6 +199,10 @@ class Column:
 
 _TIME_KINDS = {"time": "M", "duration": "m"}
 _SPELLED: dict[str, Kind] = {"number": "number", "time": "date", "duration": "clock"}
+
+
+def _is_numeric(values: Values) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype.kind in "iufb"
 
 
 def _has_text(values: Values) -> bool:

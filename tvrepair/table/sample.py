@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from tvrepair.blocks import map_threads
 from tvrepair.errors import InputError
 from tvrepair.seeds import generator
 from tvrepair.table.adapter import Name, Table, as_table, as_values
@@ -108,11 +109,11 @@ class Sample:
         merged.copies = np.bincount(inverse, self.copies)
         if self.squares is not None:
             merged.squares = np.bincount(inverse, self.squares)
-        for name in readable:
-            if not self.columns[name].is_category:
-                values, mass, ranks = merged.distinct(name)
-                column = replace(self.columns[name], has_missing=bool(ranks.max() == len(values)))
-                merged.columns[name] = scaled(column, values, mass)
+        measured = [name for name in readable if not self.columns[name].is_category]
+        for name, found in zip(measured, map_threads(merged.distinct, measured), strict=True):
+            values, mass, ranks = found
+            column = replace(self.columns[name], has_missing=bool(ranks.max() == len(values)))
+            merged.columns[name] = scaled(column, values, mass)
         return merged
 
     def distinct(self, name: Name) -> tuple[Floats, Floats, Codes]:
