@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
 from html import escape
@@ -16,6 +17,11 @@ Block = str | Grid
 def printable(text: str) -> str:
     """The text with control characters spelled out, so that it cannot drive a terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def as_html(sentence: str) -> str:
+    """A sentence with its backticked parameters set as code. All else stays text."""
+    return re.sub(r"`([a-z_]+)`", r"<code>\1</code>", escape(printable(sentence)))
 
 
 def percent(share: float) -> str:
@@ -75,7 +81,7 @@ class Displayed:
         parts = []
         for block in self.blocks():
             if isinstance(block, str):
-                parts.append(f"<p>{escape(block)}</p>")
+                parts.append(f"<p>{as_html(block)}</p>")
                 continue
             rows = (
                 "".join(f'<{tag} style="text-align: left">{escape(cell)}</{tag}>' for cell in row)

@@ -65,6 +65,14 @@ def test_adults_official_split_keeps_its_accuracy_at_parity(options, accuracy):
     assert repair.certify(new).bound <= 0.08
 
 
+def test_a_search_over_cells_warns_of_its_table_once():
+    X, y = people(12_000)
+    X["person_id"] = np.arange(len(X))
+    with pytest.warns(UserWarning, match="identify rows") as caught:
+        choice = meet_bound(X[:6000], y[:6000], X[6000:], y[6000:], sensitive="sex", bound=0.2)
+    assert len(caught) == 1 and choice.candidates.cells.nunique() > 1
+
+
 def test_a_frontier_equals_separate_fits():
     (X, y), (new, truth) = wide(), wide(seed=1)
     found = frontier(X, y, sensitive="sex", rhos=[0.1, 0, 0.2], X_test=new, y_test=truth)

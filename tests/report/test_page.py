@@ -130,7 +130,8 @@ def test_a_swap_shows_its_bound_with_its_limits_and_real_rows_only_on_request(pe
     text = words(swap, comparison=compare(table, fair, sensitive="group"))
     shown = re.search(r"one such model, with 95% confidence, no gap .*? (\S+) points", text)[1]
     assert 0 <= float(shown) - 100 * summary.bound < 0.1
-    assert all(limit in text for limit in summary.limits) and "No value is lost" in text
+    assert all(limit.replace("`", "") in text for limit in summary.limits)
+    assert "No value is lost" in text and "`" not in text
     assert "real rows" not in text and "was not compared" in words(swap)
     found = compare(table, fair, people=1)
     assert found.people[0].before["pay"] in words(found) and "promises nothing" in words(found)

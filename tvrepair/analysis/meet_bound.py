@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from numbers import Real
@@ -19,7 +20,7 @@ from tvrepair.bounds.selection import checked_share
 from tvrepair.discretize import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer
 from tvrepair.discretize.options import Discretizer, Options
 from tvrepair.display import Block, Displayed, jsonable
-from tvrepair.errors import InfeasibleError, InputError
+from tvrepair.errors import InfeasibleError, InputError, RepairWarning
 from tvrepair.fitted.repair import FittedRepair
 from tvrepair.table.batches import Source
 
@@ -159,9 +160,13 @@ def choose(
     first = FittedRepair.counted(source, options, seed)
     HeldOut.of(first, held)  # shared rows show more plainly in all of them than in a half
     choosing, certifying = split(by_person(first, held), options, 0.5, seed or 0, "certifying")
-    coarser = (replace(options, discretizer=own) for own in _coarser(first))
+    with warnings.catch_warnings(action="ignore", category=RepairWarning):  # the first gave them
+        coarser = [
+            FittedRepair.counted(source, replace(options, discretizer=own), seed)
+            for own in _coarser(first)
+        ]
     rows, fits = [], []
-    for counted in [first, *(FittedRepair.counted(source, own, seed) for own in coarser)]:
+    for counted in [first, *coarser]:
         judged, cells = HeldOut.of(counted, choosing), len(counted.cells)
         try:
             feasible = feasible_fits(counted, 0.0, goal.bound, _RHOS)

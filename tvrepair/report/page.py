@@ -73,7 +73,7 @@ def _points(gap: float) -> str:
 def _environment() -> Environment:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    from tvrepair.display import percent, printable, quantity
+    from tvrepair.display import as_html, percent, printable, quantity
 
     def finalize(value: object) -> object:
         # Control characters and stray surrogates in a user's text would hide or reorder the rest.
@@ -90,6 +90,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {
+        "as_html": as_html,
         "points": _points,
         "percent": percent,
         "quantity": quantity,
