@@ -120,7 +120,7 @@ def test_each_attribute_is_promised_by_itself(people, words):
     repair = TVRepair(["group", "old"], across="each").fit(table, "hired")
     text = words(repair, certificate=(certificate := repair.certify(test)))
     assert "Their combinations are outside the promise" in text
-    assert "The test used 3,000 rows" in text and certificate.conditions in text
+    assert "The test used 3,000 rows" in text and certificate.conditions.replace("`", "") in text
 
 
 def test_a_swap_shows_its_bound_with_its_limits_and_real_rows_only_on_request(people, words):
