@@ -53,6 +53,17 @@ def take(table: NDArray, codes: NDArray, axis: int = 0) -> NDArray:
     return taken
 
 
+def ranked(values: NDArray) -> tuple[NDArray, NDArray[np.intp]]:
+    """`np.unique` with its inverse. Whole numbers in a short range are counted, not sorted."""
+    if len(values) and float(values.max()) - float(low := values.min()) < 4 * len(values):
+        wide = values.astype(np.intp) if np.can_cast(values.dtype, np.intp) else values
+        steps = (wide - low).astype(np.intp, copy=False)
+        if values.dtype.kind != "f" or (steps + low == values).all():
+            occurs = np.bincount(steps) > 0
+            return np.flatnonzero(occurs).astype(values.dtype) + low, (np.cumsum(occurs) - 1)[steps]
+    return np.unique(values, return_inverse=True)
+
+
 def distinct_rows(array: NDArray) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The index of one row of each kind, and each row's kind.
 

@@ -127,7 +127,7 @@ def _against_boosting(make: Make, **options: Any) -> Contest:
     )
 
 
-def _against_reduction(step: int) -> Contest:
+def _against_reduction(step: int, rounds: int) -> Contest:
     """Adult's training rows in six groups, with neither sensitive column as a feature."""
     from fairlearn.reductions import DemographicParity, ExponentiatedGradient
     from sklearn.ensemble import HistGradientBoostingClassifier
@@ -143,7 +143,8 @@ def _against_reduction(step: int) -> Contest:
 
     def peer() -> object:
         model = HistGradientBoostingClassifier(random_state=0)
-        return ExponentiatedGradient(model, DemographicParity()).fit(X, y, sensitive_features=group)
+        fair = ExponentiatedGradient(model, DemographicParity(), max_iter=rounds)
+        return fair.fit(X, y, sensitive_features=group)
 
     def check(ours: tvrepair.TVRepair, _: object) -> None:
         _check_fair(grouped, ours.transform(X), 0.03)
@@ -256,7 +257,7 @@ def _targets(size: Callable[[int], int], quick: bool) -> Iterator[Case]:
     yield Case(
         "fit, Adult, six groups, blind and deterministic",
         "fairlearn ExponentiatedGradient",
-        partial(_against_reduction, 8 if quick else 1),
+        partial(_against_reduction, *((8, 2) if quick else (1, 50))),  # 50 is the peer's default
         target=10,
         peer_seconds=30,
     )

@@ -10,6 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
+from tvrepair.blocks import ranked
 from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Column, Encoded
 from tvrepair.table.values import Codes, Floats
@@ -178,7 +179,7 @@ class Pools:
 
 def joint_codes(columns: Iterable[Floats | Codes], size: int) -> Codes:
     """A number for each of `size` rows, equal for rows that agree in all the columns."""
-    codes = [np.unique(values, return_inverse=True)[1] for values in columns]
+    codes = [ranked(values)[1] for values in columns]
     return number_combinations(codes, [size] * len(codes))[1] if codes else np.zeros(size, np.intp)
 
 
@@ -192,17 +193,9 @@ def number_combinations(codes: Sequence[Codes], sizes: Sequence[int]) -> tuple[K
     for count, (more, size) in enumerate(zip(codes, sizes, strict=True), 1):
         key, radix = key * size + more, radix * size
         if count == len(sizes) or radix * sizes[count] > _LARGEST_KEY:
-            keys[count], key = _ranked(key, radix)
+            keys[count], key = ranked(key)
             radix = len(keys[count]) + 1
     return keys, key
-
-
-def _ranked(key: Codes, radix: int) -> tuple[Codes, Codes]:
-    """The distinct keys, and each one's position among them. Counting is quicker than sorting."""
-    if radix > 4 * len(key):
-        return np.unique(key, return_inverse=True)
-    occurs = np.bincount(key, minlength=radix) > 0
-    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[key]
 
 
 def find_combinations(keys: Keys, codes: Iterable[Codes], sizes: Sequence[int]) -> Codes:

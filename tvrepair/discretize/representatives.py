@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from tvrepair.blocks import ranked
 from tvrepair.discretize.rules import ForcedSplit
 from tvrepair.table.adapter import Name
 from tvrepair.table.sample import Sample
@@ -80,7 +81,7 @@ def _oddness(sample: Sample, name: Name, cells: Codes, median: Codes, weights: F
     """How far each row's value is from what is typical of its cell."""
     column, values = sample.columns[name], sample.data[name]
     if column.is_category:
-        _, pairs = np.unique(cells * (len(column.categories) + 1) + values, return_inverse=True)
+        _, pairs = ranked(cells * (len(column.categories) + 1) + values)
         is_rare = values == len(column.categories)  # such a value cannot be written
         shares = np.bincount(pairs, weights)[pairs] / np.bincount(cells, weights)[cells]
         return 1 - shares + is_rare * len(sample.columns)

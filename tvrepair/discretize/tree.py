@@ -18,7 +18,7 @@ from tvrepair.table.values import Codes, Floats
 MAX_LEAVES = 20_000
 _MOST_CHOSEN_LEAVES = 256
 _MOST_DEPTH = 40
-_MANY_COLUMNS = 8
+_MANY_DIRECTIONS = 5
 _SPREAD_AXES = 12
 _SKETCH_AXES = 256
 SPREAD_WEIGHT = 0.55
@@ -74,8 +74,8 @@ def grow(
     if not names or leaves == 1:
         return []
     target = _target(sample, names, options)
-    # The spread of many columns needs only a few cuts in each, and coarse bins sort sooner.
-    is_coarse = sample.target is None and leaves is None and len(names) >= _MANY_COLUMNS
+    # A spread in many directions takes only a few cuts in each column, and coarse bins sort sooner.
+    is_coarse = sample.target is None and leaves is None and _directions(target) >= _MANY_DIRECTIONS
     matrix, as_tree = binned_inputs(sample, names, target, bins=16 if is_coarse else 64)
     # Before 1.8, scikit-learn does not try the split of missing values from the rest by itself.
     gappy = np.flatnonzero([sample.columns[name].has_missing for name in names])
@@ -109,6 +109,12 @@ def grow(
         return [_ancestors(tree, size)[reached]]
 
     return [tree.pruned(finest(codes_at, nodes.n_leaves, error, sample, options, forced))]
+
+
+def _directions(points: Floats) -> float:
+    """In about how many directions the points vary: the participation ratio of their covariance."""
+    covariance = np.atleast_2d(np.cov(points.T))
+    return float(covariance.trace() ** 2 / ((covariance**2).sum() or 1))
 
 
 def _ancestors(tree: Tree, leaves: int) -> Codes:
@@ -176,7 +182,8 @@ def spread_points(sample: Sample, names: Sequence[Name]) -> Floats:
     pending: list[Floats] = []  # like `points`, with a row for each axis, which is quick to join
     for name in names:
         values = sample.data[name]
-        pending.append(sample.columns[name].coordinates(values, values).clip(-3, 3).T)
+        axes = sample.columns[name].coordinates(values, values).T
+        pending.append(axes.clip(-3, 3, out=axes))
         if sum(map(len, pending)) > _SKETCH_AXES:
             # Many categories make too many axes to hold, and a random mix of them keeps distances.
             block, pending = np.vstack(pending), []

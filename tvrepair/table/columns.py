@@ -175,7 +175,7 @@ class Column:
         each have a squared length of about 1.
         """
         if self.is_category:
-            used = np.unique(anchors)
+            used = np.flatnonzero(np.bincount(anchors))
             if len(used) <= 2:
                 axes = np.array([[-0.5], [0.5]])[: len(used)]
             elif len(used) <= _MOST_AXES:
@@ -183,9 +183,9 @@ class Column:
             else:
                 signs = np.random.RandomState(0).randint(2, size=(len(used), _MOST_AXES)) * 2 - 1
                 axes = signs / np.sqrt(2 * _MOST_AXES)
-            table = np.zeros((len(self.categories) + 1, axes.shape[1]))
-            table[used] = axes
-            return table[encoded]
+            table = np.zeros((axes.shape[1], len(self.categories) + 1))
+            table[:, used] = axes.T
+            return table.take(encoded, axis=1).T
         with np.errstate(over="ignore"):
             steps = (encoded - self.center) / self.scale
         # Far outliers keep their order, but cannot drown every other distance.

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tvrepair.blocks import map_threads
+from tvrepair.blocks import map_threads, ranked
 from tvrepair.errors import InputError
 from tvrepair.seeds import generator
 from tvrepair.table.adapter import Name, Table, as_table, as_values
@@ -120,7 +120,7 @@ class Sample:
         """A column's sorted values without NaN, their weights, and each row's rank among them.
         A missing row's rank is one past the last."""
         if name not in self._distinct:
-            values, ranks = np.unique(self.data[name], return_inverse=True)
+            values, ranks = ranked(self.data[name])
             present = values == values
             mass = np.bincount(ranks, self.weights)
             self._distinct[name] = values[present], mass[present], ranks
