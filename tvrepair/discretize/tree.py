@@ -23,7 +23,7 @@ _SPREAD_AXES = 12
 _SKETCH_AXES = 256
 SPREAD_WEIGHT = 0.55
 _TEACHER_ROUNDS = 50
-_SHARPNESS = 3
+_SHARPNESS = 2.5
 _ERROR = 0.03  # coarser than "auto": it buys a tighter certificate for almost no accuracy
 
 
