@@ -16,6 +16,7 @@ from tvrepair.table.values import Floats
 
 _BINS = 254  # with one more for missing values, they fit in a byte
 _TREE_COLUMNS = 6  # each tree reads a random half of the columns, but no fewer than these
+_GENTLE = 0.6  # of the usual steps and leaves
 _MISSING_LEFT, _MET_MISSING = 2, 8  # bits of a split's `decision_type` in LightGBM's model
 
 
@@ -43,10 +44,10 @@ class Forest:
         return expit(raw.T) if len(raw) == 1 else softmax(raw.T, axis=1)
 
 
-def boost(sample: Sample, names: Sequence[Name], rounds: int, capacity: float = 1.0) -> Forest:
+def boost(sample: Sample, names: Sequence[Name], rounds: int, gentle: bool = False) -> Forest:
     """Fit the sample's target. Trees are small and shrunk, since every fitted row is counted in
     the histogram and a score that knows their labels would not carry over to new rows.
-    A `capacity` below 1 makes them smaller and more shrunk."""
+    A `gentle` model's are smaller still, and each reads every column."""
     import lightgbm
 
     assert sample.labels is not None and sample.target is not None
@@ -64,14 +65,15 @@ def boost(sample: Sample, names: Sequence[Name], rounds: int, capacity: float = 
         mean = np.average(sample.target, weights=sample.weights)
         scale = np.ptp(sample.target) / np.ptp(target)
     rows = len(sample)
+    capacity = _GENTLE if gentle else 1.0
     reach = capacity * np.sqrt(rows)
     rounds = max(10, int(rounds * min(1, 3 / outputs)))
     settings = {
         "objective": objective,
         "num_class": outputs,
         "learning_rate": min(0.4, float(np.clip(reach / 8, 4.5 * capacity, 20)) / rounds),
-        "num_leaves": int(np.clip(reach / 7, max(6 * capacity, 2), 31)),
-        "feature_fraction": float(np.clip(_TREE_COLUMNS / len(names), 0.5, 1)),
+        "num_leaves": int(np.clip(reach / 7, round(6 * capacity), 31)),
+        "feature_fraction": 1.0 if gentle else float(np.clip(_TREE_COLUMNS / len(names), 0.5, 1)),
         "min_data_in_leaf": int(np.clip(rows // 100, 1, 20)),
         "lambda_l2": 5.0 * min(1, rows / 1000),
         "min_data_in_bin": 1,  # the inputs are bins already
@@ -114,8 +116,8 @@ def _nodes(entries: Mapping[str, str]) -> list[Floats]:
 
 
 def boost_groups(
-    sample: Sample, names: Sequence[Name], rounds: int, capacity: float = 1.0
+    sample: Sample, names: Sequence[Name], rounds: int, gentle: bool = False
 ) -> Forest:
     """Fit each row's group instead. A blind repair can only act on what the columns tell of it."""
     labels = Labels(list(range(int(sample.group_codes.max()) + 1)))
-    return boost(replace(sample, target=sample.group_codes, labels=labels), names, rounds, capacity)
+    return boost(replace(sample, target=sample.group_codes, labels=labels), names, rounds, gentle)

@@ -25,7 +25,6 @@ from tvrepair.table.values import Codes, Floats
 
 MAX_DETERMINISTIC_CELLS = 5_000
 _ROUNDS = 50
-_LIKENESS_CAPACITY = 0.6  # what a model of the groups memorizes would level the fitted rows alone
 _MOST_CLUSTERS = 16
 _CLUSTERED_ROWS = 5_000
 # A blind repair's program weighs up to this many blocks, of about this many rows or more. With
@@ -193,7 +192,8 @@ def _likeness(sample: Sample, clusters: int) -> tuple[Likeness, Codes]:
     """The clusters, and each sampled row's."""
     from sklearn.cluster import KMeans
 
-    model = boost_groups(sample, sample.varying(sample.features), _ROUNDS, _LIKENESS_CAPACITY)
+    # What a stronger model memorized would level the fitted rows alone.
+    model = boost_groups(sample, sample.varying(sample.features), _ROUNDS, gentle=True)
     chances = _chances(model, sample.data)
     # On this scale a small group's chances count, and their noise does not take over.
     scales = np.average(chances, axis=0, weights=sample.weights).clip(1e-9) ** -0.5

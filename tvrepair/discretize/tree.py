@@ -23,7 +23,7 @@ _SPREAD_AXES = 12
 _SKETCH_AXES = 256
 SPREAD_WEIGHT = 0.55
 _TEACHER_ROUNDS = 50
-_SHARPNESS = 2.5
+_SHARPNESS = 3
 _ERROR = 0.03  # coarser than "auto": it buys a tighter certificate for almost no accuracy
 
 
@@ -137,7 +137,7 @@ def _target(sample: Sample, names: Sequence[Name], options: Options) -> Floats:
         )
         return np.column_stack([outcomes, SPREAD_WEIGHT * spread])
     readable = sample.varying(sample.features)
-    scores = boost(sample, readable, _TEACHER_ROUNDS).predict(sample.data)
+    scores = boost(sample, readable, _TEACHER_ROUNDS, gentle=True).predict(sample.data)
     if not options.by_label and not options.roles.blind and scores.shape[1] == 1:
         scores = _common_scale(scores[:, 0], sample)[:, None]
     if sample.labels is not None and sample.labels.classes is not None:
