@@ -35,7 +35,7 @@ def holds_fitted_rows(
     is_weighted = people is not None or not fitted.options.survey_weights
 
     def work(batch: Batch) -> Floats:
-        groups = fitted.groups.codes(batch.group_names)
+        groups = batch.group_codes(fitted.groups)
         meets = probes.meets(table_hashes(fitted.cells, batch.table))
         weights = batch.weights if is_weighted and batch.weights is not None else 1.0
         sides = np.ones(len(groups)), meets

@@ -58,7 +58,7 @@ def measure(source: Source, sample: Sample, cells: Cells, tally: Tally, parity: 
         if labels and batch.target is not None:
             label = labels.encode(batch.target)
         dealt = _dealt(strata * n_labels + label, shares, deals, generator("deal", 0, batch.number))
-        groupings = [sample.groups.codes(batch.group_names), *dealt]
+        groupings = [batch.group_codes(sample.groups), *dealt]
 
         def of_block(block: slice) -> Floats:
             data = cells.encode(batch.table, block)

@@ -16,7 +16,7 @@ from tvrepair.discretize.options import SCORE, Options
 from tvrepair.discretize.parts import midpoints
 from tvrepair.discretize.score import Scorer, add_score, sampled_positive
 from tvrepair.discretize.sizing import total_size
-from tvrepair.discretize.tree import spread_points
+from tvrepair.discretize.tree import covariance, spread_points
 from tvrepair.errors import LimitError
 from tvrepair.table.columns import Encoded
 from tvrepair.table.labels import Labels
@@ -183,8 +183,7 @@ def _scorer(sample: Sample, options: Options) -> Scorer:
     if sample.target is not None:
         return Scorer(boost(sample, names, _ROUNDS), sampled_positive(sample, options))
     points = spread_points(sample, names) if names else np.zeros((len(sample), 1))
-    covariance = np.atleast_2d(np.cov(points.T, aweights=sample.weights, ddof=0))
-    along = points @ np.linalg.eigh(covariance)[1][:, -1]
+    along = points @ np.linalg.eigh(covariance(points, sample.weights))[1][:, -1]
     return Scorer(boost(replace(sample, target=along, labels=Labels(None)), names, _ROUNDS))
 
 

@@ -113,8 +113,8 @@ def grow(
 
 def _directions(points: Floats) -> float:
     """In about how many directions the points vary: the participation ratio of their covariance."""
-    covariance = np.atleast_2d(np.cov(points.T))
-    return float(covariance.trace() ** 2 / ((covariance**2).sum() or 1))
+    matrix = covariance(points)
+    return float(matrix.trace() ** 2 / ((matrix**2).sum() or 1))
 
 
 def _ancestors(tree: Tree, leaves: int) -> Codes:
@@ -145,10 +145,14 @@ def _target(sample: Sample, names: Sequence[Name], options: Options) -> Floats:
     return scores
 
 
+def covariance(points: Floats, weights: Floats | None = None) -> Floats:
+    """Array (dimensions, dimensions), even for one dimension."""
+    return np.atleast_2d(np.cov(points.T, aweights=weights, ddof=0))
+
+
 def unit_variance(values: Floats, sample: Sample) -> Floats:
     """The values, scaled to a total variance of one."""
-    covariance = np.atleast_2d(np.cov(values.T, aweights=sample.weights, ddof=0))
-    return values / (np.sqrt(covariance.trace()) or 1)
+    return values / (np.sqrt(covariance(values, sample.weights).trace()) or 1)
 
 
 def _sharpened(chances: Floats) -> Floats:

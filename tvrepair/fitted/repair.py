@@ -299,8 +299,7 @@ class FittedRepair(FittedOnCells):
         return slots
 
     def draw(self, batch: Batch, seed: int | None) -> Codes:
-        inputs = batch.once(self.cells.place_inputs)[0]
-        cells = inputs.copy() if self.cells.refinement is None else take(self.cells.homes, inputs)
+        cells = take(self.cells.homes, batch.once(self.cells.place_inputs)[0])
         moving, targets = self._moved(batch, self.slots(batch), seed)
         cells[moving] = targets
         return cells
@@ -376,7 +375,7 @@ class FittedRepair(FittedOnCells):
 
         def known(batch: Batch) -> Batch:
             batch = batch.weighted()
-            is_new = self.groups.codes(batch.group_names, lenient=True) < 0
+            is_new = batch.group_codes(self.groups, lenient=True) < 0
             if not is_new.any():
                 return batch
             warn(

@@ -51,7 +51,7 @@ class Table:
 
     def _array(self, name: Name, rows: Rows = ALL) -> Native:
         """Some rows of one column, as an array of NumPy, pandas or Arrow."""
-        label = self._labels[self._positions[name]]
+        label = self._label(name)
         if not self.named:
             return self.native[rows, label]
         if self._is_pandas:
@@ -156,22 +156,22 @@ class Table:
 
     def joined(self, columns: Mapping[Name, Values]) -> Native:
         """The table with these columns last, or in place of those that have their names."""
-        added = {name: as_series(values) for name, values in columns.items()}
         if not self.named:
-            return np.column_stack([self.native, *added.values()])
+            return np.column_stack([self.native, *map(as_series, columns.values())])
         if self._is_pandas:
             joined = self.native.reset_index(drop=True)
-            for name, series in added.items():
-                joined[name] = series.infer_objects()
+            for name, values in columns.items():
+                joined[name] = as_series(values).infer_objects()
             return joined
+        joined = self.native
         arrays = {str(name): arrow.to_arrow(values) for name, values in columns.items()}
-        if not isinstance(joined := self.native, pa.Table):
+        if not isinstance(joined, pa.Table):
             return joined.with_columns(polars.from_arrow(pa.table(arrays), joined.select()))
         for name, array in arrays.items():
-            at = joined.schema.get_field_index(name)
-            joined = (
-                joined.append_column(name, array) if at < 0 else joined.set_column(at, name, array)
-            )
+            if name in joined.column_names:
+                joined = joined.set_column(joined.column_names.index(name), name, array)
+            else:
+                joined = joined.append_column(name, array)
         return joined
 
     def signature(self) -> object:

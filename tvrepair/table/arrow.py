@@ -81,9 +81,9 @@ def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
 
 
-def rows_of(whole: Rowed, rows: Rows) -> Rowed:
+def rows_of(data: Rowed, rows: Rows) -> Rowed:
     """Some rows of a table or a column."""
-    return whole[rows] if isinstance(rows, slice) else whole.take(rows)
+    return data[rows] if isinstance(rows, slice) else data.take(rows)
 
 
 def from_arrow(array: pa.Array) -> Values:

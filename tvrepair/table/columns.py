@@ -118,8 +118,7 @@ class Column:
         return coded if wants_text else Coded(coded.codes, list(map(meaning, coded.levels)))
 
     def encode(self, values: Values) -> np.ndarray:
-        if isinstance(values, Coded):
-            values = self.typed(values)
+        values = self.typed(values)
         if self.kind == "number" and _is_numeric(values):
             return np.ascontiguousarray(values, np.float64)
         if self.kind in ("category", "ordered"):
