@@ -26,6 +26,14 @@ class LimitError(InputError):
     """The problem is past a stated limit of size."""
 
 
+class UnknownColumnError(InputError):
+    """A name is not one of a file's `columns`."""
+
+    def __init__(self, message: str, columns: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.columns = list(columns)
+
+
 class InfeasibleError(InputError):
     """No repair meets every option. `smallest_rho` is the least `rho` that can be met, if any."""
 

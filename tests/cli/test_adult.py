@@ -48,7 +48,7 @@ def test_options_choose_columns_groups_and_rho(tmp_path, capsys):
     [
         (["--sensitive", "Sex"], "Did you mean 'sex'?"),
         (["--columns", "income"], "already the label"),
-        (["--groups", "Age=30"], "Did you mean 'age'?"),
+        (["--groups", "agee=30"], "Did you mean 'age'?"),
         (["--rho", "2"], "--rho"),
         (["-o", "file/folder"], "Cannot make the folder"),
     ],

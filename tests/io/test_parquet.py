@@ -145,3 +145,25 @@ def test_a_file_that_changes_during_the_run_leaves_the_old_output(tmp_path, chan
         with pytest.raises(InputError, match=r"in\.parquet"):
             write_repaired(output, source, repair.transform_batches(source))
     assert output.read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    "moments",
+    [
+        pa.array([dt.datetime(9999, 12, 31, 0, 0, 0, 1), dt.datetime(1, 1, 1), None]),
+        pa.array([10**18 + 1, 0, None], pa.timestamp("ns")),
+    ],
+)
+def test_sparks_old_timestamps_are_exact(tmp_path, moments):
+    path = tmp_path / "in.parquet"
+    table = pa.table({"end": moments})
+    pq.write_table(table, path, use_deprecated_int96_timestamps=True, store_schema=False)
+    with open_table(path) as source:
+        assert source.head(["end"]).equals(table)
+
+
+def test_a_partition_keeps_its_leading_zeros(tmp_path):
+    table = pd.DataFrame({"x": [1, 2], "zip": ["01234", "10001"], "year": [0, 2024]})
+    table.to_parquet(tmp_path / "parts", partition_cols=["zip", "year"])
+    with open_table(tmp_path / "parts") as source:
+        assert source.head(list(table)).to_pydict() == table.to_dict("list")

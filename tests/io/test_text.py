@@ -202,3 +202,10 @@ def test_text_is_carried_exactly_as_the_csv_module_wrote_it(tmp_path_factory, va
     with warnings.catch_warnings(action="ignore"), open_table(path, wanted=["id"]) as source:
         [carried] = source.tables(["text"])
     assert [value or "" for value in carried["text"].to_pylist()] == values
+
+
+def test_a_row_of_units_is_left_out_but_a_row_without_numbers_is_not(read):
+    rows = "F,30,1.5\n" * 12
+    with pytest.warns(RepairWarning, match="line 2 .* units"):
+        assert read("sex,age,pay\n-,years,USD\n" + rows)["age"] == [30] * 12
+    assert read("sex,age,pay\nF,?,?\n" + rows, missing=("?",))["age"] == [None] + [30] * 12

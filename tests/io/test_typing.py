@@ -3,6 +3,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from tvrepair.errors import InputError, RepairWarning
+from tvrepair.table.forms import Form
 
 pytestmark = pytest.mark.filterwarnings("error::tvrepair.errors.RepairWarning")
 
@@ -139,3 +140,32 @@ def test_a_known_kind_overrides_what_the_rows_suggest(column):
     assert column([""], kind="number") == [None]
     with pytest.raises(InputError, match="row 1 has 'many'"):
         column(["many"], kind="number")
+
+
+@pytest.mark.parametrize("years", [range(1945, 2004), range(1950, 1966), range(1995, 2031)])
+@pytest.mark.parametrize("long_first", [0, 1])
+def test_years_of_two_digits_stand_beside_those_of_four(column, years, long_first):
+    days = [date(year, 7, 10) for year in years]
+    forms = ["%m/%d/%y", "%m/%d/%Y"]
+    spelled = [day.strftime(forms[(day.year + long_first) % 2]) for day in days]
+    assert column(spelled, date_format="%m/%d/%y") == days
+
+
+def test_new_rows_keep_the_century_of_the_fit(column):
+    fitted = Form("date", "%d/%m/%y", first_year=1925)
+    assert column(["01/02/55"], kind=fitted, date_format="%d/%m/%y") == [date(1955, 2, 1)]
+    assert column(["01/02/55"], kind=Form("date", "%d/%m/%y")) == [date(2055, 2, 1)]
+
+
+def test_several_words_among_numbers_make_a_category(column):
+    codes = [*map(str, range(300, 400)), "250.01", "V57", "V58", "E888", "E849"]
+    with pytest.warns(RepairWarning, match="count as categories"):
+        assert column(codes) == codes
+    with pytest.raises(InputError, match="holds numbers, except in 4 rows"):
+        column([*range(1000, 1100), "tbd", "ask", "refused", "12OO"])
+
+
+def test_one_error_lists_every_column_and_marker(read):
+    rows = "".join(f"{n},01/02/2024,{n}\n" for n in ["N", "X", *range(50)])
+    with pytest.raises(InputError, match=r"(?s)3 columns.*'a'.*\['N', 'X'\].*'b'.*'c'"):
+        read("a,b,c\n" + rows)

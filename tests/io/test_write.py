@@ -147,4 +147,4 @@ def test_a_failure_half_way_leaves_the_old_file(tmp_path, text):
 
 def test_an_unknown_format_is_refused(copy, text):
     with pytest.raises(InputError, match=r"\.parquet"):
-        copy(text, "out.xlsx", ["pay"], [], [0, 1, 2])
+        copy(text, "out.ods", ["pay"], [], [0, 1, 2])

@@ -16,7 +16,8 @@ from tvrepair.errors import InputError, RepairWarning
 from tvrepair.io.read import open_table
 from tvrepair.io.write import write_repaired
 from tvrepair.table.adapter import as_table
-from tvrepair.table.kinds import infer_columns, is_named_like_id
+from tvrepair.table.columns import Column
+from tvrepair.table.kinds import infer_columns, is_named_like_id, warn_of_identifiers
 
 pytestmark = pytest.mark.filterwarnings("ignore::tvrepair.errors.RepairWarning")
 ROWS = 600
@@ -143,8 +144,8 @@ def test_a_true_identifier_is_hidden_with_a_warning_that_names_it(spell):
 def test_names_of_identifiers_in_any_case_or_order():
     ids = (
         "id ID id_student StudentID studentId PERSONID userid patient_nbr SERIALNO serial_no "
-        "employee_number EmployeeNumber no_client CASENUM policy-number SSN phone Case# uuid "
-        "NHS_number acct_num record_id_2 customer respid"
+        "employee_number EmployeeNumber no_client CASENUM policy-number SSN Case# uuid "
+        "acct_num record_id_2 respid"
     )
     measures = (
         "paid AMTPAID number_of_children num_employees number_inpatient nr_employed education_num "
@@ -153,6 +154,56 @@ def test_names_of_identifiers_in_any_case_or_order():
     )
     assert [name for name in ids.split() if not is_named_like_id(name)] == []
     assert [name for name in measures.split() if is_named_like_id(name)] == []
+
+
+@pytest.mark.parametrize("name", ["mobile", "phone", "ticket", "staff", "NHS_number"])
+def test_a_name_that_may_be_an_id_hides_only_long_numbers(name):
+    numbers = RANDOM.choice(5000, ROWS, replace=False)
+    assert inferred(numbers, name)[0].kind == "number"
+    assert inferred(numbers * 7919 + 4 * 10**9, name)[0].kind == "identifier"
+
+
+def test_numbers_that_count_the_rows_off_are_hidden_only_in_that_order():
+    assert inferred(np.arange(ROWS) * 3 // 2 + 1000)[0].kind == "identifier"
+    assert inferred(RANDOM.permutation(ROWS) + 1, "rank")[0].kind == "number"
+    assert inferred(RANDOM.permutation(ROWS), "Unnamed: 0")[0].kind == "identifier"
+
+
+def word(number):
+    return "".join(chr(97 + int(digit)) for digit in str(number))
+
+
+@pytest.mark.parametrize(
+    ("name", "numbers", "kind"),
+    [
+        ("state", np.maximum(np.arange(ROWS), ROWS - 45), "category"),
+        ("offence", RANDOM.zipf(1.2, ROWS) % 400, "category"),
+        ("town", RANDOM.integers(0, 260, ROWS), "category"),
+        ("note", np.maximum(np.arange(ROWS), ROWS - 150), "identifier"),
+        ("surname", RANDOM.integers(0, 2000, ROWS), "identifier"),
+        ("who", np.arange(ROWS) // 3, "identifier"),
+    ],
+)
+def test_text_is_judged_by_the_rows_whose_value_is_their_own(name, numbers, kind):
+    assert inferred(list(map(word, numbers)), name)[0].kind == kind
+
+
+@pytest.mark.parametrize("name", ["name", "E-mail", "patient_id", "town"])
+def test_people_with_many_rows_are_known_by_the_name_of_the_column(name):
+    rows = as_table(pd.DataFrame({name: [word(row // 12) for row in range(3000)], "x": 1}))
+    assert (infer_columns(rows, rows.names, 3000)[0].kind == "identifier") == (name != "town")
+
+
+def test_the_warning_about_identifiers_suits_an_audit_too():
+    with pytest.warns(RepairWarning, match="identify rows") as caught:
+        warn_of_identifiers([Column("who", "identifier")])
+    assert "repair" not in str(caught[0].message)
+
+
+def test_one_error_names_every_column_that_cannot_be_read():
+    X = table([*map(str, AMOUNTS[1:]), "N"]).assign(day="01/02/2024")
+    with pytest.raises(InputError, match=r"(?s)2 columns.*'x'.*'day'"):
+        TVRepair("g").fit(X)
 
 
 def test_whole_numbers_are_hidden_only_under_the_name_of_an_id():

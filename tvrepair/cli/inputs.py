@@ -26,7 +26,12 @@ _MODELS: dict[type, str] = {
 }
 
 
-def open_file(path: Path, reading: ReadingOptions, wanted: Iterable[Word]) -> FileSource:
+def open_file(
+    path: Path,
+    reading: ReadingOptions,
+    wanted: Iterable[Word],
+    kinds: dict[str, Kind | Form] | None = None,
+) -> FileSource:
     options = ReadOptions(
         sheet=reading.sheet,
         encoding=reading.encoding,
@@ -41,7 +46,7 @@ def open_file(path: Path, reading: ReadingOptions, wanted: Iterable[Word]) -> Fi
         skip_last=reading.skip_last,
     )
     names = list(dict.fromkeys(name for name in wanted if name is not None))
-    return open_table(path, options, wanted=names, progress=progress.rows)
+    return open_table(path, options, wanted=names, kinds=kinds, progress=progress.rows)
 
 
 def open_for_fit(
@@ -116,13 +121,16 @@ def open_for_model(
     needed = [*roles.features, *roles.keep, *keep, row_id]
     if not roles.blind:
         needed += roles.sensitive
-    source = open_file(path, reading, [*needed, label or None, weight or None])
     labels = repair.labels_ if isinstance(repair, TVRepair) else None
     sides, fitted_weight = (
         (name for name in roles.side_columns if name != roles.weight),
         roles.weight,
     )
     fitted_label = next(sides, None) if labels or not isinstance(repair, TVRepair) else None
+    kinds = fitted_kinds(repair)
+    if labels and (name := fitted_label if label is None else label):
+        kinds[name] = spelled_kind(labels.classes or [0.0])
+    source = open_file(path, reading, [*needed, label or None, weight or None], kinds)
     if label is None and fitted_label in source.columns:
         label = fitted_label
     if weight is None and fitted_weight in source.columns:
@@ -132,9 +140,6 @@ def open_for_model(
             f"The model was fitted with the weights in {fitted_weight!r}, which {source.shown} "
             "lacks, so its rows count equally. Name its weights with --weight."
         )
-    source.kinds.update(fitted_kinds(repair))
-    if label and labels:
-        source.kinds[label] = spelled_kind(labels.classes or [0.0])
     source.narrow({*filter(None, [*needed, *roles.sensitive, label, weight])})
     if row_id:
         source.kinds.setdefault(row_id, "ids")

@@ -8,6 +8,9 @@ from typing import Any
 
 from typer.core import TyperCommand
 
+from tvrepair.cli.letter_case import respelled
+from tvrepair.errors import UnknownColumnError
+
 
 def with_option_sets(command: Callable[..., None]) -> Callable[..., None]:
     """Replace each parameter that is a dataclass by its fields, for Typer to turn into options."""
@@ -34,6 +37,18 @@ def with_option_sets(command: Callable[..., None]) -> Callable[..., None]:
 
 class Sectioned(TyperCommand):
     """Plain help with headings. Typer's own headings need Rich, which is slow to import."""
+
+    def invoke(self, ctx: Any) -> Any:
+        """Start again if options name columns in another letter case than the header does."""
+        tried = []
+        while True:
+            try:
+                return super().invoke(ctx)
+            except UnknownColumnError as error:
+                tried.append(ctx.params)
+                ctx.params = respelled(self.params, ctx.params, error.columns)
+                if ctx.params in tried:
+                    raise
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}

@@ -71,7 +71,7 @@ Seed = Annotated[
 Output = Annotated[
     Path,
     general(
-        "FILE", "The table to write: .csv, .tsv, either with .gz, or .parquet.", "--output", "-o"
+        "FILE", "The table to write: .csv, .tsv (or .gz), .parquet or .xlsx.", "--output", "-o"
     ),
 ]
 OutputSeparator = Annotated[

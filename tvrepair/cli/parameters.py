@@ -12,7 +12,7 @@ import pyarrow as pa
 from tvrepair.cli.options import MoveOptions, TableOptions, Word, Words, listed, tidy
 from tvrepair.discretize import GridDiscretizer
 from tvrepair.discretize.fit import DISCRETIZERS
-from tvrepair.errors import InputError, check_choice, suggestion
+from tvrepair.errors import InputError, UnknownColumnError, check_choice, suggestion
 from tvrepair.io.source import FileSource
 from tvrepair.table.groups import Groups
 
@@ -54,7 +54,8 @@ def group_rules(schema: pa.Schema, words: Words) -> dict[str, Any]:
     for column, rule in rules(words, "--groups", "age=25,50, age=4bins or race=Other:Asian,Black"):
         if column not in schema.names:
             hint = suggestion(column, schema.names)
-            raise InputError(f"--groups names {column!r}, which is not a sensitive column. {hint}")
+            cause = f"--groups names {column!r}, which is not a sensitive column."
+            raise UnknownColumnError(f"{cause} {hint}", schema.names)
         pool, colon, members = rule.partition(":")
         if column in found and not (colon and isinstance(found[column], dict)):
             raise InputError(f"--groups gives {column!r} two rules. Bin it once, or pool it.")
@@ -135,6 +136,7 @@ def _discretizer(source: FileSource, data: TableOptions) -> object:
 def _allowed(source: FileSource, words: Words) -> dict[str, object]:
     found: dict[str, Any] = {}
     for column, rule in rules(words, "--allowed", "age=fixed, hours=-5..10 or grade=B:A,C"):
+        source.require([column])
         old, colon, new = rule.partition(":")
         if column in found and not (colon and isinstance(found[column], dict)):
             raise InputError(f"--allowed gives {column!r} two rules. Choose one.")
@@ -194,7 +196,8 @@ def repair_parameters(
         weights = {_group(source, name, found): number(w, "--weights") for name, _, w in pairs}
     elif weights in source.columns:
         raise InputError(f"--weights is about groups. For a column, pass --weight {weights!r}.")
-    prices = rules(moves.cost, "--cost", "age=10")
+    prices = list(rules(moves.cost, "--cost", "age=10"))
+    source.require(column for column, _ in prices)
     return found | {
         "objective": moves.objective,
         "weights": weights,

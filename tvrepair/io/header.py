@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from itertools import count, islice
 from typing import IO, NamedTuple
 
-from tvrepair.errors import InputError, listing, suggestion, warn
+from tvrepair.errors import InputError, listing, warn
 from tvrepair.io.row_blocks import MAX_ROW_BYTES
-from tvrepair.io.source import ReadOptions
+from tvrepair.io.source import ReadOptions, require_columns
 
 HEAD_LINES = 1_000
 SEPARATORS = "\t;|,"  # in a tie the rarer character wins, since commas also occur in values
@@ -63,6 +63,13 @@ def column_name(field: str) -> str:
     return unicodedata.normalize("NFC", field.strip())
 
 
+def count_named(wanted: Collection[str], fields: Iterable[object]) -> int:
+    """How many of the wanted columns these fields name, in any letter case."""
+    return len(
+        {name.casefold() for name in wanted} & {column_name(str(f)).casefold() for f in fields}
+    )
+
+
 def _split(lines: list[str], separator: str, options: ReadOptions) -> list[Row]:
     """The rows that are not empty. A field too long for `csv` ends the look, not the reading."""
     skip, rows = options.skip or 0, []
@@ -94,7 +101,7 @@ def _header_row(rows: list[Row], width: int, wanted: Collection[str]) -> Row:
     """The first row that is filled like a header, and names the wanted columns if any does."""
     in_use = {at for row in rows for at, field in enumerate(row.fields[:width]) if field}
     full = [row for row in rows if row.filled > max(1, len(in_use) / 2)] or rows
-    return max(full[:50], key=lambda row: len(set(wanted) & set(row.fields)))
+    return max(full[:50], key=lambda row: count_named(wanted, row.fields))
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -116,17 +123,14 @@ def _check_header(header: Row, below: list[Row], wanted: Collection[str], shown:
             "as in encoding='utf-16-le'."
         )
     known = _distinct(names)
-    absent = [name for name in wanted if name not in known]
     recurs = any(a == b != "" for row in below for a, b in zip(names, row.fields, strict=False))
-    if len(absent) == len(wanted) and (recurs or any(map(_NUMBER.fullmatch, names))) and wanted:
+    if wanted and not count_named(wanted, known) and (recurs or any(map(_NUMBER.fullmatch, names))):
         raise InputError(
-            f"{shown} has no column {absent[0]!r}, and line {header.start + 1} looks like data "
-            f"rather than a header: {listing(names, 4)}. Name its {len(names)} columns with "
+            f"{shown} has no column {next(iter(wanted))!r}, and line {header.start + 1} looks like "
+            f"data rather than a header: {listing(names, 4)}. Name its {len(names)} columns with "
             "`names`, or pass header=False to call them column_1, column_2 and so on."
         )
-    if absent:
-        hint = suggestion(absent[0], filter(None, known))
-        raise InputError(f"{shown} has no column {absent[0]!r}. {hint}")
+    require_columns(wanted, list(filter(None, known)), shown)
     return names
 
 
@@ -136,6 +140,14 @@ def _fit_width(names: list[str], below: list[Row]) -> list[str]:
     if width and not any(names[width:]) and not any(any(r.fields[len(names) :]) for r in below):
         return (names + [""] * width)[:width]
     return names
+
+
+def _starts_with_units(rows: list[Row]) -> bool:
+    """Whether the first row has words above all columns of numbers, and no value that recurs."""
+    columns = list(zip(*(row.fields for row in rows), strict=False))
+    above = [top for top, *rest in columns if len(rest) > 9 and all(map(_NUMBER.fullmatch, rest))]
+    are_words = sum(map(bool, above)) > 1 and not any(re.match(r"\W*\d", top) for top in above)
+    return are_words and not any(top and top in rest for top, *rest in columns)
 
 
 def find_header(text: IO[str], shown: str, options: ReadOptions, wanted: Collection[str]) -> Header:
@@ -149,7 +161,7 @@ def find_header(text: IO[str], shown: str, options: ReadOptions, wanted: Collect
     if not rows:
         raise InputError(f"{shown} is empty. Give a table with a header and at least one row.")
     width = _usual_width(rows)[1]
-    if not width and set(wanted) != {rows[0].fields[0]}:
+    if not width and not len(wanted) == count_named(wanted, rows[0].fields) == 1:
         raise InputError(
             f"{shown} has one column only, which starts with {rows[0].fields[0][:60]!r}. If its "
             "fields are separated by an unusual character, name that with `separator`."
@@ -161,6 +173,12 @@ def find_header(text: IO[str], shown: str, options: ReadOptions, wanted: Collect
         first = rows[0] if options.skip is not None else _header_row(rows, width, wanted)
         below = rows[rows.index(first) + 1 :]
         names, skip = _fit_width(_check_header(first, below, wanted, shown), below), first.end
+        if _starts_with_units(below):
+            units, skip = below[0], below[0].end
+            warn(
+                f"Left out line {units.start + 1} of {shown}, which holds units or notes and no "
+                f"data: {listing(units.fields, 4)}."
+            )
     else:
         first = next((row for row in rows if row.filled > 1), rows[0])
         names = list(options.names) or [f"column_{at + 1}" for at in range(width)]

@@ -17,6 +17,7 @@ from tvrepair.io.source import (
     FileSource,
     Progress,
     ReadOptions,
+    ahead,
     batch_rows,
     check_names,
     rebatch,
@@ -24,6 +25,8 @@ from tvrepair.io.source import (
 from tvrepair.table.arrow import is_text, whole, workable_type
 from tvrepair.table.forms import Form
 from tvrepair.table.spelling import Kind, TextColumn
+
+_CODED = pa.dictionary(pa.int32(), pa.string())
 
 
 def _stamp(path: str) -> tuple[int, int]:
@@ -40,6 +43,14 @@ def _with_types(schema: pa.Schema) -> pa.Schema:
     return pa.schema(field.with_type(workable_type(field.type)) for field in schema)
 
 
+def _repeated_text(part: ds.Fragment, schema: pa.Schema) -> set[str]:
+    """The columns of text that are stored as short codes. They are quickest to work on as such."""
+    group = part.metadata.row_group(0)
+    chunks = map(group.column, range(group.num_columns))
+    short = {c.path_in_schema for c in chunks if c.total_uncompressed_size < 3 * c.num_values}
+    return {field.name for field in schema if is_text(field.type) and field.name in short}
+
+
 class ParquetSource(FileSource):
     """A Parquet file or folder, read again at each pass. A folder `year=2024` gives a column."""
 
@@ -47,8 +58,11 @@ class ParquetSource(FileSource):
         super().__init__(repr(str(path)), progress)
         self._told = options.told
         with self._reading():
-            partitioning = "hive" if path.is_dir() else None
-            dataset = ds.dataset(path.absolute(), format="parquet", partitioning=partitioning)
+            self._unit = "ns"
+            dataset = self._dataset(path)
+            if self._has_far_dates(dataset):
+                self._unit = "us"
+                dataset = self._dataset(path)
             parts = sorted(dataset.get_fragments(), key=lambda part: _in_natural_order(part.path))
             self._keys = {p.path: ds.get_partition_keys(p.partition_expression) for p in parts}
             self._stamps = {part.path: _stamp(part.path) for part in parts}
@@ -58,6 +72,7 @@ class ParquetSource(FileSource):
             self._own_schema = dataset.schema
             check_names(dataset.schema.names, self.shown)
             self._schema = self._common_schema(parts, dataset.schema)
+        self._coded = _repeated_text(next(p for p in parts if p.metadata.num_rows), self._schema)
         self._pandas = dataset.schema.pandas_metadata
         saved = self._pandas["index_columns"] if self._pandas else []
         names = self._schema.names
@@ -65,6 +80,33 @@ class ParquetSource(FileSource):
         self.columns = [name for name in names if name not in self.index]
         self.batch_rows = batch_rows(len(self.columns))
         self._own_types: dict[str, pa.DataType] = {}
+
+    def _dataset(self, path: Path) -> ds.Dataset:
+        form = ds.ParquetFileFormat(coerce_int96_timestamp_unit=self._unit)
+        if not path.is_dir():
+            return ds.dataset(path.absolute(), format=form)
+        dataset = ds.dataset(path.absolute(), format=form, partitioning="hive")
+        # Arrow takes `zip=01234` for a number, and would drop its zero.
+        padded = set(re.findall(r"([^/]+)=-?0[\dxX]\w*(?=/)", "\n".join(dataset.files)))
+        if not padded:
+            return dataset
+        keys = [
+            f.with_type(pa.string()) if f.name in padded else f for f in dataset.partitioning.schema
+        ]
+        hive = ds.partitioning(pa.schema(keys), flavor="hive")
+        return ds.dataset(path.absolute(), format=form, partitioning=hive)
+
+    def _has_far_dates(self, dataset: ds.Dataset) -> bool:
+        """Whether one of Spark's INT96 times, such as 9999-12-31, would overflow nanoseconds."""
+        for part in dataset.get_fragments():
+            if old := [c.path for c in part.metadata.schema if c.physical_type == "INT96"]:
+                with pq.ParquetFile(part.path, coerce_int96_timestamp_unit="us") as file:
+                    for batch in file.iter_batches(columns=old):
+                        try:
+                            batch.cast(pa.schema(map(dataset.schema.field, batch.schema.names)))
+                        except pa.ArrowInvalid:
+                            return True
+        return False
 
     def _common_schema(self, parts: list[ds.Fragment], first: pa.Schema) -> pa.Schema:
         schemas = [_with_types(part.physical_schema) for part in parts if part.metadata.num_rows]
@@ -95,14 +137,22 @@ class ParquetSource(FileSource):
     def tables(self, columns: list[str]) -> Iterator[pa.Table]:
         with self._reading():
             parts = (table for path in self._keys for table in self._part(path, columns))
-            for table in rebatch(parts, self.batch_rows):
-                yield table.combine_chunks()
+            yield from ahead(table.combine_chunks() for table in rebatch(parts, self.batch_rows))
 
     def _part(self, path: str, columns: list[str]) -> Iterator[pa.Table]:
-        schema = pa.schema(self._schema.field(name).remove_metadata() for name in columns)
+        coded = [name for name in columns if name in self._coded]
+        schema = pa.schema(
+            (n, _CODED if n in coded else self._schema.field(n).type) for n in columns
+        )
         # Unbuffered, a whole row group would be held at once, however large it is.
         with pa.OSFile(path) as file:
-            part = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+            part = pq.ParquetFile(
+                file,
+                read_dictionary=coded,
+                buffer_size=1 << 20,
+                pre_buffer=False,
+                coerce_int96_timestamp_unit=self._unit,
+            )
             stored = [name for name in columns if name in part.schema_arrow.names]
             for batch in part.iter_batches(self.batch_rows, columns=stored):
                 keys = self._keys[path]

@@ -5,17 +5,19 @@ import gzip
 import io
 import lzma
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from tvrepair.errors import InputError
-from tvrepair.io import convert
+from tvrepair.io import convert, workbook
 from tvrepair.io.delimited import DelimitedFile
 from tvrepair.io.parquet import ParquetSource
 from tvrepair.io.source import FileSource, Progress, ReadOptions
 from tvrepair.io.text import TextSource
+from tvrepair.table.forms import Form
+from tvrepair.table.spelling import Kind
 
 # By the bytes that a file starts with.
 _DECOMPRESSORS: dict[bytes, Callable] = {
@@ -36,13 +38,15 @@ def open_table(
     options: ReadOptions | None = None,
     *,
     wanted: Collection[str] = (),
+    kinds: Mapping[str, Kind | Form] | None = None,
     progress: Progress | None = None,
 ) -> FileSource:
     """A batch source over a table file. Close it, or use it in a `with` block.
 
     It reads CSV and its relatives, Parquet and folders of Parquet parts. With the extra
     `tvrepair[formats]` it reads workbooks and the files of Stata, SPSS, SAS and Weka. `wanted` are
-    columns that the table must have. They also help to find its sheet and its header.
+    columns that the table must have. They also help to find its sheet and its header. `kinds`
+    says what columns are known to hold, as from a fit.
 
     Examples
     --------
@@ -52,12 +56,13 @@ def open_table(
     ...     list(source.columns)
     ['sex', 'pay']
     """
-    path, options = Path(path), options or ReadOptions()
+    path, options, kinds = Path(path), options or ReadOptions(), kinds or {}
     source: FileSource
     if os.path.isdir(path) or _is_parquet(path):
         source = ParquetSource(path, options, progress)
     else:
-        source = TextSource(_delimited(path, options, wanted), options, progress)
+        source = TextSource(_delimited(path, options, wanted, kinds), options, progress)
+    source.kinds.update(kinds)
     try:
         source.require(wanted)
     except InputError:
@@ -80,12 +85,14 @@ def _is_parquet(path: Path) -> bool:
     return _first_bytes(path).startswith(b"PAR1\x15") or path.suffix.lower() in (".parquet", ".pq")
 
 
-def _delimited(path: Path, options: ReadOptions, wanted: Collection[str]) -> DelimitedFile:
+def _delimited(
+    path: Path, options: ReadOptions, wanted: Collection[str], kinds: Mapping[str, Kind | Form]
+) -> DelimitedFile:
     shown, suffix = repr(str(path)), path.suffix.lower()
     if suffix in convert.SUFFIXES:
-        content = convert.as_csv(path, options, wanted)
+        content = convert.as_csv(path, options, wanted, kinds)
         options = replace(options, encoding="utf-8", separator=",", quote='"')
-        if suffix not in convert.WORKBOOKS:  # only a sheet can have titles and totals
+        if suffix not in workbook.SUFFIXES:  # only a sheet can have titles and totals
             options = replace(options, header=True, names=(), skip=0, skip_last=0)
         return DelimitedFile(shown, partial(io.BytesIO, content), options, wanted)
 

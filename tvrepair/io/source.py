@@ -9,17 +9,20 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Self, TypeVar
 
 import pyarrow as pa
 
-from tvrepair.blocks import BLOCK, THREADS, map_threads
-from tvrepair.errors import InputError, listing, suggestion, warn
+from tvrepair.blocks import BLOCK, THREADS
+from tvrepair.errors import InputError, LimitError, UnknownColumnError, listing, suggestion, warn
 from tvrepair.table.forms import Form, typed_table
-from tvrepair.table.spelling import Kind
+from tvrepair.table.spelling import Kind, each_column
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+
+MAX_VALUES = 100_000_000
 
 # Called with the work at hand ("" for a pass), the rows done and the rows in all, if known.
 Progress = Callable[[str, int, int | None], None]
@@ -71,11 +74,28 @@ class ReadOptions:
         return Form("text", self.date_format or "", self.decimal or "", missing=tuple(self.missing))
 
 
+def require_columns(names: Iterable[str], columns: Sequence[str], shown: str) -> None:
+    """Refuse a name that is not one of the columns."""
+    for name in names:
+        if name not in columns:
+            hint = suggestion(name, columns)
+            raise UnknownColumnError(f"{shown} has no column {name!r}. {hint}", columns)
+
+
 def check_names(names: Iterable[str], shown: str) -> None:
     """Refuse a header that holds a name twice."""
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(
             f"{shown} has duplicate column names: {listing(twice)}. Give each column its own name."
+        )
+
+
+def check_size(path: Path, size: int, unit: str, limit: int | None = None) -> None:
+    """Refuse a file that is too large for a format that cannot be streamed."""
+    if size > (limit := limit or MAX_VALUES):
+        raise LimitError(
+            f"{str(path)!r} holds {size:,} {unit}, past the limit of {limit:,} for a format that "
+            "must be read whole. Save it as CSV or Parquet, which may have any length."
         )
 
 
@@ -96,9 +116,11 @@ def rebatch(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
         yield held
 
 
-def map_ahead(work: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
+def map_ahead(
+    work: Callable[[Item], Value], items: Iterable[Item], threads: int = THREADS
+) -> Iterator[Value]:
     """`work` on each item in order, in threads, while the next few items are being produced."""
-    with ThreadPoolExecutor(THREADS) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[Value]] = deque()
         for item in items:
             pending.append(pool.submit(work, item))
@@ -106,6 +128,15 @@ def map_ahead(work: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """The same tables, each made in another thread while the one before it is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        pending = pool.submit(next, tables, None)
+        while (table := pending.result()) is not None:
+            pending = pool.submit(next, tables, None)
+            yield table
 
 
 def with_forms(table: pa.Table, forms: Mapping[str, Form | None]) -> pa.Table:
@@ -135,10 +166,7 @@ class FileSource(ABC):
 
     def require(self, names: Iterable[str]) -> None:
         """Refuse a name that is not a column."""
-        for name in names:
-            if name not in self.columns:
-                hint = suggestion(name, self.columns)
-                raise InputError(f"{self.shown} has no column {name!r}. {hint}")
+        require_columns(names, self.columns, self.shown)
 
     def narrow(self, names: Collection[str]) -> None:
         """Forget every column but these."""
@@ -149,14 +177,15 @@ class FileSource(ABC):
         self.require(columns)
         if new := [name for name in columns if name not in self._forms]:
             self.progress("Checking the values", self.rows, None)
-            found = map_threads(lambda name: self._find_form(name, self.kinds.get(name)), new)
+            found = each_column(lambda n: self._find_form(n, self.kinds.get(n)), new, THREADS)
             for name, (form, notes) in zip(new, found, strict=True):
                 self._forms[name] = form
                 for message in notes:
                     warn(message)
-        done = 0
+        done, schema = 0, None
         for table in self.tables(list(columns)):
-            yield with_forms(table, self._forms)
+            schema = schema or with_forms(table, self._forms).schema
+            yield pa.Table.from_arrays(table.columns, schema=schema)
             done += table.num_rows
             self.progress("", done, self.rows)
 

@@ -12,30 +12,37 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tvrepair.errors import InputError
+from tvrepair.io import workbook
 from tvrepair.io.atomic import atomic_path
 from tvrepair.io.source import FileSource, map_ahead, rebatch
 from tvrepair.table.arrow import whole
+from tvrepair.table.forms import clock_text
 
 _SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
 
 
 def output_form(path: str | os.PathLike[str]) -> tuple[str | None, bool]:
-    """The separator (None for Parquet) that the name of `path` asks for, and whether to gzip."""
+    """The separator (None unless it is text) that the name `path` asks for, and whether to gzip."""
     name = Path(path).name.lower()
-    if name.endswith((".parquet", ".pq")):
+    if name.endswith((".parquet", ".pq", ".xlsx")):
         return None, False
     suffix = Path(name.removesuffix(".gz")).suffix
     if suffix not in _SEPARATORS:
         raise InputError(
-            f"Cannot write {os.fspath(path)!r}: tables are written as text or Parquet. End the "
-            "name with .csv, .tsv, .csv.gz, .tsv.gz or .parquet."
+            f"Cannot write {os.fspath(path)!r}: tables are written as text, Parquet or a workbook. "
+            "End the name with .csv, .tsv, .csv.gz, .tsv.gz, .parquet or .xlsx."
         )
     return _SEPARATORS[suffix], name.endswith(".gz")
 
 
+def _is_workbook(path: str | os.PathLike[str]) -> bool:
+    return Path(path).suffix.lower() == ".xlsx"
+
+
 def _as_text(name: str, values: pa.Array) -> pa.Array:
     if values.type == pa.uuid() or pa.types.is_duration(values.type):
-        text = [None if value is None else str(value) for value in values.to_pylist()]
+        spell = str if values.type == pa.uuid() else clock_text
+        text = [None if value is None else spell(value) for value in values.to_pylist()]
         return pa.array(text, pa.large_string())
     try:
         # Wide offsets, since a batch of long rows can pass the 2 GB that narrow ones reach.
@@ -105,10 +112,11 @@ def _write(
         return gzip.compress(chunk, 3, mtime=0) if gzipped else chunk
 
     with atomic_path(path) as temporary, open(temporary, "wb") as file:
-        if usual is None:
+        if _is_workbook(path):
+            workbook.write_tables(file, first.column_names, tables)
+        elif usual is None:
             with pq.ParquetWriter(file, first.schema) as writer:
-                for table in tables:
-                    writer.write_table(table)
+                list(map_ahead(writer.write_table, tables, threads=1))
         else:
             mark = separator or usual
             header = _fields(pa.array(first.column_names, pa.large_string()), mark)
@@ -137,10 +145,13 @@ def write_repaired(
     from the source. Columns stand in the source's order, new ones first. Unless every row
     arrives, this is an error and an older file stays.
     """
-    as_text = output_form(path)[0] is not None
-    index = [name for name in source.index if not (as_text and name.startswith("__index_level_"))]
+    as_text, is_sheet = output_form(path)[0] is not None, _is_workbook(path)
+    if is_sheet:
+        workbook.check_fits(source.rows, len(source.columns))
+    for_people = as_text or is_sheet
+    index = [n for n in source.index if not (for_people and n.startswith("__index_level_"))]
     carry = list(dict.fromkeys([*carry, *index]))
-    order = [*index, *source.columns] if as_text else [*source.columns, *index]
+    order = [*index, *source.columns] if for_people else [*source.columns, *index]
 
     def finished(parts: tuple[pa.Table, pa.Table | None]) -> pa.Table:
         repaired, carried = parts

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tvrepair.table.forms import Form
 from tvrepair.table.values import Coded, Rows, Values, as_coded, as_series, plain
 
 Rowed = TypeVar("Rowed", pa.Table, pa.ChunkedArray)
@@ -32,7 +33,14 @@ def workable(table: pa.Table) -> pa.Table:
         if in_pieces or field.type in _TAKEABLE:
             kind = workable_type(field.type)
             column = column.cast(kind)
-            if in_pieces:
+            if (
+                in_pieces
+                and Form.of_field(field)
+                and sum(len(c.dictionary) for c in column.chunks) > len(column)
+            ):
+                # A sample of a file's rows, whose unused entries would pile up.
+                column = whole(column.cast(kind.value_type)).dictionary_encode()
+            elif in_pieces:
                 column = pa.chunked_array(map(_nulls_in_indices, column.chunks))
                 column = column.unify_dictionaries()
             table = table.set_column(at, field.with_type(kind), column)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import re
 import unicodedata
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import lru_cache, partial
 
 import pandas as pd
 import pyarrow as pa
@@ -36,6 +37,7 @@ class Form:
     prefix, suffix : the unit that stands before or after a number, with its space
     thousands, places : the mark between thousands and the fewest decimals, for writing only
     missing : the user's own markers of a missing value
+    first_year : the earliest that a year of two digits can be
 
     Text that stays text keeps the `pattern` and the `decimal` that the user gave, if any.
     """
@@ -48,18 +50,17 @@ class Form:
     thousands: str = ""
     places: int = 0
     missing: tuple[str, ...] = ()
+    first_year: int = 1969
 
     @classmethod
     def of_field(cls, field: pa.Field) -> Form | None:
         """The form that a file's reader found for this column."""
-        if not field.metadata or _FIELD_KEY not in field.metadata:
-            return None
-        fields = json.loads(field.metadata[_FIELD_KEY])
-        return cls(**fields | {"missing": tuple(fields["missing"])})
+        stored = (field.metadata or {}).get(_FIELD_KEY)
+        return _parsed(stored) if stored else None
 
     def on_field(self, field: pa.Field) -> pa.Field:
         """The field with this form attached, which then follows the column through Arrow."""
-        return field.with_metadata({_FIELD_KEY: json.dumps(asdict(self))})
+        return field.with_metadata({_FIELD_KEY: json.dumps(vars(self))})
 
     @property
     def unit(self) -> str:
@@ -117,9 +118,20 @@ class Form:
         if not self.pattern:
             return text.cast(_ISO_TYPES[self.kind])
         _require(text, r"\d")  # pandas would take "today" and "now" for dates
+        return pa.Array.from_pandas(self._moments(text.to_pandas())).cast(_ISO_TYPES[self.kind])
+
+    def _moments(self, text: pd.Series) -> pd.Series:
         # Arrow's own strptime would take 31 February for 3 March.
-        moments = pd.to_datetime(text.to_pandas(), format=self.pattern, utc="%z" in self.pattern)
-        return pa.Array.from_pandas(moments).cast(_ISO_TYPES[self.kind])
+        parse = partial(pd.to_datetime, utc="%z" in self.pattern)
+        if "%y" not in self.pattern:
+            return parse(text, format=self.pattern)
+        short = parse(text, format=self.pattern, errors="coerce").dt.as_unit("us")
+        centuries = (short.dt.year - self.first_year) // 100
+        for late in set(centuries.dropna()) - {0}:
+            short = short.mask(centuries == late, short - pd.DateOffset(years=100 * int(late)))
+        # A spreadsheet writes out the years of those dates that it understood, and no others.
+        long = parse(text.where(short.isna()), format=self.pattern.replace("%y", "%Y"))
+        return short.fillna(long.dt.as_unit("us"))
 
     def _reals(self, text: pa.Array) -> pa.Array:
         if self.unit:
@@ -151,8 +163,7 @@ class Form:
         if self.pattern and isinstance(value, date):
             return value.strftime(self.pattern)
         if isinstance(value, timedelta):
-            minutes, seconds = divmod(value.total_seconds(), 60)
-            return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:02g}"
+            return clock_text(value)
         if self.kind not in ("integer", "real"):
             return str(value).removesuffix(" 00:00:00")
         parts = re.fullmatch(r"(-?)(\d+)\.?(\d*?)0*", str(value))
@@ -164,6 +175,18 @@ class Form:
             fraction and (self.decimal or ".") + fraction
         )
         return f"{sign}{self.prefix}{number}{self.suffix}"
+
+
+@lru_cache
+def _parsed(stored: bytes) -> Form:
+    fields = json.loads(stored)
+    return Form(**fields | {"missing": tuple(fields["missing"])})
+
+
+def clock_text(duration: timedelta) -> str:
+    """A duration as the form "clock" reads it: in hours, however many, as in 40:30:00."""
+    hours, rest = divmod(abs(duration), timedelta(hours=1))
+    return f"{'-' * (duration < timedelta(0))}{hours}{str(timedelta(0, rest.total_seconds()))[1:]}"
 
 
 def typed_table(table: pa.Table) -> pa.Table:
@@ -214,7 +237,7 @@ def _plain_digits(text: pa.Array, decimal: str) -> pa.Array:
 
 def _durations(text: pa.Array) -> pa.Array:
     """Hours and minutes, with seconds or without, as the time since midnight."""
-    clock = r"(?i)^(?P<h>\d{1,3}):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)?$"
+    clock = r"(?i)^-?(?P<h>\d{1,6}):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))? ?(?P<p>[ap]m)?$"
     _require(text, clock)
     *parts, half = pc.extract_regex(text, clock).flatten()
     if len(pc.equal(parts[2], "").drop_null().unique()) > 1:
@@ -224,5 +247,6 @@ def _durations(text: pa.Array) -> pa.Array:
     )
     half = pc.ascii_lower(half).to_pandas()
     hours = hours.where(half == "", hours % 12 + 12 * (half == "pm"))
-    microseconds = ((hours * 3600 + minutes * 60 + seconds) * 1e6).round()
+    scale = pc.if_else(pc.starts_with(text, "-"), -1e6, 1e6).to_pandas()
+    microseconds = ((hours * 3600 + minutes * 60 + seconds) * scale).round()
     return pa.Array.from_pandas(microseconds).cast(pa.int64()).cast(pa.duration("us"))

@@ -17,7 +17,7 @@ from tvrepair.table.arrow import from_arrow, spelled
 from tvrepair.table.columns import Column, kind_of
 from tvrepair.table.forms import Form
 from tvrepair.table.quantities import may_be_quantity, quantity_form
-from tvrepair.table.spelling import TextColumn
+from tvrepair.table.spelling import TextColumn, each_column
 from tvrepair.table.values import (
     FEW_VALUES,
     MARKERS,
@@ -35,25 +35,27 @@ _EXACT_FLOATS = 2**53
 
 _PEOPLE = (
     "person|patient|student|pupil|employee|emp|staff|worker|customer|cust|client|user|member|"
-    "applicant|candidate|respondent|participant|subject|passenger|borrower|defendant|inmate|voter"
+    "applicant|candidate|respondent|resp|participant|subject|passenger|borrower|defendant|inmate"
 )
 _THINGS = (
-    "account|acct|card|case|record|row|serial|seq|order|invoice|policy|loan|claim|ticket|"
-    "encounter|transaction|application|household|hh|badge|roll|job|file|ref|reference|license|"
-    "licence|registration|phone|telephone|mobile|passport|security|insurance|booking"
+    "account|acct|card|case|record|row|serial|order|invoice|policy|loan|claim|ticket|encounter|"
+    "transaction|application|household|hh|badge|phone|mobile|passport"
 )
-_ID = "id|ids|uid|uuid|guid|ssn|mrn|identifier|pk"
+_ID = "id|ids|uid|uuid|guid|ssn|mrn|identifier"
 _NUMBER = "no|nr|nbr|num|number|key"
 # These match a name's words in lower case, with a space between each two.
 _ID_NAME = re.compile(
-    rf"({_ID})( .*)?|.* ({_ID})( ({_NUMBER}|hash|code|\d+))?"
-    rf"|(.* )?(phone|telephone|passport)|{_PEOPLE}|serial|ticket|mobile"
+    rf"({_ID})( .*)?|.* ({_ID})( ({_NUMBER}|hash|code|\d+))?|unnamed 0"
     rf"|.*({_PEOPLE}|{_THINGS}|id) ?(id|{_NUMBER})|(id|{_NUMBER}) ?({_PEOPLE}|{_THINGS})"
-    r"|(.*[^s]|\w{1,3}) (no|nr|nbr|number)"
-    r"|[a-z]*id(?<![aou]id)(?<!acid|alid|olid|ipid|apid|umid|grid|ovid|brid)(?<!bid)"
 )
+# `mobile` may be minutes and `house_number` an address. Such names count only over long numbers.
+_LONG_ID_NAME = re.compile(rf"{_PEOPLE}|serial|ticket|passport|.*(phone|mobile| ({_NUMBER}))")
 _MEASURE = re.compile(r"\b(count|total|sum|mean|avg|amount|days|age|score|n)\b")
-_PERSON_NAME = re.compile(rf".*({_PEOPLE}).*|({_ID}|serial)( ?({_NUMBER}))?")
+_PERSON_NAME = re.compile(
+    rf".*({_PEOPLE}) ?({_ID}|{_NUMBER}|name)?|({_ID}|{_NUMBER}) ?({_PEOPLE})"
+    rf"|({_ID}|serial)( ?({_NUMBER}))?|(full ?)?name|e ?mail.*"
+)
+_MANY = 200  # more values than an ordinary column of categories has
 
 
 def infer_columns(
@@ -66,27 +68,26 @@ def infer_columns(
 ) -> list[Column]:
     """The kind of each column, from rows sampled out of `n_rows`. A row may stand for several, as
     `frequencies` says. Numbers in a `ruled` column are never taken for ids."""
-    columns = []
-    for name in names:
+
+    def infer(name: Name) -> Column:
         as_codes = name in categorical
         values, form = _typed(table, name, as_codes, n_rows, frequencies)
         may_be_id = len(names) > 1 and name not in ruled and not as_codes
-        if may_be_id and not (form and form.unit) and _is_row_number(name, values, n_rows):
+        if may_be_id and not (form and form.unit) and _labels_rows(name, values, n_rows):
             column = Column(name, "identifier")
         else:
             column = _infer_column(table, name, values, as_codes, n_rows, frequencies)
         is_spelled = column.kind != "identifier" and form and form.kind != "text"
-        columns.append(replace(column, ruled=name in ruled, form=form if is_spelled else None))
-    return columns
+        return replace(column, ruled=name in ruled, form=form if is_spelled else None)
+
+    return each_column(infer, names)
 
 
 def warn_of_identifiers(columns: Iterable[Column]) -> None:
     if hidden := [column.name for column in columns if column.kind == "identifier"]:
         warn(
-            f"The values of {listing(hidden)} identify rows, so a repair writes a constant in "
-            "their place. Name such a column in `keep` to carry it along unchanged, or",
-            python="leave it out with `columns`.",
-            shell="leave it out with `drop`.",
+            f"The values of {listing(hidden)} identify rows, so they are not used as features. A "
+            "table that is written has a constant in their place, unless `keep` names them."
         )
 
 
@@ -105,7 +106,7 @@ def _typed(
         return values, told
     text = spelled(values)
     column = TextColumn(name, lambda: iter([text]), told)
-    is_id = is_named_like_id(name)
+    is_id = is_named_like_id(name, is_long=would_hide)
     # A file's reader has taken this step already, and on every row.
     form = told or column.find_form("codes" if as_codes or is_id else None)
     if form.kind == "text" and not (as_codes or is_id) and (would_hide or len(totals) > FEW_VALUES):
@@ -117,11 +118,7 @@ def _typed(
 
 def _are_words(totals: Totals) -> bool:
     """Whether most values and most rows have no digit, so that there is nothing to read."""
-    counts = {
-        value: count
-        for value, count in totals.items()
-        if value is not None and str(value).strip().lower() not in ("", *MARKERS)
-    }
+    counts = {value: count for value, count in totals.items() if _is_present(value)}
     words = [n for v, n in counts.items() if not re.search(r"(?i)\d|^\s*(true|false)\s*$", str(v))]
     return 2 * len(words) > len(counts) and 2 * sum(words) > sum(counts.values())
 
@@ -140,8 +137,9 @@ def _infer_column(
     totals = category_totals(as_coded(values).totals(frequencies))
     present = [value for value in totals if value is not None]
     free_text, order = is_free_text(totals, n_rows), table.order(name)
+    is_varied = free_text or _are_scattered(totals, n_rows)
     if categorical:
-        _refuse_unique(name, totals, n_rows if free_text else 0)
+        _refuse_unique(name, totals, n_rows if is_varied else 0)
         return Column(name, "category", in_order(totals))
     if order is not None and not free_text:
         return Column(name, "ordered", order)
@@ -150,7 +148,7 @@ def _infer_column(
         is_declared = table.is_categorical(name) and not free_text
         if not (is_declared or _are_codes(name, present, free_text)):
             return Column(name, kinds.pop())
-    elif free_text and not is_named_like_id(name):
+    elif is_varied and not is_named_like_id(name, is_long=True):
         _refuse_quantity(name, present, n_rows)
     if free_text:
         return Column(name, "identifier")
@@ -192,13 +190,18 @@ def near_twins(name: Name, values: Iterable[Hashable]) -> str | None:
 
 def _refuse_unique(name: Name, totals: Totals, n_rows: float) -> None:
     """Values that hardly repeat would all be pooled as rare, and the column lost."""
-    counts = np.array([count for value, count in totals.items() if value is not None])
-    if n_rows and counts[counts * n_rows / sum(totals.values()) < 5].sum() > counts.sum() / 2:
+    if n_rows and _rare_share(totals, n_rows) > 0.5:
         raise InputError(
-            f"`categorical` names {name!r}, but few rows share each of its {len(counts):,} "
+            f"`categorical` names {name!r}, but few rows share each of its {len(totals):,} "
             "values, so they cannot be repaired as categories. Take it out of `categorical`, "
             "pool its values, or carry it along unchanged with `keep`."
         )
+
+
+def _are_scattered(totals: Totals, n_rows: float) -> bool:
+    """Whether most rows have a rare value that is no code, so that categories would lose it."""
+    is_many = len(totals) >= _MANY and _rare_share(totals, n_rows) > 0.5
+    return is_many and not all(re.fullmatch(r"[\w.-]+", str(value)) for value in totals)
 
 
 def _refuse_quantity(name: Name, values: list[Hashable], n_rows: float) -> None:
@@ -226,19 +229,29 @@ def _are_codes(name: Name, values: list[Hashable], many: bool) -> bool:
     if not (many and huge):
         return huge or (len(floats) < len(numbers) <= FEW_VALUES)
     hashed = max(floats) - min(floats) > 2**61
-    return hashed or 2 * len(floats) < len(numbers) or is_named_like_id(name)
+    return hashed or 2 * len(floats) < len(numbers) or is_named_like_id(name, is_long=True)
 
 
 def is_free_text(totals: Totals, n_rows: float) -> bool:
     """Whether the values tell rows apart, as names, ids and notes do, rather than sort them."""
-    counts = np.array([count for value, count in totals.items() if value is not None])
-    distinct, rows = len(counts), counts.sum()
-    return bool(
-        (distinct >= 8 and distinct > 0.9 * rows)
-        or (distinct >= 20 and (counts <= 1).mean() > 0.8)
-        # A few rows for each person, in the whole table.
-        or (distinct >= 200 and distinct > rows / sum(totals.values()) * n_rows / 8)
-    )
+    counts = np.array([count for value, count in totals.items() if _is_present(value)])
+    alone, rows = (counts <= 1).sum(), counts.sum()
+    # Nearly all rows have a value of their own, or many do beside a stock answer. A category's
+    # long tail differs from both, in that many of its values come twice or more.
+    if alone > max(7, 0.8 * len(counts), min(0.8 * rows, np.clip(rows / 8, 50, _MANY))):
+        return True
+    # A few rows for each person, in the whole table.
+    return len(counts) >= _MANY and _rare_share(totals, n_rows) > 0.9
+
+
+def _rare_share(totals: Totals, n_rows: float) -> float:
+    """Of the rows with a value, the share whose value fewer than five of all `n_rows` have."""
+    counts = np.array([count for value, count in totals.items() if _is_present(value)])
+    return float(counts[counts * n_rows < 5 * sum(totals.values())].sum() / counts.sum())
+
+
+def _is_present(value: Hashable) -> bool:
+    return value is not None and str(value).strip().lower() not in ("", *MARKERS)
 
 
 def _words(name: Name) -> str:
@@ -247,31 +260,33 @@ def _words(name: Name) -> str:
     return " ".join(re.findall(r"[^\W\d_]+|\d+", text.replace("#", " no ").lower()))
 
 
-def is_named_like_id(name: Name) -> bool:
+def is_named_like_id(name: Name, is_long: bool = False) -> bool:
+    """Whether the name is unmistakably that of an id, or likely so if its number `is_long`."""
     words = _words(name)
-    return bool(_ID_NAME.fullmatch(words)) and not _MEASURE.search(words)
+    found = _ID_NAME.fullmatch(words) or (is_long and _LONG_ID_NAME.fullmatch(words))
+    return bool(found) and not _MEASURE.search(words)
 
 
-def _is_row_number(name: Name, values: Values, n_rows: float) -> bool:
-    """Whether whole numbers only label rows: they are named like an id, or count the rows off."""
-    named = is_named_like_id(name)
+def _labels_rows(name: Name, values: Values, n_rows: float) -> bool:
+    """Whether varied values stand under the name of an id, or numbers are the rows' positions."""
+    of_people = bool(_PERSON_NAME.fullmatch(_words(name)))
     if isinstance(values, Coded):
         if any(kind_of(value) != "number" for value in values.levels if value is not None):
-            return False
+            enough = _MANY if of_people else max(_MANY, n_rows / 8)
+            return (of_people or is_named_like_id(name)) and len(values.totals()) >= enough
         values = Column(name, "number").encode(values)
-    if not isinstance(values, np.ndarray) or values.dtype.kind not in "iuf":
+    if values.dtype.kind not in "iuf":
         return False
-    if (values[:20] != np.floor(values[:20]))[values[:20] == values[:20]].any():
+    present = values[values == values]
+    head = present[:1000]
+    if len(present) < 30 or not (np.isfinite(head).all() and (head == np.floor(head)).all()):
         return False
-    everyone, values = values, values[values == values]
-    head = values[:1000]
-    if len(values) < 30 or not (np.isfinite(head).all() and (head == np.floor(head)).all()):
+    rows = n_rows * len(present) / len(values)
+    if (present[1:] > present[:-1]).all() and float(present[-1]) - float(present[0]) < 2 * rows:
+        return True  # with gaps, since rows may have been filtered or sampled
+    if not is_named_like_id(name, is_long=np.median(head) >= 10**6):
         return False
-    if not named:
-        span = float(values.max()) - float(values.min())
-        if len(np.unique(head)) < len(head) or span > 2 * n_rows * len(values) / len(everyone):
-            return False
-    distinct = len(np.unique(values))
+    distinct = len(np.unique(present))
     # A person may have any number of rows, but the ids of a few hundred towns are a feature.
-    enough = 0 if _PERSON_NAME.fullmatch(_words(name)) else min(n_rows / 8, 0.8 * len(values))
-    return distinct == len(values) or (named and distinct >= 200 and distinct > enough)
+    enough = 0 if of_people else min(n_rows / 8, 0.8 * len(present))
+    return distinct == len(present) or distinct >= max(_MANY, enough)

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tvrepair.blocks import map_threads
 from tvrepair.errors import InputError, listing, rows
 from tvrepair.table.forms import ISO_KINDS, SYMBOLS, Form
 from tvrepair.table.values import FEW_VALUES
@@ -20,6 +21,8 @@ from tvrepair.table.values import FEW_VALUES
 # What a column is known to hold. "codes" are typed if one form suits them and "ids" if all are
 # whole numbers; otherwise both are text. Booleans count as numbers.
 Kind = Literal["text", "number", "date", "clock", "codes", "ids"]
+Item = TypeVar("Item")
+Found = TypeVar("Found")
 
 _NUMBER_LIKE = rf"^[-+−(]?[{SYMBOLS}]? ?-?[.,]?\d[\d.,' ]*([eE][-+]?\d+)? ?[{SYMBOLS}]?[-)]?$"  # noqa: RUF001
 _CODE_LIKE = r"^(0[0-9]+|0[xX][0-9a-fA-F]+|\+[0-9]{8,})$"  # postal codes, hashes, telephone numbers
@@ -27,7 +30,7 @@ _DATE_LIKE = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{4}"
     r"|\d\d?[- ]MONTH[- ]\d\d(\d\d)?|MONTH \d\d?,? \d{4})([ T]\d\d?:\d\d.*)?$"
 ).replace("MONTH", "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
-_LIKE = {"date": _DATE_LIKE, "number": _NUMBER_LIKE, "clock": r"^\d+:\d\d"}
+_LIKE = {"date": _DATE_LIKE, "number": _NUMBER_LIKE, "clock": r"^-?\d+:\d\d"}
 _DAYS = [
     *(mark.join(["%Y", "%m", "%d"]) for mark in "/-."),
     *(mark.join(["%d", "%m", "%Y"]) for mark in "/-."),
@@ -84,7 +87,18 @@ class TextColumn:
             return self.as_text
         if not form and known not in ("codes", "ids"):
             self._refuse_strays(known)
-        return form or self.as_text
+        return self._with_century(form) if form and "%y" in form.pattern else form or self.as_text
+
+    def _with_century(self, form: Form) -> Form:
+        """Python would put a birth in '68 a century after one in '69. This starts the hundred
+        years in the longest stretch that holds no date."""
+        found = (pc.year(form.read(text)).drop_null().unique() for text in self._spellings())
+        if not len(years := np.unique(np.concatenate(list(found)))):
+            return form
+        short = np.unique(years % 100)
+        gaps = np.diff(short, append=short[0] + 100)
+        start, early = short[gaps.argmax()] + (gaps.max() + 1) // 2, years[len(years) // 10]
+        return replace(form, first_year=int(early - (early - start) % 100))
 
     def _find_like(self, fitted: Form) -> Form:
         """New rows are read as the fitted ones were, since a few rows cannot show their form."""
@@ -92,7 +106,8 @@ class TextColumn:
         is_date = fitted.kind in ISO_KINDS
         own = told.pattern if is_date else told.decimal
         missing = tuple(dict.fromkeys(told.missing + fitted.missing))
-        if not own and (form := self.first_suited([[replace(fitted, missing=missing)]])):
+        as_at_fit = [[replace(fitted, missing=missing)]]
+        if own in ("", fitted.pattern) and (form := self.first_suited(as_at_fit)):
             return form
         if own and fitted.kind == "real":
             restated = replace(fitted, decimal=own, missing=missing)
@@ -139,7 +154,8 @@ class TextColumn:
 
     def _candidates(self, sample: list[str], kind: Kind | None) -> list[list[Form]]:
         told, dates = self.as_text, []
-        if told.pattern and (not sample or suits(sample[0], told.pattern)):
+        patterns = [told.pattern, told.pattern.replace("%y", "%Y")]
+        if told.pattern and (not sample or any(suits(sample[0], each) for each in patterns)):
             dates = [[self.date_form(told.pattern)]]
         elif not sample or re.match(_DATE_LIKE, sample[0]):
             patterns = [day + time for day in _DAYS for time in _TIMES] if sample else []
@@ -255,18 +271,18 @@ class TextColumn:
                 otherwise = f", or pass categorical=[{self.name!r}] if its values are categories"
             convert = "pandas.to_numeric" if noun == "number" else "pandas.to_datetime"
             if stray:
-                word = next(iter(stray))[:60]
+                word, *more = (word[:60] for word in stray)
+                markers = [word, *more] if len(stray) <= _FEW_WORDS else [word]
                 where = f"data row {first_row:,} has" if self.told else "one has"
                 error = self._error(
                     f"holds {noun}s, except in {rows(stray.total())}: {where} {word!r}",
-                    f"Correct that, or pass missing=[{word!r}] if it marks a missing value"
+                    f"Correct that, or pass missing={markers!r} if it marks a missing value"
                     + otherwise,
                     f"Correct that, or make it missing with `{convert}(column, errors='coerce')`"
                     + otherwise,
                 )
-                if kind or noun == "date" or len(good) > FEW_VALUES:
+                if kind or noun == "date" or not _are_categories(good, stray):
                     raise error
-                # So few values lose nothing as categories, as with 0, 1, 2 and "3+".
                 remedy = f"pass missing=[{word!r}]" if self.told else "replace it with None"
                 self.notes.append(
                     f"Column {self.name!r} has {word!r} among its numbers, so its values count as "
@@ -307,6 +323,38 @@ class TextColumn:
 
     def _error(self, cause: str, for_file: str, in_memory: str) -> InputError:
         return InputError(f"Column {self.name!r} {cause}. {for_file if self.told else in_memory}.")
+
+
+def each_column(
+    work: Callable[[Item], Found], names: Sequence[Item], threads: int = 1
+) -> list[Found]:
+    """`work` on each column. One error tells of all that are refused, so that one run shows all."""
+
+    def attempt(name: Item) -> Found | InputError:
+        try:
+            return work(name)
+        except InputError as error:
+            return error
+
+    results = map_threads(attempt, names, threads) if threads > 1 else list(map(attempt, names))
+    errors = list({str(r): r for r in results if isinstance(r, InputError)}.values())
+    if len(errors) > 1:
+        raise InputError(
+            f"{len(errors)} columns cannot be read for certain:",
+            python="".join(f"\n- {error}" for error in errors),
+            shell="".join(f"\n- {error.in_shell}" for error in errors),
+        )
+    if errors:
+        raise errors[0]
+    return [result for result in results if not isinstance(result, InputError)]
+
+
+def _are_categories(numbers: Counter[str], words: Counter[str]) -> bool:
+    """Whether numbers and words together are categories: so few that nothing is lost, as with 0,
+    1, 2 and "3+", or several words beside numbers that repeat, or codes such as 428 and V57."""
+    are_codes = all(re.fullmatch(r"[A-Z]+-?\d[\w.]*|\d+[A-Z]", word) for word in words)
+    repeat = len(numbers) < min(1000, numbers.total() / 2)
+    return len(numbers) <= FEW_VALUES or (len(words) > _FEW_WORDS and (are_codes or repeat))
 
 
 def suits(value: str, pattern: str) -> bool:
