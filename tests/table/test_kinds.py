@@ -178,7 +178,7 @@ def word(number):
     [
         ("state", np.maximum(np.arange(ROWS), ROWS - 45), "category"),
         ("offence", RANDOM.zipf(1.2, ROWS) % 400, "category"),
-        ("town", RANDOM.integers(0, 260, ROWS), "category"),
+        ("town", RANDOM.integers(0, 600, ROWS), "category"),
         ("note", np.maximum(np.arange(ROWS), ROWS - 150), "identifier"),
         ("surname", RANDOM.integers(0, 2000, ROWS), "identifier"),
         ("who", np.arange(ROWS) // 3, "identifier"),

@@ -43,6 +43,35 @@ def _with_types(schema: pa.Schema) -> pa.Schema:
     return pa.schema(field.with_type(workable_type(field.type)) for field in schema)
 
 
+def _dataset(path: Path, unit: str) -> ds.Dataset:
+    form = ds.ParquetFileFormat(coerce_int96_timestamp_unit=unit)
+    dataset = ds.dataset(
+        path.absolute(), format=form, partitioning="hive" if path.is_dir() else None
+    )
+    # Arrow takes `zip=01234` for a number, and would drop its zero.
+    padded = set(re.findall(r"([^/]+)=-?0[\dxX]\w*(?=/)", "\n".join(dataset.files)))
+    if not (padded and path.is_dir()):
+        return dataset
+    keys = [
+        f.with_type(pa.string()) if f.name in padded else f for f in dataset.partitioning.schema
+    ]
+    hive = ds.partitioning(pa.schema(keys), flavor="hive")
+    return ds.dataset(path.absolute(), format=form, partitioning=hive)
+
+
+def _has_far_dates(dataset: ds.Dataset) -> bool:
+    """Whether one of Spark's INT96 times, such as 9999-12-31, would overflow nanoseconds."""
+    for part in dataset.get_fragments():
+        if old := [c.path for c in part.metadata.schema if c.physical_type == "INT96"]:
+            with pq.ParquetFile(part.path, coerce_int96_timestamp_unit="us") as file:
+                for batch in file.iter_batches(columns=old):
+                    try:
+                        batch.cast(pa.schema(map(dataset.schema.field, batch.schema.names)))
+                    except pa.ArrowInvalid:
+                        return True
+    return False
+
+
 def _repeated_text(part: ds.Fragment, schema: pa.Schema) -> set[str]:
     """The columns of text that are stored as short codes. They are quickest to work on as such."""
     group = part.metadata.row_group(0)
@@ -58,11 +87,9 @@ class ParquetSource(FileSource):
         super().__init__(repr(str(path)), progress)
         self._told = options.told
         with self._reading():
-            self._unit = "ns"
-            dataset = self._dataset(path)
-            if self._has_far_dates(dataset):
-                self._unit = "us"
-                dataset = self._dataset(path)
+            dataset = _dataset(path, "ns")
+            self._unit = "us" if _has_far_dates(dataset) else "ns"
+            dataset = dataset if self._unit == "ns" else _dataset(path, "us")
             parts = sorted(dataset.get_fragments(), key=lambda part: _in_natural_order(part.path))
             self._keys = {p.path: ds.get_partition_keys(p.partition_expression) for p in parts}
             self._stamps = {part.path: _stamp(part.path) for part in parts}
@@ -80,33 +107,6 @@ class ParquetSource(FileSource):
         self.columns = [name for name in names if name not in self.index]
         self.batch_rows = batch_rows(len(self.columns))
         self._own_types: dict[str, pa.DataType] = {}
-
-    def _dataset(self, path: Path) -> ds.Dataset:
-        form = ds.ParquetFileFormat(coerce_int96_timestamp_unit=self._unit)
-        if not path.is_dir():
-            return ds.dataset(path.absolute(), format=form)
-        dataset = ds.dataset(path.absolute(), format=form, partitioning="hive")
-        # Arrow takes `zip=01234` for a number, and would drop its zero.
-        padded = set(re.findall(r"([^/]+)=-?0[\dxX]\w*(?=/)", "\n".join(dataset.files)))
-        if not padded:
-            return dataset
-        keys = [
-            f.with_type(pa.string()) if f.name in padded else f for f in dataset.partitioning.schema
-        ]
-        hive = ds.partitioning(pa.schema(keys), flavor="hive")
-        return ds.dataset(path.absolute(), format=form, partitioning=hive)
-
-    def _has_far_dates(self, dataset: ds.Dataset) -> bool:
-        """Whether one of Spark's INT96 times, such as 9999-12-31, would overflow nanoseconds."""
-        for part in dataset.get_fragments():
-            if old := [c.path for c in part.metadata.schema if c.physical_type == "INT96"]:
-                with pq.ParquetFile(part.path, coerce_int96_timestamp_unit="us") as file:
-                    for batch in file.iter_batches(columns=old):
-                        try:
-                            batch.cast(pa.schema(map(dataset.schema.field, batch.schema.names)))
-                        except pa.ArrowInvalid:
-                            return True
-        return False
 
     def _common_schema(self, parts: list[ds.Fragment], first: pa.Schema) -> pa.Schema:
         schemas = [_with_types(part.physical_schema) for part in parts if part.metadata.num_rows]

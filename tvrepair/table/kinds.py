@@ -46,14 +46,14 @@ _NUMBER = "no|nr|nbr|num|number|key"
 # These match a name's words in lower case, with a space between each two.
 _ID_NAME = re.compile(
     rf"({_ID})( .*)?|.* ({_ID})( ({_NUMBER}|hash|code|\d+))?|unnamed 0"
-    rf"|.*({_PEOPLE}|{_THINGS}|id) ?(id|{_NUMBER})|(id|{_NUMBER}) ?({_PEOPLE}|{_THINGS})"
+    rf"|.*({_PEOPLE}|{_THINGS}|id) ?(id|{_NUMBER})|(id|no|nr) ?({_PEOPLE}|{_THINGS})"
 )
 # `mobile` may be minutes and `house_number` an address. Such names count only over long numbers.
-_LONG_ID_NAME = re.compile(rf"{_PEOPLE}|serial|ticket|passport|.*(phone|mobile| ({_NUMBER}))")
+_LONG_ID_NAME = re.compile(rf"{_PEOPLE}|serial|ticket|passport|.*(phone|mobile|[^s] ({_NUMBER}))")
 _MEASURE = re.compile(r"\b(count|total|sum|mean|avg|amount|days|age|score|n)\b")
 _PERSON_NAME = re.compile(
-    rf".*({_PEOPLE}) ?({_ID}|{_NUMBER}|name)?|({_ID}|{_NUMBER}) ?({_PEOPLE})"
-    rf"|({_ID}|serial)( ?({_NUMBER}))?|(full ?)?name|e ?mail.*"
+    rf"(.* )?({_PEOPLE}) ?({_ID}|{_NUMBER}|name)?|({_ID}|{_NUMBER}) ?({_PEOPLE})"
+    rf"|({_ID}|serial)( ?({_NUMBER}))?|(full ?)?name|e ?mail( ?address)?"
 )
 _MANY = 200  # more values than an ordinary column of categories has
 
@@ -240,8 +240,9 @@ def is_free_text(totals: Totals, n_rows: float) -> bool:
     # long tail differs from both, in that many of its values come twice or more.
     if alone > max(7, 0.8 * len(counts), min(0.8 * rows, np.clip(rows / 8, 50, _MANY))):
         return True
-    # A few rows for each person, in the whole table.
-    return len(counts) >= _MANY and _rare_share(totals, n_rows) > 0.9
+    # Or few rows share each value, and either most are alone, or hardly any are, as in a panel.
+    is_sparse = len(counts) >= _MANY and _rare_share(totals, n_rows) > 0.9
+    return is_sparse and not 0.15 < alone / rows < 0.5
 
 
 def _rare_share(totals: Totals, n_rows: float) -> float:
