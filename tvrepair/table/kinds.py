@@ -49,7 +49,7 @@ _ID_NAME = re.compile(
     rf"|.*({_PEOPLE}|{_THINGS}|id) ?(id|{_NUMBER})|(id|no|nr) ?({_PEOPLE}|{_THINGS})"
 )
 # `mobile` may be minutes and `house_number` an address. Such names count only over long numbers.
-_LONG_ID_NAME = re.compile(rf"{_PEOPLE}|serial|ticket|passport|.*(phone|mobile|[^s] ({_NUMBER}))")
+_LONG_ID_NAME = re.compile(rf"{_PEOPLE}|serial|ticket|passport|.*(phone|mobile| ({_NUMBER}))")
 _MEASURE = re.compile(r"\b(count|total|sum|mean|avg|amount|days|age|score|n)\b")
 _PERSON_NAME = re.compile(
     rf"(.* )?({_PEOPLE}) ?({_ID}|{_NUMBER}|name)?|({_ID}|{_NUMBER}) ?({_PEOPLE})"
