@@ -160,12 +160,11 @@ def cases(quick: bool) -> Iterator[Case]:
     against = "DuckDB's copy of the file"
     yield Case("tvrepair --help", "import pandas", _start_up, target=1.0)
     for rows in (4_000,) if quick else (200_000, 2_000_000, 20_000_000):
-        largest = rows == 20_000_000
         yield Case(
             f"tvrepair repair, CSV, {rows:,} rows by 12 columns",
             against,
             partial(_contest, "repair", "csv", rows),
-            target=0.25 if largest else None,
+            target={2_000_000: 1 / 2.5, 20_000_000: 0.25}.get(rows),
             memory_mb=2_000,
             series="tvrepair repair, CSV",
             size=rows,
@@ -182,5 +181,6 @@ def cases(quick: bool) -> Iterator[Case]:
             f"tvrepair {' '.join([command, *more])}, .{suffix}, {rows:,} rows",
             against,
             partial(_contest, command, suffix, rows, *more),
+            target=1 / 3 if suffix == "parquet" else None,
             memory_mb=2_000,
         )

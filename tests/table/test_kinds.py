@@ -280,7 +280,7 @@ def test_a_repair_serves_text_and_numbers_alike(convert):
     outputs = []
     for X, labels in ((typed, y), (text, y.astype(str))):
         repair = TVRepair("g", reference=10, **options).fit(convert(X), labels)
-        numbers, words = (repair.transform(convert(own), ids) for own in (typed, text))
+        numbers, words = (repair.transform(convert(each), ids) for each in (typed, text))
         assert pa.table(numbers).schema.types == pa.table(convert(typed)).schema.types[1:]
         outputs.append(pa.table(numbers).to_pandas())
         assert pa.table(words).to_pydict() == outputs[0].astype(str).to_dict("list")

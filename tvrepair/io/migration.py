@@ -22,7 +22,10 @@ def from_version_1(document: object, decode_tag: Callable[[str, Any], object]) -
         if "record" not in value:
             ((tag, parts),) = value.items()
             return decode_tag(tag, decode(parts))
-        name, record = value["record"], {key: decode(own) for key, own in value["fields"].items()}
+        name, record = (
+            value["record"],
+            {key: decode(stored) for key, stored in value["fields"].items()},
+        )
         if name == "Added":
             return Computed(record["title"])
         if name == "Leaves":
@@ -83,7 +86,7 @@ def _table(old: Fields, parameters: Fields) -> Fields:
         "columns": list(cells["columns"].values()),
         "keys": dict(zip(combinations["stops"], combinations["keys"], strict=True)),
         "scores": {
-            name: own["model"] | {"positive": own["positive"]} for name, own in scores.items()
+            name: score["model"] | {"positive": score["positive"]} for name, score in scores.items()
         },
     }
     return {"roles": roles, "groups": old["groups"] | {"categorical": categorical}, "cells": cells}

@@ -96,7 +96,7 @@ class ParquetSource(FileSource):
             self.rows = sum(part.metadata.num_rows for part in parts)
             if not self.rows:
                 raise InputError(f"{self.shown} has no rows.")
-            self._own_schema = dataset.schema
+            self._declared_schema = dataset.schema
             check_names(dataset.schema.names, self.shown)
             self._schema = self._common_schema(parts, dataset.schema)
         self._coded = _repeated_text(next(p for p in parts if p.metadata.num_rows), self._schema)
@@ -106,7 +106,7 @@ class ParquetSource(FileSource):
         self.index = [name for name in names if name in saved or name.startswith("__index_level_")]
         self.columns = [name for name in names if name not in self.index]
         self.batch_rows = batch_rows(len(self.columns))
-        self._own_types: dict[str, pa.DataType] = {}
+        self._declared_types: dict[str, pa.DataType] = {}
 
     def _common_schema(self, parts: list[ds.Fragment], first: pa.Schema) -> pa.Schema:
         schemas = [_with_types(part.physical_schema) for part in parts if part.metadata.num_rows]
@@ -117,7 +117,7 @@ class ParquetSource(FileSource):
                     "in the folder."
                 )
         common = pa.unify_schemas(schemas, promote_options="permissive")
-        return pa.schema([*common, *(own for own in first if own.name not in common.names)])
+        return pa.schema([*common, *(key for key in first if key.name not in common.names)])
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -197,21 +197,23 @@ class ParquetSource(FileSource):
                 values = values.cast(common)
             # A model that was fitted to another file may hold values that this one's type cannot.
             if workable_type(values.type) == common:
-                values = values.cast(self._own_type(name))
+                values = values.cast(self._declared_type(name))
             table = table.set_column(at, name, values)
         return table.replace_schema_metadata(self._pandas_metadata(table.schema))
 
-    def _own_type(self, name: str) -> pa.DataType:
+    def _declared_type(self, name: str) -> pa.DataType:
         """The column's type as the file declares it, if that holds the values of every part."""
-        if name not in self._own_types:
-            own, common = self._own_schema.field(name).type, self._schema.field(name).type
-            fits = workable_type(own) == common
-            if fits and pa.types.is_dictionary(own) and own.index_type.bit_width < 32:
+        if name not in self._declared_types:
+            declared, common = self._declared_schema.field(name).type, self._schema.field(name).type
+            fits = workable_type(declared) == common
+            if fits and pa.types.is_dictionary(declared) and declared.index_type.bit_width < 32:
                 # Each row group has its own dictionary, and together they may need wider codes.
                 parts = (whole(table[name]).dictionary.to_pylist() for table in self.tables([name]))
-                fits = len(set(chain.from_iterable(parts))) < 2 ** (own.index_type.bit_width - 1)
-            self._own_types[name] = own if fits else common
-        return self._own_types[name]
+                fits = len(set(chain.from_iterable(parts))) < 2 ** (
+                    declared.index_type.bit_width - 1
+                )
+            self._declared_types[name] = declared if fits else common
+        return self._declared_types[name]
 
     def _pandas_metadata(self, schema: pa.Schema) -> dict[str, str] | None:
         """What lets pandas restore the index, and the dtypes of those columns that kept theirs."""

@@ -141,7 +141,7 @@ def ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
 
 def with_forms(table: pa.Table, forms: Mapping[str, Form | None]) -> pa.Table:
     """The table with these forms attached to its columns."""
-    fields = (form.on_field(own) if (form := forms.get(own.name)) else own for own in table.schema)
+    fields = (form.on_field(f) if (form := forms.get(f.name)) else f for f in table.schema)
     return pa.table(table.columns, pa.schema(fields))
 
 

@@ -69,10 +69,10 @@ def restored(table: pa.Table, schema: pa.Schema) -> pa.Table:
 def without_unused_entries(table: pa.Table) -> pa.Table:
     """The table with its long dictionaries cut down to the entries that its rows hold."""
     for at, (field, column) in enumerate(zip(table.schema, table.columns, strict=True)):
-        if pa.types.is_dictionary(field.type) and len((own := whole(column)).dictionary) > 256:
-            used = own.indices.drop_null().unique()
-            indices = pc.index_in(own.indices, used).cast(field.type.index_type)
-            entries = own.dictionary.take(used)
+        if pa.types.is_dictionary(field.type) and len((coded := whole(column)).dictionary) > 256:
+            used = coded.indices.drop_null().unique()
+            indices = pc.index_in(coded.indices, used).cast(field.type.index_type)
+            entries = coded.dictionary.take(used)
             cut = pa.DictionaryArray.from_arrays(indices, entries, ordered=field.type.ordered)
             table = table.set_column(at, field, cut)
     return table

@@ -45,7 +45,7 @@ def quantity_form(column: TextColumn, padded: bool) -> Form | None:
     """
     if not (sample := column.sample()):
         return None
-    forms = [[column.date_form(own)] for own in _MORE_DATES if suits(sample[0], own)]
+    forms = [[column.date_form(each)] for each in _MORE_DATES if suits(sample[0], each)]
     forms.append([Form("clock", missing=column.as_text.missing)])
     if found := next(filter(None, map(_WITH_UNIT.fullmatch, sample[:20])), None):
         forms.append(column.real_forms(*found.groups("")))

@@ -104,20 +104,20 @@ class TextColumn:
         """New rows are read as the fitted ones were, since a few rows cannot show their form."""
         told = self.as_text
         is_date = fitted.kind in ISO_KINDS
-        own = told.pattern if is_date else told.decimal
+        stated = told.pattern if is_date else told.decimal
         missing = tuple(dict.fromkeys(told.missing + fitted.missing))
         as_at_fit = [[replace(fitted, missing=missing)]]
-        if own in ("", fitted.pattern) and (form := self.first_suited(as_at_fit)):
+        if stated in ("", fitted.pattern) and (form := self.first_suited(as_at_fit)):
             return form
-        if own and fitted.kind == "real":
-            restated = replace(fitted, decimal=own, missing=missing)
+        if stated and fitted.kind == "real":
+            restated = replace(fitted, decimal=stated, missing=missing)
             if form := self.first_suited([[_styled(restated, self.sample())]]):
                 return form
         form = self.find_form(
             "date" if is_date else "clock" if fitted.kind == "clock" else "number"
         )
-        other_order = is_date and not own and form.pattern and fitted.pattern
-        other_mark = not own and (fitted.decimal, form.decimal) == (".", ",")
+        other_order = is_date and not stated and form.pattern and fitted.pattern
+        other_mark = not stated and (fitted.decimal, form.decimal) == (".", ",")
         if other_order or other_mark or (form.unit and fitted.unit not in ("", form.unit)):
             raise self._error(
                 f"is not written as it was at fit: it holds {self._examples()}",
@@ -160,7 +160,7 @@ class TextColumn:
         elif not sample or re.match(_DATE_LIKE, sample[0]):
             patterns = [day + time for day in _DAYS for time in _TIMES] if sample else []
             dates = [[Form(iso, missing=told.missing)] for iso in ISO_KINDS]
-            dates.append([self.date_form(own) for own in patterns if suits(sample[0], own)])
+            dates.append([self.date_form(each) for each in patterns if suits(sample[0], each)])
         symbol = re.search(rf"([{SYMBOLS}] ?)-?[\d.,]|\d( ?[{SYMBOLS}])", "\n".join(sample))
         prefix, suffix = symbol.groups("") if symbol else ("", "")
         word = next((word for word in sample if word.lower() == "true"), "true")

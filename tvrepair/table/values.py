@@ -161,10 +161,10 @@ def as_coded(values: Values | ExtensionArray | Sequence[object]) -> Coded:
     numbers: dict[Hashable, int] = {}
     parts = []
     for codes, distinct in map_blocks(of_block, len(values), 4 * BLOCK):
-        own = [numbers.setdefault(plain(value), len(numbers)) for value in distinct]
-        unchanged = own == list(range(len(own)))
+        places = [numbers.setdefault(plain(value), len(numbers)) for value in distinct]
+        unchanged = places == list(range(len(places)))
         parts.append(
-            codes if unchanged else take(np.array([*own, -1], _code_type(len(numbers))), codes)
+            codes if unchanged else take(np.array([*places, -1], _code_type(len(numbers))), codes)
         )
     return Coded(np.concatenate(parts), [*numbers, None])
 
