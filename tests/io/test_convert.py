@@ -254,7 +254,8 @@ def test_codes_stay_apart_whatever_their_labels(tmp_path):
     ("labels", "one"),
     [
         ({1: "Never", 5: "Always", 9: "No answer"}, 1),
-        ({1: "Yes", 2: "No"}, "Yes"),
+        ({1: "Own", 2: "Rent"}, "Own"),
+        ({1: "Yes", 5: "No"}, "Yes"),
         ({1: "Low", 10: "Middle", 20: "High"}, "Low"),
     ],
 )
@@ -266,7 +267,7 @@ def test_a_code_is_read_alike_whatever_else_the_file_holds(tmp_path, labels, one
 
 def test_a_model_gets_labels_or_codes_as_it_did_at_fit(tmp_path):
     path = tmp_path / "in.sav"
-    assert labelled(path, [1, 5], {1: "Yes", 5: "No"}, kinds={"q": "text"}) == ["Yes", "No"]
+    assert labelled(path, [1, 5], {1: "Own", 5: "Rent"}, kinds={"q": "text"}) == ["Own", "Rent"]
     assert labelled(path, [1, 2], {1: "Yes", 2: "No"}, kinds={"q": "number"}) == [1, 2]
 
 

@@ -180,6 +180,8 @@ def _are_categories(name: str, values: Sequence[object], labels: Mapping[Any, st
     usual = [c for c in codes if not re.fullmatch(r"[7-9]|9+\d|77+|88+", str(spelled(c)))]
     present = {value for value in values if value is not None and value == value}
     are_named = len(usual) > 2 or (len(usual) == 2 and usual[1] - usual[0] == 1)
+    words = {label.strip().lower() for label in labels.values()}
+    are_named |= {"yes", "no"} <= words or {"male", "female"} <= words  # often coded 1 and 5
     # With more codes than this that have no label, it could not be read as categories at all.
     if are_named and len(present - {*labels}) <= max(FEW_VALUES, len(labels)):
         return True
