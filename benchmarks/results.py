@@ -11,7 +11,7 @@ from typing import Any
 
 from matplotlib.ticker import NullFormatter
 
-from tvrepair.analysis.figures import new_figure, save_figure
+from tvrepair.plot.figures import new_figure, save_figure
 
 Row = dict[str, Any]
 MOST_GROWTH = 12  # in time and in memory, for ten times the rows

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tvrepair.analysis.audit import audit
-    from tvrepair.analysis.compare import compare
+    from tvrepair.analysis.comparer import compare
     from tvrepair.discretize import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer
     from tvrepair.estimators.private import PrivateRepair
     from tvrepair.estimators.repair import TVRepair
@@ -30,7 +30,7 @@ _HOMES = {
     "TVRepair": "estimators.repair",
     "TreeDiscretizer": "discretize",
     "audit": "analysis.audit",
-    "compare": "analysis.compare",
+    "compare": "analysis.comparer",
     "frontier": "estimators.search",
     "load": "estimators.saving",
     "meet_bound": "estimators.search",

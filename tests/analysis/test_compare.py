@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tvrepair import TVRepair, compare
-from tvrepair.analysis import paired_rows
-from tvrepair.analysis.compare import Comparer
+from tvrepair.analysis.comparer import Comparer
 from tvrepair.errors import InputError
 from tvrepair.io.read import open_table
+from tvrepair.measure.compare import paired_rows
 
 
 def staff(rows=600, seed=0):

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from tvrepair.bounds.overlap import Probes, follows_counts, plainly_repeated, row_hashes
+from tvrepair.bounds.overlap import Probes, follows_counts, plainly_repeated
+from tvrepair.hashes import rounded_hashes
 
 
 @pytest.mark.parametrize(("cells", "rows"), [(2, 6), (3, 40), (12, 30), (200, 300), (20, 5000)])
@@ -34,8 +35,8 @@ def test_probes_do_not_accuse_independent_rows_however_often_they_are_equal(dist
 
 def test_hashes_survive_rounding_and_tell_the_columns_apart():
     first, second = np.array([0.1 + 0.2, -0.0, np.nan, 1e300]), np.array([0.3, 0, -np.nan, 1e300])
-    assert (row_hashes([first], 4) == row_hashes([second], 4)).all()
-    swapped = row_hashes([np.array([1, 2]), np.array([2, 1])], 2)
+    assert (rounded_hashes([first], 4) == rounded_hashes([second], 4)).all()
+    swapped = rounded_hashes([np.array([1, 2]), np.array([2, 1])], 2)
     assert swapped[0] != swapped[1]
 
 

@@ -9,13 +9,8 @@ from sklearn.preprocessing import KBinsDiscretizer
 
 from tests.tables import people, wide, written_tv
 from tvrepair import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer, TVRepair
-from tvrepair.discretize.parts import (
-    count_below,
-    cut,
-    find_combinations,
-    number_combinations,
-    split_combinations,
-)
+from tvrepair.discretize.parts import find_combinations, number_combinations, split_combinations
+from tvrepair.learn.binning import count_below, cut
 from tvrepair.table.values import as_coded, as_series
 
 NUMBERS = ["pay", "age"]

@@ -1,1 +1,1 @@
-"""Evidence about a table or a fitted repair. Nothing here changes either."""
+"""The results that users read, each put together from what `measure` finds."""

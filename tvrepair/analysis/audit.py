@@ -8,18 +8,18 @@ from functools import partial
 
 import numpy as np
 
-from tvrepair.analysis.adversary import adversary_auc
 from tvrepair.analysis.decisions import Decisions, judge
 from tvrepair.analysis.impact import FEW_ROWS
-from tvrepair.analysis.predictions import Model, predicted
-from tvrepair.analysis.proxies import measure, neighbour_gaps
-from tvrepair.analysis.side_values import with_groups, with_predictions
 from tvrepair.bounds.selection import checked_share
 from tvrepair.discretize.fit import fit_cells, sample_for_cells
-from tvrepair.discretize.options import Options
+from tvrepair.discretize.options import CellOptions
 from tvrepair.discretize.tally import Tally
 from tvrepair.display import Block, Displayed
 from tvrepair.errors import InputError, listing, rows
+from tvrepair.measure.audit.adversary import adversary_auc
+from tvrepair.measure.audit.proxies import neighbour_gaps, table_gaps
+from tvrepair.measure.audit.side_values import with_groups, with_predictions
+from tvrepair.measure.predictions import Model, predicted
 from tvrepair.repair.parity import Gaps, Parity
 from tvrepair.seeds import seed_of
 from tvrepair.table.adapter import Name, Native, as_values
@@ -179,7 +179,7 @@ def audit(
             raise InputError("`selection_rate` cuts scores. Pass them as `predictions`.")
     X, sensitive = with_groups(X, sensitive)
     source, predictions = _source(X, y, sample_weight, sensitive, predictions)
-    checked = Options.checked(source, sensitive=sensitive, **options)
+    checked = CellOptions.checked(source, sensitive=sensitive, **options)
     if Parity(checked.constraint).needs_labels and y is None:
         raise InputError(f"constraint={checked.constraint!r} compares rows by label. Pass `y` too.")
     source = source.matched(checked.roles, checked.groups)
@@ -187,19 +187,19 @@ def audit(
     sample = drawn.merged()
     cells, tally = fit_cells(source, sample, checked)
     parity = Parity(checked.constraint, checked.positive(sample.labels), cells.strata)
-    apart = measure(source, sample, cells, tally, parity)
-    columns = dict(apart.columns)
+    binned = table_gaps(source, sample, cells, tally, parity)
+    columns = dict(binned.columns)
     for name, gaps in neighbour_gaps(drawn, cells.given, parity).items():
         if name not in columns or gaps.worst > columns[name].worst:
             columns[name] = gaps
-    groups, every_gap = _groups(sample, tally), [apart.cells, *columns.values()]
+    groups, every_gap = _groups(sample, tally), [binned.cells, *columns.values()]
     decisions = None
     if is_judged:
         predict = partial(_predicted, checked, model, predictions, selection_rate is not None)
         decisions = judge(
             source, predict, checked, sample.groups, sample.labels, selection_rate, confidence
         )
-    notes = _size_notes(groups, every_gap, apart.noise) + _identifier_notes(cells.hidden, columns)
+    notes = _size_notes(groups, every_gap, binned.noise) + _identifier_notes(cells.hidden, columns)
     classes = (sample.labels.classes or []) if sample.labels else []
     if is_judged and len(classes) == 2 and parity.positive is None:
         notes.append(
@@ -211,7 +211,7 @@ def audit(
         groups=groups,
         # Cells can hide what one column shows plainly, and the table's TV is at least either's.
         tv=max(gaps.worst for gaps in every_gap),
-        noise=apart.noise,
+        noise=binned.noise,
         cells=len(cells),
         adversary_auc=adversary_auc(drawn, parity, cells.given, seed_of(random_state) or 0),
         columns=sorted(((name, own.worst) for name, own in columns.items()), key=lambda c: -c[1]),
@@ -244,7 +244,7 @@ def _source(
 
 
 def _predicted(
-    options: Options, model: Model, predictions: object, wants_scores: bool, batch: Batch
+    options: CellOptions, model: Model, predictions: object, wants_scores: bool, batch: Batch
 ) -> Values:
     table, roles = batch.table, options.roles
     if isinstance(predictions, str):

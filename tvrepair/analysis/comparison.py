@@ -5,39 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tvrepair.discretize.bars import Lost
 from tvrepair.display import Block, Displayed, Grid, counted, percent, quantity
 from tvrepair.errors import listing
+from tvrepair.measure.compare.paired_column import Gap, Shift
+from tvrepair.plot.bars import Lost
 from tvrepair.table.adapter import Name
 
 SMALL_GROUP = 100  # rows, below which chance alone puts a gap of over 0.1 in most columns
 _MOST_LINES = 30  # of columns or groups in the text; `to_dict` and the report have them all
 _MOST_LOSSES = 8
-
-
-@dataclass(frozen=True)
-class Shift:
-    """One column before and after, in all rows or in one group.
-
-    `before` and `after` are the shares of the column's `bars`, and `tv` is the total variation
-    between the two distributions. Only numbers have means, which leave out missing values.
-    """
-
-    tv: float
-    mean_before: float | None
-    mean_after: float | None
-    before: list[float]
-    after: list[float]
-
-
-@dataclass(frozen=True)
-class Gap:
-    """The largest total variation between two groups in one column. Groups of the same sizes,
-    drawn at random from the output, would differ by about `chance`."""
-
-    before: float
-    after: float
-    chance: float
 
 
 @dataclass(frozen=True)

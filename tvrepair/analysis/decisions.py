@@ -10,12 +10,12 @@ import pandas as pd
 
 from tvrepair import bounds
 from tvrepair.analysis.impact import ImpactTable, InsideBin, Selection
-from tvrepair.analysis.predictions import predicted_classes
 from tvrepair.bounds.selection import auc, lowest_selected
-from tvrepair.discretize.options import Options
+from tvrepair.discretize.options import CellOptions
 from tvrepair.display import Block
 from tvrepair.errors import InputError, rows
 from tvrepair.histogram import check_size, count_codes
+from tvrepair.measure.predictions import predicted_classes
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.columns import Column
 from tvrepair.table.groups import Groups
@@ -94,7 +94,7 @@ class Decisions:
 def judge(
     source: Source,
     predict: Callable[[Batch], Values],
-    options: Options,
+    options: CellOptions,
     groups: Groups,
     labels: Labels | None,
     selection_rate: float | None,
@@ -140,7 +140,7 @@ def judge(
 
 
 def _entries(
-    batch: Batch, predictions: Values, options: Options, groups: Groups, labels: Labels | None
+    batch: Batch, predictions: Values, options: CellOptions, groups: Groups, labels: Labels | None
 ) -> pd.DataFrame:
     """A batch's sums, for each combination of the values that any figure reads."""
     batch = replace(batch, skips=False)

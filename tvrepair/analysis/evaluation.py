@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tvrepair import bounds
-from tvrepair.analysis.best_model import by_attribute, mean_squared_error
-from tvrepair.analysis.held_out import TRAINING_ROWS, holds_fitted_rows
-from tvrepair.analysis.predictions import Model, predicted, predicted_classes
 from tvrepair.bounds.selection import checked_share, cutoff_gap, lowest_selected
 from tvrepair.discretize.tally import Tally
 from tvrepair.display import Block, Displayed
 from tvrepair.errors import InputError
-from tvrepair.fitted.repair import FittedRepair
+from tvrepair.fitted.cells.repair import FittedRepair
+from tvrepair.measure.certify.best_model import by_attribute, mean_squared_error
+from tvrepair.measure.certify.held_out import TRAINING_ROWS, holds_fitted_rows
+from tvrepair.measure.predictions import Model, predicted, predicted_classes
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.labels import Labels
 from tvrepair.table.values import Codes, Floats, Values, as_coded, as_series

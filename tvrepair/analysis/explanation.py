@@ -8,8 +8,8 @@ import pandas as pd
 from tvrepair.blocks import take
 from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.options import SCORE
-from tvrepair.fitted.private import FittedPrivate
-from tvrepair.fitted.repair import FittedRepair
+from tvrepair.fitted.cells.repair import FittedRepair
+from tvrepair.fitted.private.repair import FittedPrivate
 from tvrepair.table.adapter import Native, Table, as_table
 from tvrepair.table.batches import Source
 from tvrepair.table.values import Codes, Floats

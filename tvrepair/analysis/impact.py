@@ -12,6 +12,7 @@ from tvrepair.bounds.selection import cutoff_gap, impact_intervals
 from tvrepair.display import Block
 from tvrepair.errors import rows
 from tvrepair.table.values import Codes, Floats
+from tvrepair.weighted import effective_size, mid_quantiles
 
 FEW_ROWS = 30
 
@@ -109,7 +110,9 @@ class Selection:
         known, unknown = self[groups >= 0], int(self.rows[groups < 0].sum())
         groups = groups[groups >= 0]
         rates = known.rates(groups).clip(0, 1)
-        sizes = np.bincount(groups, known.weights) ** 2 / np.bincount(groups, known.squares)
+        sizes = effective_size(
+            np.bincount(groups, known.weights), np.bincount(groups, known.squares)
+        )
         columns = (
             np.bincount(groups, known.rows).round().astype(int),
             np.bincount(groups, known.rows * known.selected).round().astype(int),
@@ -125,7 +128,7 @@ class Selection:
         """Compare the quarters of one bin, whose entries have these `values` of the attribute."""
         distinct, places = np.unique(values, return_inverse=True)
         count = np.bincount(places, self.rows)
-        middles = (np.cumsum(count) - count / 2) / count.sum()
+        middles = mid_quantiles(count)
         wanted = np.clip(count.sum() // FEW_ROWS, 1, 4)
         _, starts, parts = np.unique(middles * wanted // 1, return_index=True, return_inverse=True)
         if len(starts) < 2:

@@ -1,33 +1,20 @@
-"""The reverse question: which `rho` and cells meet a bound on new rows?"""
+"""A bound to meet on new rows, and the repair that was chosen for it."""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Generic
 
 import pandas as pd
 
-from tvrepair.analysis.best_model import best_model
-from tvrepair.analysis.frontier import Repair, feasible_fits
-from tvrepair.analysis.held_out import HeldOut
-from tvrepair.analysis.holdout import split
-from tvrepair.analysis.people import by_person
+from tvrepair.analysis.frontier import Repair
 from tvrepair.bounds import Certificate, four_fifths_bound
 from tvrepair.bounds.selection import checked_share
-from tvrepair.discretize import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer
-from tvrepair.discretize.options import Discretizer, Options
+from tvrepair.discretize.options import CellOptions
 from tvrepair.display import Block, Displayed, jsonable
-from tvrepair.errors import InfeasibleError, InputError, RepairWarning
-from tvrepair.fitted.repair import FittedRepair
-from tvrepair.table.batches import Source
-
-_RHOS = 13
-# The certifying rows will differ from the choosing ones. This share of the certificate's own
-# margin is about one standard deviation of that difference, and is left free for it.
-_CUSHION = 0.6
+from tvrepair.errors import InfeasibleError, InputError
+from tvrepair.fitted.cells.repair import FittedRepair
 
 
 @dataclass(frozen=True)
@@ -40,7 +27,7 @@ class Goal:
 
     @classmethod
     def checked(
-        cls, bound: object, ratio: object, selection_rate: object, options: Options
+        cls, bound: object, ratio: object, selection_rate: object, options: CellOptions
     ) -> Goal:
         """If a model accepts a share `r` overall, some group's rate is at least `r`. No other
         lies more than the total variation below it, so a bound of `(1 - ratio) * r` suffices."""
@@ -144,61 +131,3 @@ class Choice(Displayed, Generic[Repair]):
             "conditions": self.certificate.conditions,
             "candidates": jsonable(self.candidates.to_dict("records")),
         }
-
-
-def choose(
-    source: Source,
-    held: Source,
-    options: Options,
-    goal: Goal,
-    confidence: float,
-    seed: int | None,
-    as_repair: Callable[[FittedRepair], Repair],
-) -> Choice[Repair]:
-    """Half of the `held` people choose the cells and `rho`, and the other half certify that."""
-    source = source.matched(options.roles, options.groups)
-    first = FittedRepair.counted(source, options, seed)
-    HeldOut.of(first, held)  # shared rows show more plainly in all of them than in a half
-    choosing, certifying = split(by_person(first, held), options, 0.5, seed or 0, "certifying")
-    with warnings.catch_warnings(action="ignore", category=RepairWarning):  # the first gave them
-        coarser = [
-            FittedRepair.counted(source, replace(options, discretizer=own), seed)
-            for own in _coarser(first)
-        ]
-    rows, fits = [], []
-    for counted in [first, *coarser]:
-        judged, cells = HeldOut.of(counted, choosing), len(counted.cells)
-        try:
-            feasible = feasible_fits(counted, 0.0, goal.bound, _RHOS)
-        except InfeasibleError:
-            if counted is first:
-                raise
-            continue  # coarser cells can leave too few ways to move
-        for fitted in feasible:
-            after = judged.repaired(fitted)
-            seen = judged.certificate(fitted, confidence, after)
-            expected = seen.bound + _CUSHION * (seen.bound - seen.observed)
-            row = {"cells": cells, "rho": fitted.plan.rho, "expected": expected}
-            rows.append(row | best_model(fitted, after, goal.selection_rate or 0.5))
-            fits.append(fitted)
-    candidates = pd.DataFrame(rows)
-    passing = candidates[candidates.expected <= goal.bound]
-    if passing.empty:
-        raise goal.out_of_reach(min(1.0, candidates.expected.min()))
-    # Not accuracy: on unbalanced labels it is the same for every repair.
-    merits = [name for name in ("auc", "r2", "cells", "rho") if name in candidates]
-    chosen = fits[passing.sort_values(merits).index[-1]]
-    certificate = HeldOut.of(chosen, certifying).certificate(chosen, confidence)
-    return Choice(as_repair(chosen), chosen, certificate, goal, candidates)
-
-
-def _coarser(first: FittedRepair) -> list[Discretizer]:
-    """Ever coarser discretizers of the first fit's kind, unless the user has fixed the cells."""
-    kind, size, columns = first.cells.kind, len(first.cells), len(first.cells.encoded)
-    if not isinstance(first.options.discretizer, str) or first.options.kind == "exact":
-        return []
-    sizes = [size >> halvings for halvings in range(1, size.bit_length() - 1)]
-    if kind == "grid" or (kind == "exact" and columns <= 3):
-        bins = {int(size ** (1 / columns)) for size in sizes} - {1}
-        return [GridDiscretizer(count) for count in sorted(bins, reverse=True)]
-    return [(ScoreDiscretizer if kind == "score" else TreeDiscretizer)(size) for size in sizes]

@@ -6,11 +6,11 @@ import operator
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from tvrepair.analysis.people import People, count_people
 from tvrepair.bounds import Certificate, certify_private
 from tvrepair.discretize.tally import count_table
 from tvrepair.display import Block, Displayed
-from tvrepair.fitted.private import FittedPrivate
+from tvrepair.fitted.private.repair import FittedPrivate
+from tvrepair.measure.certify.people import People, count_people
 from tvrepair.table.batches import Source
 
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tvrepair.analysis import original
 from tvrepair.analysis.comparison import losses_in_words
-from tvrepair.discretize.bars import Lost
 from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.rules import same
 from tvrepair.discretize.sizing import MOST_ERROR, sampling_error
 from tvrepair.display import Block, Displayed, percent
 from tvrepair.errors import listing, rows
-from tvrepair.fitted.repair import FittedRepair
+from tvrepair.fitted.cells.repair import FittedRepair
+from tvrepair.measure.compare import original
+from tvrepair.plot.bars import Lost
 from tvrepair.repair.populations import Gaps
 from tvrepair.table.adapter import Name
 
@@ -150,7 +150,7 @@ def summarize(fitted: FittedRepair, most_moves: int = 5) -> Summary:
     if original.is_known(fitted):
         rows_unchanged, by_column = original.unchanged(fitted)
         values_unchanged = float(np.mean(list(by_column.values())))
-    sampled = fitted.detail.sampled if fitted.detail else None
+    sampled = fitted.original.sampled if fitted.original else None
     return Summary(
         promise=fitted.parity.promise,
         rho=plan.rho,

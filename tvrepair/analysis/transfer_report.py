@@ -1,4 +1,4 @@
-"""What `check_transfer` found."""
+"""Check a fitted repair against a shifted table, or against budgets of shift."""
 
 from __future__ import annotations
 
@@ -6,10 +6,18 @@ from dataclasses import dataclass, field, fields
 
 import numpy as np
 
-from tvrepair.analysis.held_out import TRAINING_ROWS
 from tvrepair.display import Block, Displayed, jsonable
-from tvrepair.errors import InputError
+from tvrepair.errors import InputError, check_choice
+from tvrepair.fitted.cells.repair import FittedRepair
+from tvrepair.measure.certify.held_out import TRAINING_ROWS
+from tvrepair.measure.predictions import Model
+from tvrepair.measure.shift.policy import policy_of
+from tvrepair.measure.shift.shifts import Budget, Shifts, budgeted_shifts, measured_shifts
+from tvrepair.table.adapter import Native
+from tvrepair.table.batches import Source
 from tvrepair.transfer import RepairedShift
+from tvrepair.transfer.repaired import REPAIR_SHIFTS
+from tvrepair.transfer.routes import Routes
 
 _KINDS = {
     "tv": "total variation",
@@ -166,3 +174,78 @@ class TransferCheck(Displayed):
 
 def _number(value: float | None) -> str:
     return "-" if value is None else "infinite" if np.isinf(value) else f"{value:.3f}"
+
+
+def check_transfer(
+    fitted: FittedRepair,
+    X: Native,
+    y: object,
+    sample_weight: object,
+    budget: Budget | None,
+    shift: str | None,
+    model: Model,
+    gap: float,
+) -> TransferCheck:
+    """`TVRepair.check_transfer`, which describes the parameters."""
+    if X is not None and budget is not None:
+        raise InputError("Pass a target `X` or a `budget`, not both: a target's shift is measured.")
+    if X is None and (y is not None or sample_weight is not None):
+        raise InputError("`y` and `sample_weight` describe a target. Pass its `X` too.")
+    has_labels = fitted.histogram.has_labels and (X is None or y is not None)
+    if shift is None:
+        shift = "label" if has_labels and fitted.parity.label_shift is not None else "tv"
+    check_choice("shift", shift, REPAIR_SHIFTS)
+    if shift == "label" and not has_labels:
+        raise InputError("shift='label' needs classes in `y`, both at fit and for a target.")
+
+    routes = Routes(fitted.plan.kernels, fitted.cells.homes, fitted.parity)
+    solved = routes.counts(fitted.histogram.counts), routes.kernels, routes.parity
+    every = RepairedShift(*solved, homes=routes.homes)
+    tolerated = every.tolerance(gap, shift) if every.meets(gap) else None
+    one = (
+        None if model is None else RepairedShift(*solved, policy_of(fitted, model, X), routes.homes)
+    )
+    if X is None:
+        found = budgeted_shifts(fitted, 0.0 if budget is None else budget, shift)
+    else:
+        found = measured_shifts(fitted, routes, every, Source(X, y, sample_weight), shift)
+
+    source, observed, bound, bounds = _figures(every, found, shift)
+    return TransferCheck(
+        source,
+        observed,
+        bound,
+        shift,
+        bounds,
+        fitted.compared.titles,
+        {kind: sizes.tolist() for kind, sizes in found.sizes.items()},
+        found.broken,
+        every.parity.promise,
+        float(gap),
+        tolerated,
+        ModelTransfer(*_figures(one, found, shift), _closed_forms(one, found)) if one else None,
+        found.has_training_rows,
+        every,
+        one,
+    )
+
+
+def _figures(
+    analysis: RepairedShift, found: Shifts, shift: str
+) -> tuple[float, float | None, float, dict[str, float]]:
+    """The gap on the source and on the target, the bound that holds, and each kind's bound."""
+    bounds = {
+        kind: analysis.bound(found.sizes[kind], kind, drift=drift)
+        for kind, drift in found.drifts.items()
+    }
+    if found.repaired is None:
+        return analysis.gap(), None, bounds[shift], bounds
+    if "variance" in found.broken:
+        bounds["variance"] = np.inf
+    bound = min(bounds[shift], bounds["tv"]) if shift in found.broken else bounds[shift]
+    return analysis.gap(), analysis.gap(found.repaired), bound, bounds
+
+
+def _closed_forms(one: RepairedShift, found: Shifts) -> dict[str, float]:
+    forms = {k: one.closed_form(found.sizes[k], k, drift=d) for k, d in found.drifts.items()}
+    return {kind: value for kind, value in forms.items() if value is not None}

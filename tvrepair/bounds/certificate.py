@@ -14,6 +14,7 @@ from tvrepair.errors import InputError, listing
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.repair.parity import Parity
 from tvrepair.repair.populations import Gaps, Kernels, Populations, push, stratum_sums
+from tvrepair.weighted import effective_size
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,7 +182,7 @@ def certify(
         approximate=squares is not None,
         gaps=gaps,
         margins=margins,
-        rows=sizes**2 / np.where(square_sizes > 0, square_sizes, 1),
+        rows=effective_size(sizes, square_sizes),
         promise=parity.promise,
         lacking=tuple(populations.lacking),
     )

@@ -8,18 +8,16 @@ table's counts are nearer to the fitted ones than the population's are: `follows
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tvrepair.hashes import Hashes, rounded_hashes
 from tvrepair.histogram import Floats, count_codes
-from tvrepair.repair.draws import mix
 from tvrepair.repair.populations import Indices
 from tvrepair.seeds import generator
-
-Hashes = NDArray[np.uint64]
 
 # Each test accuses an independent table at most this often, for all groups together.
 _FALSE_ALARM = 4e-5
@@ -35,19 +33,6 @@ _FEWEST_PEOPLE = 200
 _MOST_COPIES = 100
 
 
-def row_hashes(columns: Iterable[NDArray[np.number]], rows: int) -> Hashes:
-    """A number for each row, the same for equal rows, even after a trip through a text file."""
-    hashes = np.zeros(rows, np.uint64)
-    for column in columns:
-        with np.errstate(over="ignore"):
-            rounded = column.astype(np.float32) + np.float32(0)  # which turns -0 into 0
-        rounded[np.isnan(rounded)] = np.nan
-        hashes += rounded.view(np.uint32)
-        hashes *= np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(29)
-    return mix(hashes)
-
-
 def names_people(keys: Hashes, groups: Indices) -> bool:
     """Whether many rows repeat a key, and do so within one group, as one person's rows would."""
     rows, repeats = len(keys), _repeats(keys)
@@ -59,10 +44,10 @@ def names_people(keys: Hashes, groups: Indices) -> bool:
 def plainly_repeated(columns: Sequence[NDArray[np.number]], groups: Indices) -> bool:
     """Whether equal rows are one person written several times, rather than people who are alike.
     For that, they must also be far more common than the columns' own ties explain."""
-    hashes, random = row_hashes(columns, len(groups)), generator("repeats", 0)
+    hashes, random = rounded_hashes(columns, len(groups)), generator("repeats", 0)
     if not names_people(hashes, groups):
         return False
-    shuffled = row_hashes((random.permutation(column) for column in columns), len(groups))
+    shuffled = rounded_hashes((random.permutation(column) for column in columns), len(groups))
     return _repeats(shuffled) < _repeats(hashes) / 4
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tvrepair.errors import InputError
 from tvrepair.histogram import Floats
 from tvrepair.repair.populations import Indices
+from tvrepair.weighted import mid_quantiles
 
 
 def checked_share(value: object, name: str) -> float:
@@ -62,8 +63,9 @@ def auc(ranks: Indices, positive: Floats, negative: Floats) -> float:
     Each entry has a rank, as for `cutoff_gap`, and a weight of each kind.
     """
     above, below = np.bincount(ranks, positive), np.bincount(ranks, negative)
-    pairs = above.sum() * below.sum()
-    return float(above @ (np.cumsum(below) - below / 2) / pairs) if pairs else np.nan
+    return (
+        float(above @ mid_quantiles(below) / above.sum()) if above.any() and below.any() else np.nan
+    )
 
 
 def impact_intervals(rates: Floats, sizes: Floats, confidence: float) -> tuple[Floats, Floats]:

@@ -6,15 +6,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from tvrepair.analysis.compare import Comparer
+from tvrepair.analysis.comparer import Comparer
 from tvrepair.analysis.comparison import Comparison
 from tvrepair.cli.options import Word, character
 from tvrepair.cli.terminal import Printout, progress
 from tvrepair.display import counted
 from tvrepair.errors import InputError, listing, warn
 from tvrepair.estimators.base import BaseRepair
-from tvrepair.estimators.repair import TVRepair
-from tvrepair.estimators.swap import SwapRepair
 from tvrepair.io.atomic import check_writable
 from tvrepair.io.source import FileSource
 from tvrepair.io.views import SomeColumns
@@ -46,9 +44,7 @@ def check_paths(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -
 
 def save_model(printout: Printout, path: Path, repair: BaseRepair) -> None:
     repair.save(path)
-    words = f"Saved the model to {str(path)!r}."
-    if isinstance(repair, TVRepair) and repair.cells_.kind == "exact":
-        words += " Its cells are exact, so it holds each distinct row of the table."
+    words = f"Saved the model to {str(path)!r}. {repair.fitted_.disclosure}".rstrip()
     printout.add(words, model=str(path))
 
 
@@ -60,10 +56,11 @@ def write_report(printout: Printout, path: Path, subject: Any, **parts: Any) -> 
     printout.add(f"Wrote the report to {str(path)!r}.", report=str(path))
 
 
-def describe_swap(
-    printout: Printout, swap: SwapRepair, confidence: float, limit: float | None
+def describe_promise(
+    printout: Printout, repair: Any, confidence: float, limit: float | None
 ) -> None:
-    summary = swap.summary(confidence)
+    """Add and check the bound of a repair whose promise is made for each table."""
+    summary = repair.summary(confidence)
     printout.add(str(summary), summary=summary.to_dict())
     printout.check("bound on a model's gap", summary.bound, limit)
 
@@ -82,10 +79,8 @@ def comparer(repair: BaseRepair, source: FileSource, weight: Word, people: int) 
     )
 
 
-def describe_changes(printout: Printout, comparer: Comparer) -> Comparison:
-    comparison = comparer.result()
+def describe_changes(printout: Printout, comparison: Comparison) -> None:
     printout.add(str(comparison), comparison=comparison.to_dict())
-    return comparison
 
 
 class TableFile:

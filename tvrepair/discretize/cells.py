@@ -15,20 +15,21 @@ from scipy.spatial import KDTree
 from tvrepair.blocks import map_blocks
 from tvrepair.discretize.parts import (
     Bins,
-    Keys,
+    Combinations,
     Part,
     find_combinations,
     joint_codes,
-    listed,
     split_combinations,
 )
 from tvrepair.discretize.refinement import Refinement
 from tvrepair.discretize.rules import ColumnRule
 from tvrepair.errors import InputError, listing
+from tvrepair.learn.conditions import listed
 from tvrepair.nearest import nearest
 from tvrepair.table.adapter import Name, Table
 from tvrepair.table.batches import Batch
 from tvrepair.table.columns import Column, Encoded
+from tvrepair.table.output import build
 from tvrepair.table.values import (
     ALL,
     Codes,
@@ -60,7 +61,7 @@ class Cells:
     kind: str
     columns: dict[Name, Column]
     parts: list[Part]
-    keys: Keys
+    keys: Combinations
     derived: dict[Name, Callable[[Encoded], Floats]]
     values: dict[Name, Values]
     given: list[Name]
@@ -314,4 +315,4 @@ class Cells:
             # How a file spells its values was found from its rows, too.
             is_secret = private and name in like.names and like.form(name)
             written[name] = column.typed(values) if is_secret else column.written(values, like)
-        return like.build(written, free)
+        return build(like, written, free)

@@ -11,8 +11,8 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from tvrepair.discretize.parts import Columns
 from tvrepair.errors import InputError
+from tvrepair.learn.conditions import Columns
 from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Encoded
 from tvrepair.table.sample import Sample

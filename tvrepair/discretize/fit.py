@@ -12,7 +12,7 @@ from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.custom import split_with
 from tvrepair.discretize.grid import GridDiscretizer
 from tvrepair.discretize.guided import guided_grid
-from tvrepair.discretize.options import SCORE, Options
+from tvrepair.discretize.options import SCORE, CellOptions
 from tvrepair.discretize.parts import Bins, Part, joint_codes, number_combinations
 from tvrepair.discretize.refinement import refine
 from tvrepair.discretize.representatives import choose_rows
@@ -43,7 +43,7 @@ MAX_EXACT = 1_000_000
 _MOST_GRID_COLUMNS = 3
 
 
-def sample_for_cells(source: Source, options: Options) -> Sample:
+def sample_for_cells(source: Source, options: CellOptions) -> Sample:
     """The sample from which these options' cells are learned."""
     # A discretizer that comes as an object may ask for more cells than a small sample supports.
     large = options.for_accuracy or options.is_scored or not isinstance(options.discretizer, str)
@@ -57,7 +57,7 @@ def sample_for_cells(source: Source, options: Options) -> Sample:
     )
 
 
-def fit_cells(source: Source, sample: Sample, options: Options) -> tuple[Cells, Tally]:
+def fit_cells(source: Source, sample: Sample, options: CellOptions) -> tuple[Cells, Tally]:
     """Learn cells from the merged sample, and count all the source's rows on them."""
     _check(sample, options)
     if options.kind == "exact":
@@ -68,7 +68,7 @@ def fit_cells(source: Source, sample: Sample, options: Options) -> tuple[Cells, 
 
 
 def supported_exact_cells(
-    source: Source, sample: Sample, options: Options
+    source: Source, sample: Sample, options: CellOptions
 ) -> tuple[Cells, Tally] | None:
     """One cell for each distinct row, if every group has enough rows to fill so many."""
     most = most_cells(options, len(sample.groups.names), exact=True)
@@ -85,7 +85,9 @@ def supported_exact_cells(
     return (cells, tally) if error <= MOST_ERROR or len(cells) <= FEWEST_CELLS else None
 
 
-def _counted(cells: Cells, source: Source, sample: Sample, options: Options) -> tuple[Cells, Tally]:
+def _counted(
+    cells: Cells, source: Source, sample: Sample, options: CellOptions
+) -> tuple[Cells, Tally]:
     for name, entry in options.allowed.items():
         check_listed(cells.columns[name], entry)
     if options.refines(cells.kind):
@@ -93,7 +95,7 @@ def _counted(cells: Cells, source: Source, sample: Sample, options: Options) -> 
     return cells, count_table(source, cells, sample.groups, sample.labels, options.survey_weights)
 
 
-def _check(sample: Sample, options: Options) -> None:
+def _check(sample: Sample, options: CellOptions) -> None:
     if isinstance(options.discretizer, str):
         check_choice("discretizer", options.discretizer, ["auto", "exact", *DISCRETIZERS])
     options.positive(sample.labels)
@@ -146,7 +148,7 @@ def _suits_exact(sample: Sample, most: int, limiting: Codes) -> bool:
 
 
 def _forced_splits(
-    sample: Sample, options: Options, exact: bool
+    sample: Sample, options: CellOptions, exact: bool
 ) -> tuple[list[ForcedSplit], list[Name]]:
     """The splits that `given` and `allowed` need, and the columns that those leave free."""
     forced = [ForcedSplit(name, ColumnRule(name)) for name in options.roles.given]
@@ -157,7 +159,7 @@ def _forced_splits(
     return forced, [name for name in sample.features if name not in taken]
 
 
-def _exact_cells(source: Source, sample: Sample, options: Options, most: int) -> Cells:
+def _exact_cells(source: Source, sample: Sample, options: CellOptions, most: int) -> Cells:
     forced, free = _forced_splits(sample, options, exact=True)
     forced += [ForcedSplit(name) for name in free if sample.columns[name].kind != "identifier"]
     build = partial(_build, "exact", [], forced, options.roles.given)
@@ -166,7 +168,7 @@ def _exact_cells(source: Source, sample: Sample, options: Options, most: int) ->
     )
 
 
-def _coarse_cells(source: Source, sample: Sample, options: Options) -> Cells:
+def _coarse_cells(source: Source, sample: Sample, options: CellOptions) -> Cells:
     forced, free = _forced_splits(sample, options, exact=False)
     forget_rare(source, sample, free)
     codes = [split.part(sample).codes(sample.data) for split in forced]
@@ -196,7 +198,7 @@ def _coarse_cells(source: Source, sample: Sample, options: Options) -> Cells:
     return build(sample)
 
 
-def _refined(cells: Cells, sample: Sample, options: Options) -> Cells:
+def _refined(cells: Cells, sample: Sample, options: CellOptions) -> Cells:
     refinement = refine(sample, cells.find(sample.data), len(cells), options, cells.kind == "exact")
     return replace(cells, derived=sample.data.derived, refinement=refinement)
 

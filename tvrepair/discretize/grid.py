@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from tvrepair.discretize.options import Discretizer, Options, check_count
-from tvrepair.discretize.parts import Bins, Part, Pools, cut
+from tvrepair.discretize.options import CellOptions, Discretizer, check_count
+from tvrepair.discretize.parts import Bins, Part, Pools
 from tvrepair.discretize.sizing import MOST_ERROR, finest
 from tvrepair.errors import InputError, suggestion
+from tvrepair.learn.binning import cut
 from tvrepair.table.adapter import Name
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes
@@ -50,7 +51,7 @@ class GridDiscretizer(Discretizer):
         self.bins = bins
 
     def split(
-        self, sample: Sample, names: list[Name], options: Options, forced: Codes | None
+        self, sample: Sample, names: list[Name], options: CellOptions, forced: Codes | None
     ) -> list[Part]:
         sizes, names = self._sizes(sample), sample.varying(names)
         fixed = {name: binned(sample, name, sizes[name]) for name in names if name in sizes}

@@ -7,21 +7,23 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tvrepair.discretize.decision import category_order
-from tvrepair.discretize.options import Options
-from tvrepair.discretize.parts import Bins, Part, Pools, cut
+from tvrepair.discretize.options import CellOptions
+from tvrepair.discretize.parts import Bins, Part, Pools
 from tvrepair.discretize.sizing import MOST_ERROR, finest, most_cells
 from tvrepair.discretize.tree import SPREAD_WEIGHT, unit_variance
+from tvrepair.learn.binning import cut
+from tvrepair.learn.trees import category_order
 from tvrepair.table.adapter import Name
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
+from tvrepair.weighted import mid_quantiles
 
 _FINE_BINS = 256  # a column is cut only between these
 _SPARSENESS = 4  # a grid may have this many times more combinations than cells that rows occupy
 
 
 def guided_grid(
-    sample: Sample, names: list[Name], options: Options, forced: Codes | None
+    sample: Sample, names: list[Name], options: CellOptions, forced: Codes | None
 ) -> list[Part]:
     """Each step cuts the column where that explains most of the label, for the cells it adds. As in
     a tree, a column's own spread counts for a little too."""
@@ -73,7 +75,7 @@ def _sums(sample: Sample, name: Name, fine: Codes, outcomes: Floats, columns: in
     mass, *sums = (
         np.bincount(rows, sample.weights * values, count + 1)[:count] for values in (1, *outcomes.T)
     )
-    quantiles = (np.cumsum(mass) - mass / 2) / mass.sum()
+    quantiles = mid_quantiles(mass)
     spread = SPREAD_WEIGHT * quantiles * np.sqrt(12 / columns)  # a quantile's variance is 1 / 12
     return np.column_stack([mass, mass * spread, *sums])
 

@@ -1,11 +1,11 @@
-"""What a repair on cells is asked for, checked against the table's columns."""
+"""What the cells are for, checked against the table's columns."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -41,7 +41,7 @@ class Discretizer(BaseEstimator):
     kind: str
 
     def split(
-        self, sample: Sample, names: list[Name], options: Options, forced: Codes | None
+        self, sample: Sample, names: list[Name], options: CellOptions, forced: Codes | None
     ) -> list[Part]:
         """Parts that cut up the columns in `names`. `forced` numbers the sampled rows by the
         splits that `given` and `allowed` add, if there are any."""
@@ -60,8 +60,8 @@ def check_count(option: str, value: object, most: int) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Options:
-    """The parameters of `TVRepair` but for `rho` and `random_state`, with columns by name."""
+class CellOptions:
+    """What the cells depend on: the columns by name, the groups and the promise."""
 
     roles: Roles
     groups: Groups
@@ -73,15 +73,11 @@ class Options:
     allowed: dict[Name, object] = field(default_factory=dict)
     cost: dict[Name, float] = field(default_factory=dict)
     weight_kind: str = "survey"
-    weights: str | Mapping[Hashable, float] = "size"
-    reference: Hashable = None
-    solver: Any = "auto"
-    formulation: str = "auto"
     deterministic: bool = False
     across: str = "intersections"
 
     @classmethod
-    def checked(cls, source: Source, **parameters: Any) -> Options:
+    def checked(cls, source: Source, **parameters: Any) -> Self:
         """Whatever is wrong with the columns that the parameters name is refused here, before a
         row is read."""
         roles = source.roles(

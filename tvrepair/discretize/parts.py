@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -11,13 +11,13 @@ from typing import Protocol
 import numpy as np
 
 from tvrepair.blocks import ranked
+from tvrepair.learn.binning import count_below, midpoints
+from tvrepair.learn.conditions import Columns, listed, ranged
 from tvrepair.table.adapter import Name
-from tvrepair.table.columns import Column, Encoded
+from tvrepair.table.columns import Encoded
 from tvrepair.table.values import Codes, Floats
 
-Columns = Mapping[Name, Column]
-
-Keys = dict[int, Codes]  # the sorted keys that occur after so many parts
+Combinations = dict[int, Codes]  # the sorted keys that occur after so many parts
 
 _LARGEST_TABLE = 1 << 21
 _LARGEST_KEY = 1 << 62
@@ -32,81 +32,6 @@ class Part(Protocol):
 
     def describe(self, code: int, columns: Columns) -> list[str]:
         """The conditions that a row with this code meets."""
-
-
-def midpoints(below: Floats, above: Floats) -> Floats:
-    """For each pair, an edge with `below <= edge < above`, even beside an infinity."""
-    with np.errstate(invalid="ignore"):
-        middle = below / 2 + above / 2
-    return np.where((below <= middle) & (middle < above), middle, below)
-
-
-def count_below(edges: Floats, values: Floats) -> Codes:
-    """How many of the sorted edges lie below each value."""
-    if len(edges) > 200 or len(values) < 100 * len(edges):
-        return edges.searchsorted(values)
-    # Comparisons run in SIMD; a binary search mispredicts a branch at every step.
-    counts = np.zeros(len(values), np.uint8)
-    for edge in edges.tolist():
-        counts += (values > edge).view(np.uint8)
-    return counts
-
-
-def cut(mass: Floats, bins: int) -> Codes:
-    """A rising bin number for each sorted value, for at most `bins` bins of near equal mass.
-
-    A value that fills a bin gets one to itself, and the other values share the rest.
-    """
-    if len(mass) <= bins:
-        return np.arange(len(mass))
-    heavy, light = np.empty(0, np.intp), mass.astype(np.float64)
-    while True:
-        level = light.sum() / (bins - len(heavy))
-        (more,) = (light >= level).nonzero()
-        if not len(more) or len(heavy) + len(more) >= bins:
-            break
-        heavy, light[more] = np.append(heavy, more), 0
-    middles = (light.cumsum() - light / 2) / (level or 1)
-    starts = np.unique(
-        np.concatenate([middles.searchsorted(np.arange(bins + 1)), heavy, heavy + 1])
-    )
-    starts = starts[starts < len(mass)]
-    while len(starts) > bins:  # a heavy value can split a bin of light ones in two
-        sizes = np.add.reduceat(mass, starts)
-        starts = np.delete(starts, np.argmin(sizes[1:] + sizes[:-1]) + 1)
-    return np.repeat(np.arange(len(starts)), np.append(starts[1:], len(mass)) - starts)
-
-
-def bin_starts(numbers: Codes) -> Codes:
-    """Where each bin starts among rising bin numbers, and then where the last one ends."""
-    return numbers.searchsorted(np.arange(numbers[-1] + 2 if len(numbers) else 1))
-
-
-def listed(name: Name, values: Sequence[str], inside: bool = True, most: int = 8) -> str:
-    """A condition that a column holds one of some values or, unless `inside`, none of them."""
-    negation = "" if inside else "not "
-    if values == ["missing"]:
-        return f"{name} is {negation}missing"
-    if len(values) == 1:
-        return f"{name} {'=' if inside else '!='} {values[0]}"
-    if len(values) > most + 1:
-        values = [*values[:most], f"and {len(values) - most} more"]
-    return f"{name} {negation}in {{{', '.join(values)}}}"
-
-
-def ranged(column: Column, low: float, high: float) -> str:
-    """A condition that a column lies from `low` to `high`, either of which may be infinite."""
-    if low == high:
-        return f"{column.name} = {column.show(low)}"
-    if low == -np.inf:
-        return (
-            f"{column.name} is present"
-            if high == np.inf
-            else f"{column.name} <= {column.show(high)}"
-        )
-    if high == np.inf:
-        return f"{column.name} >= {column.show(low)}"
-    return f"{column.show(low)} <= {column.name} <= {column.show(high)}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,7 +108,7 @@ def joint_codes(columns: Iterable[Floats | Codes], size: int) -> Codes:
     return number_combinations(codes, [size] * len(codes))[1] if codes else np.zeros(size, np.intp)
 
 
-def number_combinations(codes: Sequence[Codes], sizes: Sequence[int]) -> tuple[Keys, Codes]:
+def number_combinations(codes: Sequence[Codes], sizes: Sequence[int]) -> tuple[Combinations, Codes]:
     """The combinations of codes in some rows, and the number of each row's.
 
     Codes join into one mixed-radix key. Before the key would overflow, and at the end, it is
@@ -198,7 +123,7 @@ def number_combinations(codes: Sequence[Codes], sizes: Sequence[int]) -> tuple[K
     return keys, key
 
 
-def find_combinations(keys: Keys, codes: Iterable[Codes], sizes: Sequence[int]) -> Codes:
+def find_combinations(keys: Combinations, codes: Iterable[Codes], sizes: Sequence[int]) -> Codes:
     """The number of each row's combination, or one past the last for one that did not occur."""
     radix = math.prod(sizes)
     codes = iter(codes)
@@ -222,7 +147,7 @@ def find_combinations(keys: Keys, codes: Iterable[Codes], sizes: Sequence[int]) 
     return key
 
 
-def split_combinations(keys: Keys, numbers: Codes, sizes: Sequence[int]) -> list[Codes]:
+def split_combinations(keys: Combinations, numbers: Codes, sizes: Sequence[int]) -> list[Codes]:
     """The codes that make up each combination."""
     codes, key = [], numbers
     for count in range(len(sizes), 0, -1):

@@ -11,22 +11,23 @@ from functools import cached_property
 
 import numpy as np
 
-from tvrepair.discretize.boosting import Forest, boost, boost_groups
-from tvrepair.discretize.options import SCORE, Options
-from tvrepair.discretize.parts import midpoints
+from tvrepair.discretize.options import SCORE, CellOptions
 from tvrepair.discretize.score import Scorer, add_score, sampled_positive
 from tvrepair.discretize.sizing import total_size
 from tvrepair.discretize.tree import covariance, spread_points
 from tvrepair.errors import LimitError
+from tvrepair.learn.binning import midpoints
+from tvrepair.learn.boosting import boost
+from tvrepair.learn.clusters import GroupClusters, cluster_rows
 from tvrepair.table.columns import Encoded
 from tvrepair.table.labels import Labels
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
+from tvrepair.weighted import mid_quantiles
 
 MAX_DETERMINISTIC_CELLS = 5_000
 _ROUNDS = 50
 _MOST_CLUSTERS = 16
-_CLUSTERED_ROWS = 5_000
 # A blind repair's program weighs up to this many blocks, of about this many rows or more. With
 # smaller ones it would level the groups by their chance counts, which new rows do not share.
 _MOST_BLOCKS, _BLOCK_ROWS = 512, 100
@@ -35,48 +36,32 @@ _SLICES, _SLICES_PER_CELL = 4_096, 32
 
 
 @dataclass(frozen=True, eq=False)
-class Likeness:
-    """Clusters of rows that look alike to a model of their group.
-
-    A row's point is its chance of each group times that group's `scales`, and `centres` is
-    (clusters, groups).
-    """
-
-    model: Forest
-    scales: Floats
-    centres: Floats
-
-    def clusters(self, data: Encoded) -> Codes:
-        return _nearest(_chances(self.model, data) * self.scales, self.centres)
-
-
-@dataclass(frozen=True, eq=False)
 class Refinement:
-    """Each output cell, split by the `likeness` into *chains*, and each chain cut by the score.
+    """Each output cell, split by the `clusters` into *chains*, and each chain cut by the score.
 
     Attributes
     ----------
-    likeness : None unless the repair is blind
+    clusters : None unless the repair is blind
     chains, floors : each input cell's chain, `output * clusters + cluster`, and the score above
         which it starts. They are sorted, and every chain has a first cell that starts at -inf.
     blocks : the runs of input cells that the linear program takes as one
     scores : each input cell's mean score
     """
 
-    likeness: Likeness | None
+    clusters: GroupClusters | None
     chains: Codes
     floors: Floats
     blocks: Codes
     scores: Floats
 
     @property
-    def _clusters(self) -> int:
-        return 1 if self.likeness is None else len(self.likeness.centres)
+    def _n_clusters(self) -> int:
+        return 1 if self.clusters is None else len(self.clusters.centres)
 
     @cached_property
     def homes(self) -> Codes:
         """The output cell in which each input cell lies."""
-        return self.chains // self._clusters
+        return self.chains // self._n_clusters
 
     @cached_property
     def _index(self) -> tuple[Floats, Codes]:
@@ -88,14 +73,14 @@ class Refinement:
     def is_ordered(self) -> bool:
         """Whether every row has exactly one input cell."""
         firsts = self.chains[self.floors == -np.inf]
-        has_all = np.array_equal(firsts, np.arange((self.homes[-1] + 1) * self._clusters))
+        has_all = np.array_equal(firsts, np.arange((self.homes[-1] + 1) * self._n_clusters))
         return has_all and bool((np.diff(self._index[1]) > 0).all())
 
     def find(self, data: Encoded, outputs: Codes) -> Codes:
         """The input cell of each row, given the output cell in which it lies."""
-        chains = outputs.astype(np.intp) * self._clusters
-        if self.likeness is not None:
-            chains += self.likeness.clusters(data)
+        chains = outputs.astype(np.intp) * self._n_clusters
+        if self.clusters is not None:
+            chains += self.clusters.find(data)
         edges, starts = self._index
         keys = chains * (len(edges) + 1) + edges.searchsorted(data[SCORE])
         return starts.searchsorted(keys, "right") - 1
@@ -103,8 +88,8 @@ class Refinement:
     def points(self, of_outputs: Floats) -> Floats:
         """Each input cell's point: its home's, and a small step for its score and its cluster."""
         steps = [np.argsort(np.argsort(self.scores, kind="stable"))[:, None] / len(self.scores)]
-        if self.likeness is not None:
-            steps.append(self.likeness.centres[self.chains % self._clusters])
+        if self.clusters is not None:
+            steps.append(self.clusters.centres[self.chains % self._n_clusters])
         return np.hstack([of_outputs[self.homes], 0.01 * np.hstack(steps)])
 
     def smoothed(self, outcomes: Floats, masses: Floats) -> Floats:
@@ -122,7 +107,7 @@ class Refinement:
 
 
 def refine(
-    sample: Sample, outputs: Codes, count: int, options: Options, is_exact: bool
+    sample: Sample, outputs: Codes, count: int, options: CellOptions, is_exact: bool
 ) -> Refinement:
     """The input cells of `count` cells. The sample's rows lie in the cells `outputs`."""
     if options.deterministic and count > MAX_DETERMINISTIC_CELLS:
@@ -133,11 +118,11 @@ def refine(
     if SCORE not in sample.data.derived:
         add_score(sample, _scorer(sample, options))
     blocks = min(_MOST_BLOCKS, total_size(sample) / _BLOCK_ROWS)
-    likeness, chains, n_chains = None, outputs.astype(np.intp), count
+    clusters, chains, n_chains = None, outputs.astype(np.intp), count
     if options.roles.blind and not is_exact:
-        likeness, clusters = _likeness(sample, int(np.clip(2 * blocks / count, 3, _MOST_CLUSTERS)))
-        n_chains *= len(likeness.centres)
-        chains = chains * len(likeness.centres) + clusters
+        clusters, found = cluster_rows(sample, int(np.clip(2 * blocks / count, 3, _MOST_CLUSTERS)))
+        n_chains *= len(clusters.centres)
+        chains = chains * len(clusters.centres) + found
 
     # Half of the weight is shared equally by the groups, so that a small one is cut finely too.
     weights = sample.weights / sample.weights.sum()
@@ -155,8 +140,9 @@ def refine(
     chains, scores = chains[order[entries]], scores[order[entries]]
 
     totals = np.bincount(chains, mass)
-    quantiles = (np.cumsum(mass) - mass / 2 - (np.cumsum(totals) - totals)[chains]) / totals[chains]
-    n_blocks = np.ones(n_chains) if likeness is None else np.rint(totals * blocks).clip(1)
+    by_chain = np.split(mass, np.flatnonzero(_opens(chains))[1:])
+    quantiles = np.concatenate(list(map(mid_quantiles, by_chain)))
+    n_blocks = np.ones(n_chains) if clusters is None else np.rint(totals * blocks).clip(1)
     opens_chain = _opens(chains)
     opens = opens_block = opens_chain | _opens(np.floor(quantiles * n_blocks[chains]))
     if options.deterministic:
@@ -168,7 +154,7 @@ def refine(
     means = np.bincount(cells, mass / np.bincount(cells, mass)[cells] * scores)
     means = means.clip(scores[opens], scores[np.roll(opens, -1)])  # rounding keeps their order
     return Refinement(
-        likeness, chains[opens], floors[opens], np.cumsum(opens_block)[opens] - 1, means
+        clusters, chains[opens], floors[opens], np.cumsum(opens_block)[opens] - 1, means
     )
 
 
@@ -177,7 +163,7 @@ def _opens(values: Codes | Floats) -> Codes:
     return np.concatenate([[True], values[1:] != values[:-1]])
 
 
-def _scorer(sample: Sample, options: Options) -> Scorer:
+def _scorer(sample: Sample, options: CellOptions) -> Scorer:
     """A model of the target or, without one, of the direction in which the rows differ most."""
     names = sample.varying(sample.features)
     if sample.target is not None:
@@ -185,32 +171,3 @@ def _scorer(sample: Sample, options: Options) -> Scorer:
     points = spread_points(sample, names) if names else np.zeros((len(sample), 1))
     along = points @ np.linalg.eigh(covariance(points, sample.weights))[1][:, -1]
     return Scorer(boost(replace(sample, target=along, labels=Labels(None)), names, _ROUNDS))
-
-
-def _likeness(sample: Sample, clusters: int) -> tuple[Likeness, Codes]:
-    """The clusters, and each sampled row's."""
-    from sklearn.cluster import KMeans
-
-    # What a stronger model memorized would level the fitted rows alone.
-    model = boost_groups(sample, sample.varying(sample.features), _ROUNDS, gentle=True)
-    chances = _chances(model, sample.data)
-    # On this scale a small group's chances count, and their noise does not take over.
-    scales = np.average(chances, axis=0, weights=sample.weights).clip(1e-9) ** -0.5
-    # A merged sample is in the order of its rows' hashes, so its start is a fair part of it.
-    points, weights = (chances * scales)[:_CLUSTERED_ROWS], sample.weights[:_CLUSTERED_ROWS]
-    clusters = min(clusters, len(np.unique(points.round(6), axis=0)))
-    centres = KMeans(clusters, random_state=0).fit(points, sample_weight=weights).cluster_centers_
-    return Likeness(model, scales, centres), _nearest(chances * scales, centres)
-
-
-def _chances(model: Forest, data: Encoded) -> Floats:
-    """Array (rows, groups)."""
-    chances = model.predict(data)
-    return np.hstack([1 - chances, chances]) if chances.shape[1] == 1 else chances
-
-
-def _nearest(points: Floats, centres: Floats) -> Codes:
-    # A matrix product would be quicker, but its rounding can depend on the size of the batch.
-    from scipy.spatial.distance import cdist
-
-    return cdist(points, centres, "sqeuclidean").argmin(axis=1)

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tvrepair.discretize.parts import Bins, Part, Pools, cut
+from tvrepair.discretize.parts import Bins, Part, Pools
 from tvrepair.errors import InputError, LimitError, check_choice, suggestion
+from tvrepair.learn.binning import cut
 from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Column
 from tvrepair.table.sample import Sample

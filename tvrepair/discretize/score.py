@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from tvrepair.discretize.boosting import Forest, boost
 from tvrepair.discretize.custom import fitted_on
-from tvrepair.discretize.options import SCORE, Discretizer, Options, check_count
-from tvrepair.discretize.parts import Bins, Part, cut
+from tvrepair.discretize.options import SCORE, CellOptions, Discretizer, check_count
+from tvrepair.discretize.parts import Bins, Part
 from tvrepair.discretize.sizing import finest, most_cells, total_size
 from tvrepair.errors import InputError, listing, warn
+from tvrepair.learn.binning import cut
+from tvrepair.learn.boosting import Forest, boost
 from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Column, Encoded, scaled
 from tvrepair.table.sample import Sample
@@ -59,7 +60,7 @@ class ScoreDiscretizer(Discretizer):
         self.model = model
 
     def split(
-        self, sample: Sample, names: list[Name], options: Options, forced: Codes | None
+        self, sample: Sample, names: list[Name], options: CellOptions, forced: Codes | None
     ) -> list[Part]:
         """The score reads every feature, and is added to the sample's columns."""
         check_count("bands", self.bands, MAX_BANDS)
@@ -100,7 +101,7 @@ class ScoreDiscretizer(Discretizer):
         return [bins_at(finest(codes_at, _MOST_CHOSEN_BANDS, _ERROR, sample, options, forced))]
 
 
-def _refined_bands(sample: Sample, options: Options, forced: Codes | None) -> int:
+def _refined_bands(sample: Sample, options: CellOptions, forced: Codes | None) -> int:
     strata = 1 if forced is None else int(forced.max()) + 1
     most = min(total_size(sample) / _BAND_ROWS, most_cells(options, 1)) / strata
     return next((bands for bands in _REFINED_BANDS if bands <= most), _REFINED_BANDS[-1])
@@ -113,7 +114,7 @@ def add_score(sample: Sample, scorer: Scorer) -> bool:
     return predicted.shape[1] > 2 and scorer.positive is None
 
 
-def sampled_positive(sample: Sample, options: Options) -> int | None:
+def sampled_positive(sample: Sample, options: CellOptions) -> int | None:
     """The favourable label's place among the outputs of a model of the sample, which has outputs
     only for the classes that the sample holds."""
     positive = options.positive(sample.labels)

@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tvrepair.discretize.options import Options
+from tvrepair.discretize.options import CellOptions
 from tvrepair.discretize.parts import joint_codes, number_combinations
 from tvrepair.histogram import count_codes
-from tvrepair.table.attributes import split_by_attribute
+from tvrepair.table.groups import split_by_attribute
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
+from tvrepair.weighted import effective_size
 
 MOST_ERROR = 0.05
 FEWEST_CELLS = 8
@@ -30,7 +31,7 @@ def sampling_error(counts: Floats, sizes: Floats, doubt: Floats | float = 0.0) -
     return float((spread[sizes > 0] / np.sqrt(2 * np.pi * sizes[sizes > 0])).max(initial=0))
 
 
-def most_cells(options: Options, groups: int, exact: bool = False) -> int:
+def most_cells(options: CellOptions, groups: int, exact: bool = False) -> int:
     """The most cells that are chosen unasked. More would slow the solve for little gain. Exact
     cells are worth more time, since they keep rows as they are."""
     most = 64 if groups > (4 if options.uses_flow else 12) else 256 if options.uses_flow else 512
@@ -42,8 +43,7 @@ def population_sizes(sample: Sample, populations: Codes) -> tuple[Floats, Floats
     """Each population's effective size in the whole table, and the doubt of its sampled shares."""
     sizes: Floats = np.bincount(populations, sample.weights)
     if sample.squares is not None:
-        squares = np.bincount(populations, sample.squares)
-        sizes = sizes**2 / np.where(squares > 0, squares, 1)
+        sizes = effective_size(sizes, np.bincount(populations, sample.squares))
     is_sampled = np.bincount(populations, sample.stands_for[sample.group_codes] > 1) > 0
     # Square roots of sampled counts run low; three eighths of a row makes up for that.
     return sizes, is_sampled * 0.375 / np.bincount(populations, sample.copies).clip(1)
@@ -54,7 +54,7 @@ def total_size(sample: Sample) -> float:
     return float(population_sizes(sample, np.zeros(len(sample), np.intp))[0][0])
 
 
-def limiting_groups(sample: Sample, options: Options) -> Codes:
+def limiting_groups(sample: Sample, options: CellOptions) -> Codes:
     """For each group, the compared group that limits the cells: itself, or its value of the
     attribute that has the rarest value."""
     if not options.by_attribute:
@@ -64,7 +64,7 @@ def limiting_groups(sample: Sample, options: Options) -> Codes:
     return min(attributes.T, key=lambda values: np.bincount(values, sizes).min())
 
 
-def compared_populations(sample: Sample, options: Options) -> tuple[Codes, Floats, Floats]:
+def compared_populations(sample: Sample, options: CellOptions) -> tuple[Codes, Floats, Floats]:
     """Each sampled row's population, with `population_sizes`. Cells suit each population that the
     promise compares, unless accuracy needs the detail."""
     keys = [sample.data[name] for name in options.roles.given]
@@ -86,7 +86,7 @@ def finest(
     most: int,
     error: float,
     sample: Sample,
-    options: Options,
+    options: CellOptions,
     forced: Codes | None,
 ) -> int:
     """The largest size up to `most` within the sampling `error`, or else the least that gives
@@ -115,7 +115,7 @@ def finest(
     return least
 
 
-def room(error: float, sample: Sample, options: Options) -> int:
+def room(error: float, sample: Sample, options: CellOptions) -> int:
     """A generous guess at the most cells that could be within `error`."""
     _, sizes, _ = compared_populations(sample, options)
     even = 2 * np.pi * error**2 * sizes[sizes > 0].min()

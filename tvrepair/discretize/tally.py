@@ -16,6 +16,7 @@ from tvrepair.table.batches import Batch, Source
 from tvrepair.table.groups import Groups
 from tvrepair.table.labels import Labels
 from tvrepair.table.values import Codes, Floats
+from tvrepair.weighted import effective_size
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +90,7 @@ class Tally:
         sizes = self.cell_counts.sum(axis=1)
         if self.squares is None:
             return sizes
-        squares = self.squares.reshape(len(sizes), -1).sum(axis=1)
-        return sizes**2 / np.where(squares > 0, squares, 1)
+        return effective_size(sizes, self.squares.reshape(len(sizes), -1).sum(axis=1))
 
 
 def count_table(

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tvrepair.discretize.boosting import boost
-from tvrepair.discretize.decision import Tree, binned_inputs
-from tvrepair.discretize.options import Discretizer, Options, check_count
+from tvrepair.discretize.options import CellOptions, Discretizer, check_count
 from tvrepair.discretize.parts import Part
 from tvrepair.discretize.sizing import MOST_ERROR, finest, room
+from tvrepair.learn.boosting import boost
+from tvrepair.learn.trees import Tree, binned_inputs
 from tvrepair.table.adapter import Name
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
+from tvrepair.weighted import mid_quantiles
 
 MAX_LEAVES = 20_000
 _MOST_CHOSEN_LEAVES = 256
@@ -53,7 +54,7 @@ class TreeDiscretizer(Discretizer):
         self.leaves = leaves
 
     def split(
-        self, sample: Sample, names: list[Name], options: Options, forced: Codes | None
+        self, sample: Sample, names: list[Name], options: CellOptions, forced: Codes | None
     ) -> list[Part]:
         check_count("leaves", self.leaves, MAX_LEAVES)
         return grow(sample, names, options, forced, self.leaves, _ERROR)
@@ -62,7 +63,7 @@ class TreeDiscretizer(Discretizer):
 def grow(
     sample: Sample,
     names: list[Name],
-    options: Options,
+    options: CellOptions,
     forced: Codes | None,
     leaves: int | None = None,
     error: float = MOST_ERROR,
@@ -127,7 +128,7 @@ def _ancestors(tree: Tree, leaves: int) -> Codes:
     return holder
 
 
-def _target(sample: Sample, names: Sequence[Name], options: Options) -> Floats:
+def _target(sample: Sample, names: Sequence[Name], options: CellOptions) -> Floats:
     if sample.target is None or np.ptp(sample.target) == 0:
         return spread_points(sample, names)
     if not options.for_accuracy:
@@ -172,7 +173,7 @@ def _common_scale(scores: Floats, sample: Sample) -> Floats:
         rows = np.flatnonzero(sample.group_codes == group)
         values, ranks = np.unique(scores[rows], return_inverse=True)
         mass = np.bincount(ranks, sample.weights[rows])
-        levels = (np.cumsum(mass) - mass / 2) / mass.sum()
+        levels = mid_quantiles(mass)
         quantiles[rows] = levels[ranks]
         curves.append((mass.sum() / sample.weights.sum(), levels, values))
     grid = np.linspace(0, 1, 1001)

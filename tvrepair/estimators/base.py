@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from numbers import Integral
-from typing import Generic, Self, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,23 +15,33 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from tvrepair.discretize.cells import Cells
+from tvrepair.discretize.fit import DISCRETIZERS
 from tvrepair.discretize.options import Discretizer
 from tvrepair.errors import InputError
-from tvrepair.fitted.base import Fitted, FittedOnCells
-from tvrepair.fitted.saved import encode
+from tvrepair.fitted.base import Fitted
+from tvrepair.fitted.cells.base import FittedOnCells
+from tvrepair.fitted.saved import fields_of
 from tvrepair.io.archive import Fields, write_archive
 from tvrepair.seeds import seed_of
 from tvrepair.table.adapter import Native, as_table
 from tvrepair.table.batches import Source, is_dask
+from tvrepair.table.groups import Groups
 from tvrepair.table.roles import Roles
 from tvrepair.table.values import Codes
 
+Part = TypeVar("Part")
 Learned = TypeVar("Learned", bound=Fitted)
 LearnedOnCells = TypeVar("LearnedOnCells", bound=FittedOnCells)
 
 
 class BaseRepair(TransformerMixin, BaseEstimator, Generic[Learned]):
-    """A subclass has the parameters, and a `fit` that sets `fitted_`."""
+    """A subclass has the parameters, and a `fit` that sets `fitted_`. Its `kind` names it in a
+    saved file, and its `title` in a message. `_encode` and `_decode` come from its `saved.py`."""
+
+    kind: ClassVar[str]
+    title: ClassVar[str]
+    _encode: Callable[[Learned], Fields]
+    _decode: Callable[[Roles, Groups, Fields], Learned]
 
     fitted_: Learned
     random_state: object
@@ -130,8 +140,14 @@ class BaseRepair(TransformerMixin, BaseEstimator, Generic[Learned]):
 
         With `measure`, `summary` then describes these rows, as after `fit_transform`.
         """
-        source = self._fitted.matched(Source(X, y, sample_weight, row_ids), measure)
-        return self._fitted.repaired(source, self._seed, measure)
+        return self._in_batches(
+            self._fitted.repaired, Source(X, y, sample_weight, row_ids), measure
+        )
+
+    def _in_batches(
+        self, work: Callable[..., Iterator[Part]], source: Source, measure: bool
+    ) -> Iterator[Part]:
+        return work(self._fitted.matched(source, measure), self._seed, measure)
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
         """The names of the output's columns."""
@@ -154,8 +170,24 @@ class BaseRepair(TransformerMixin, BaseEstimator, Generic[Learned]):
         The file does not hold the table. Exact cells, however, are the table's distinct rows, so
         such a file is as sensitive as the table itself.
         """
-        fit, parameters = encode(self._fitted), self._saved_parameters()
+        fitted, parameters = self._fitted, self._saved_parameters()
+        fit = {
+            "kind": self.kind,
+            "roles": fields_of(fitted.roles),
+            "groups": fields_of(fitted.groups),
+        }
+        fit |= self._encode(fitted)
         write_archive(path, {"parameters": parameters, "container": self._container, "fit": fit})
+
+    @classmethod
+    def from_saved(cls, content: Fields) -> Self:
+        """The fitted repair in what `save` wrote. Use `tvrepair.load`."""
+        parameters, fit = content["parameters"], content["fit"]
+        if isinstance(settings := parameters.get("discretizer"), dict):
+            parameters["discretizer"] = DISCRETIZERS[settings.pop("kind")](**settings)
+        repair = cls(**parameters)
+        repair.fitted_ = repair._decode(Roles(**fit["roles"]), Groups(**fit["groups"]), fit)
+        return repair.set_output(transform=content["container"])
 
     def _saved_parameters(self) -> Fields:
         parameters = self.get_params(deep=False) | {"random_state": self._seed}
@@ -190,5 +222,5 @@ class RepairOnCells(BaseRepair[LearnedOnCells]):
         measure: bool = False,
     ) -> Iterator[Codes]:
         """As `transform_batches`, but each row as its output cell: a row of `representatives`."""
-        source = self._fitted.matched(Source(X, y, sample_weight, row_ids), measure)
-        return (cells for _, cells in self._fitted.drawn(source, self._seed, measure))
+        drawn = self._in_batches(self._fitted.drawn, Source(X, y, sample_weight, row_ids), measure)
+        return (cells for _, cells in drawn)

@@ -12,7 +12,8 @@ from tvrepair.analysis.private import PrivateSummary, certify_private_rows, summ
 from tvrepair.bounds import Certificate
 from tvrepair.errors import InputError, check_choice
 from tvrepair.estimators.base import RepairOnCells
-from tvrepair.fitted.private import FittedPrivate, fit_private
+from tvrepair.fitted.private.repair import FittedPrivate, fit_private
+from tvrepair.fitted.private.saved import decode_private, encode_private
 from tvrepair.io.archive import Fields
 from tvrepair.repair.privacy import MECHANISMS, PrivateKernel, check_epsilon
 from tvrepair.seeds import seed_of
@@ -63,6 +64,10 @@ class PrivateRepair(RepairOnCells[FittedPrivate]):
     >>> list(repair.fit_transform(X)), round(repair.summary().bound, 3)
     (['smokes'], 0.462)
     """
+
+    kind = "private"
+    title = "a private repair"
+    _encode, _decode = staticmethod(encode_private), staticmethod(decode_private)
 
     def __init__(
         self,

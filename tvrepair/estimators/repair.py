@@ -10,20 +10,24 @@ import pandas as pd
 
 from tvrepair.analysis.evaluation import Evaluation, evaluate
 from tvrepair.analysis.explanation import explain
-from tvrepair.analysis.frontier import Frontier, trace
-from tvrepair.analysis.held_out import HeldOut
-from tvrepair.analysis.original import warn_if_erased
-from tvrepair.analysis.predictions import Model
+from tvrepair.analysis.frontier import Frontier
 from tvrepair.analysis.summary import Summary, summarize
-from tvrepair.analysis.transfer_check import Budget, check_transfer
-from tvrepair.analysis.transfer_report import TransferCheck
+from tvrepair.analysis.transfer_report import TransferCheck, check_transfer
 from tvrepair.bounds import Certificate
 from tvrepair.discretize.tally import Tally
 from tvrepair.estimators.base import RepairOnCells
-from tvrepair.fitted.repair import FittedRepair, checked_options
+from tvrepair.estimators.tracing import trace
+from tvrepair.fitted.cells.fit import count_on_cells
+from tvrepair.fitted.cells.options import checked_options
+from tvrepair.fitted.cells.repair import FittedRepair
+from tvrepair.fitted.cells.saved import decode_repair, encode_repair
 from tvrepair.histogram import Histogram
 from tvrepair.io.archive import Fields
 from tvrepair.lp import SolverLike
+from tvrepair.measure.certify.held_out import HeldOut
+from tvrepair.measure.compare.original import warn_if_erased
+from tvrepair.measure.predictions import Model
+from tvrepair.measure.shift.shifts import Budget
 from tvrepair.repair.parity import Gaps, Parity
 from tvrepair.repair.plan import RepairPlan
 from tvrepair.seeds import seed_of
@@ -128,6 +132,10 @@ class TVRepair(RepairOnCells[FittedRepair]):
     [20]
     """
 
+    kind = "cells"
+    title = "a model on cells"
+    _encode, _decode = staticmethod(encode_repair), staticmethod(decode_repair)
+
     def __init__(
         self,
         sensitive: object = None,
@@ -226,7 +234,7 @@ class TVRepair(RepairOnCells[FittedRepair]):
         seed = seed_of(self.random_state)
         options = checked_options(source, **self.get_params(deep=False))
         source = source.matched(options.roles, options.groups)
-        (self.fitted_,) = FittedRepair.counted(source, options, seed).solved([self.rho])
+        (self.fitted_,) = count_on_cells(source, options, seed).solved([self.rho])
         self.fitted_.start_stream(seed)
         if not source.has_y:
             warn_if_erased(self.fitted_)

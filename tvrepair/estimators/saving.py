@@ -2,19 +2,13 @@
 
 import os
 
-from tvrepair.discretize.fit import DISCRETIZERS
 from tvrepair.estimators.base import BaseRepair
 from tvrepair.estimators.private import PrivateRepair
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.estimators.swap import SwapRepair
-from tvrepair.fitted.saved import decode
-from tvrepair.io.archive import Fields, read_archive
+from tvrepair.io.archive import read_archive
 
-_ESTIMATORS: dict[str, type[BaseRepair]] = {
-    "cells": TVRepair,
-    "private": PrivateRepair,
-    "swap": SwapRepair,
-}
+_ESTIMATORS: list[type[BaseRepair]] = [TVRepair, PrivateRepair, SwapRepair]
 
 
 def load(path: str | os.PathLike[str]) -> BaseRepair:
@@ -29,13 +23,5 @@ def load(path: str | os.PathLike[str]) -> BaseRepair:
     >>> load("repair.tvr").rho
     0.1
     """
-    return read_archive(path, _estimator)
-
-
-def _estimator(content: Fields) -> BaseRepair:
-    parameters = content["parameters"]
-    if isinstance(settings := parameters.get("discretizer"), dict):
-        parameters["discretizer"] = DISCRETIZERS[settings.pop("kind")](**settings)
-    repair = _ESTIMATORS[content["fit"]["kind"]](**parameters)
-    repair.fitted_ = decode(content["fit"])
-    return repair.set_output(transform=content["container"])
+    by_kind = {estimator.kind: estimator for estimator in _ESTIMATORS}
+    return read_archive(path, lambda content: by_kind[content["fit"]["kind"]].from_saved(content))

@@ -8,13 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from tvrepair.analysis.frontier import Frontier, trace
-from tvrepair.analysis.holdout import split
-from tvrepair.analysis.meet_bound import Choice, Goal, choose
-from tvrepair.analysis.people import People
+from tvrepair.analysis.frontier import Frontier
+from tvrepair.analysis.meet_bound import Choice, Goal
 from tvrepair.errors import InputError
+from tvrepair.estimators.choosing import choose
 from tvrepair.estimators.repair import TVRepair, holding
-from tvrepair.fitted.repair import FittedRepair, checked_options
+from tvrepair.estimators.tracing import trace
+from tvrepair.fitted.cells.fit import count_on_cells
+from tvrepair.fitted.cells.options import checked_options
+from tvrepair.fitted.cells.repair import FittedRepair
+from tvrepair.measure.certify.people import People
+from tvrepair.measure.certify.split import split
 from tvrepair.seeds import seed_of
 from tvrepair.table.adapter import Native
 from tvrepair.table.batches import Source, as_source
@@ -67,7 +71,7 @@ def frontier(
     held = None if X_test is None else _held_out(source, X_test, y_test, test_weight, test_ids)
     if held is None and holdout:
         source, held = split(source, checked, holdout, seed or 0)
-    counted = FittedRepair.counted(source.matched(checked.roles, checked.groups), checked, seed)
+    counted = count_on_cells(source.matched(checked.roles, checked.groups), checked, seed)
     return trace(counted, rhos, held, confidence, selection_rate, partial(holding, repair))
 
 

@@ -9,6 +9,7 @@ from tvrepair.analysis.swap_summary import SwapSummary, summarize_swap
 from tvrepair.estimators.base import BaseRepair
 from tvrepair.fitted.swap.fit import fit_swap
 from tvrepair.fitted.swap.repair import FittedSwap
+from tvrepair.fitted.swap.saved import decode_swap, encode_swap
 from tvrepair.repair.problem import checked_rho
 from tvrepair.seeds import seed_of
 from tvrepair.table.adapter import Name, Native
@@ -62,6 +63,10 @@ class SwapRepair(BaseRepair[FittedSwap]):
     >>> sorted(fair.age) == sorted(X.age)
     True
     """
+
+    kind = "swap"
+    title = "a swap, whose promise holds for any table that it is applied to"
+    _encode, _decode = staticmethod(encode_swap), staticmethod(decode_swap)
 
     def __init__(
         self,

@@ -3,7 +3,8 @@
 import numpy as np
 
 from tvrepair.histogram import Floats
-from tvrepair.lp.program import Program, Result
+from tvrepair.lp.program import Program
+from tvrepair.lp.result import Result
 
 # Errors are measured against the largest value of their kind, plus a floor for values near zero.
 RELATIVE = 1e-7

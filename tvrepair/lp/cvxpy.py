@@ -9,7 +9,8 @@ import numpy as np
 
 from tvrepair.errors import check_choice
 from tvrepair.lp.interrupt import interruptible
-from tvrepair.lp.program import Program, Result, Status
+from tvrepair.lp.program import Program
+from tvrepair.lp.result import Result, Status
 
 Settings = dict[str, str | float]
 

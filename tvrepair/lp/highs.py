@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from tvrepair.errors import SolverError
 from tvrepair.histogram import Floats
+from tvrepair.lp.arrays import ProgramArrays
 from tvrepair.lp.interrupt import interruptible
-from tvrepair.lp.program import Program, Result, Status
+from tvrepair.lp.result import Result, Status
 
 _STATUS = {
     highspy.HighsModelStatus.kOptimal: Status.OPTIMAL,
@@ -36,7 +37,7 @@ def _accepted(status: highspy.HighsStatus, what: str) -> None:
 class HighsModel:
     """A program held inside HiGHS, to be changed and solved again."""
 
-    def __init__(self, program: Program, **options: str | float) -> None:
+    def __init__(self, program: ProgramArrays, **options: str | float) -> None:
         self._highs: Any = highspy.Highs()  # its type stubs are incomplete
         self._set(**{"output_flag": False, "dual_feasibility_tolerance": 1e-9, **options})
         rows, columns = program.matrix.shape
@@ -63,13 +64,13 @@ class HighsModel:
         for name, value in options.items():
             _accepted(self._highs.setOptionValue(name, value), f"the option {name}={value!r}")
 
-    def add_columns(self, part: Program) -> None:
+    def add_columns(self, part: ProgramArrays) -> None:
         matrix = part.matrix
         entries = matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data
         status = self._highs.addCols(len(part.cost), part.cost, part.lower, part.upper, *entries)
         _accepted(status, "the new columns")
 
-    def add_rows(self, part: Program) -> None:
+    def add_rows(self, part: ProgramArrays) -> None:
         matrix = part.matrix.tocsr()
         entries = matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data
         status = self._highs.addRows(matrix.shape[0], part.row_lower, part.row_upper, *entries)
@@ -128,18 +129,18 @@ class HighsBackend:
 
     interior: bool = False
 
-    def open(self, program: Program, careful: bool = False) -> HighsModel:
+    def open(self, program: ProgramArrays, careful: bool = False) -> HighsModel:
         return HighsModel(
             program,
             solver="ipm" if self.interior else "simplex",
             presolve="off" if careful else "choose",
         )
 
-    def solve(self, program: Program, *, time_limit: float, careful: bool) -> Result:
+    def solve(self, program: ProgramArrays, *, time_limit: float, careful: bool) -> Result:
         return self.open(program, careful).solve(time_limit)
 
 
-def rough_primal(program: Program, tolerance: float, time_limit: float) -> Floats:
+def rough_primal(program: ProgramArrays, tolerance: float, time_limit: float) -> Floats:
     """A point near an optimum, by a first-order method. It is unchecked: use it only as a guess."""
     model = HighsModel(
         program,
@@ -156,7 +157,7 @@ def rough_primal(program: Program, tolerance: float, time_limit: float) -> Float
     return primal
 
 
-def write_mps(program: Program, path: str | os.PathLike[str]) -> None:
+def write_mps(program: ProgramArrays, path: str | os.PathLike[str]) -> None:
     """HiGHS picks the format from the suffix and hides why a path fails, so it gets our own."""
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, "program.mps")

@@ -1,10 +1,9 @@
-"""The solver-neutral program and its result."""
+"""The solver-neutral program."""
 
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
-from enum import StrEnum
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +12,7 @@ from scipy import sparse
 
 from tvrepair.errors import InputError
 from tvrepair.histogram import Floats
+from tvrepair.lp.arrays import ProgramArrays
 
 Matrix: TypeAlias = ArrayLike | sparse.sparray
 
@@ -29,7 +29,7 @@ def _vector(values: ArrayLike, size: int, name: str) -> Floats:
 
 
 @dataclass(frozen=True, eq=False, init=False)
-class Program:
+class Program(ProgramArrays):
     """A sparse linear program.
 
         minimize    cost @ x
@@ -39,13 +39,6 @@ class Program:
     One number stands for a whole vector, and an infinite bound is no bound. Solvers work to an
     absolute tolerance near 1e-7, so state masses as counts and not as shares.
     """
-
-    cost: Floats
-    matrix: sparse.csc_array
-    row_lower: Floats
-    row_upper: Floats
-    lower: Floats
-    upper: Floats
 
     def __init__(
         self,
@@ -94,27 +87,3 @@ class Program:
     def __repr__(self) -> str:
         rows, columns = self.matrix.shape
         return f"Program({rows:,} rows, {columns:,} columns, {self.matrix.nnz:,} coefficients)"
-
-
-class Status(StrEnum):
-    """How a solve ended."""
-
-    OPTIMAL = "optimal"
-    INFEASIBLE = "infeasible"
-    UNBOUNDED = "unbounded"
-    TIME_LIMIT = "time limit"
-    FAILED = "failed"
-
-
-@dataclass(frozen=True, eq=False)
-class Result:
-    """A solver's answer. `duals` are per row: the reduced costs are `cost - matrix.T @ duals`.
-
-    `detail` is the solver's own word on a failure.
-    """
-
-    status: Status
-    primal: Floats = field(default_factory=lambda: np.empty(0))
-    duals: Floats = field(default_factory=lambda: np.empty(0))
-    objective: float = np.nan
-    detail: str = ""

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.optimize import linprog
 
 from tvrepair.lp.interrupt import interruptible
-from tvrepair.lp.program import Program, Result, Status
+from tvrepair.lp.program import Program
+from tvrepair.lp.result import Result, Status
 
 # SciPy's 1 also stands for a limit on iterations, but none is set.
 _STATUS = {0: Status.OPTIMAL, 1: Status.TIME_LIMIT, 2: Status.INFEASIBLE, 3: Status.UNBOUNDED}

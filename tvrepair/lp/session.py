@@ -12,7 +12,8 @@ from scipy import sparse
 
 from tvrepair.errors import InfeasibleError, InputError, SolverError
 from tvrepair.lp.check import fault
-from tvrepair.lp.program import Matrix, Program, Result, Status
+from tvrepair.lp.program import Matrix, Program
+from tvrepair.lp.result import Result, Status
 from tvrepair.lp.solver import Solver, SolverLike
 
 if TYPE_CHECKING:

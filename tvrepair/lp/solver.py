@@ -10,7 +10,8 @@ from typing import Protocol, TypeAlias
 import numpy as np
 
 from tvrepair.errors import InputError, SolverError, check_choice
-from tvrepair.lp.program import Program, Result
+from tvrepair.lp.program import Program
+from tvrepair.lp.result import Result
 
 
 class Backend(Protocol):

@@ -14,19 +14,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from tvrepair.blocks import map_blocks, take
+from tvrepair.hashes import mix
 from tvrepair.histogram import Floats
 
 Codes = NDArray[Any]  # integers, of the narrowest type that serves
 Moved = tuple[Codes, Codes]  # the rows that move, and the cells to which they go
 
 NOBODY: Moved = np.empty(0, np.intp), np.empty(0, np.intp)
-
-
-def mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """SplitMix64's finalizer: a bijection after which neighbouring integers look unrelated."""
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))
 
 
 class Sampler:

@@ -15,7 +15,6 @@ from sklearn.utils.validation import check_is_fitted
 import tvrepair
 from tvrepair.analysis.audit import Audit
 from tvrepair.analysis.comparison import Comparison
-from tvrepair.analysis.figures import PALETTE
 from tvrepair.analysis.frontier import Frontier
 from tvrepair.analysis.summary import summarize
 from tvrepair.analysis.transfer_report import TransferCheck
@@ -23,7 +22,8 @@ from tvrepair.bounds import Certificate
 from tvrepair.errors import InputError, listing
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.estimators.swap import SwapRepair
-from tvrepair.fitted.repair import WRITTEN_SLACK
+from tvrepair.fitted.cells.repair import WRITTEN_SLACK
+from tvrepair.plot.figures import PALETTE
 from tvrepair.report.profiles import (
     Profile,
     largest_flows,

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tvrepair.analysis import original
 from tvrepair.analysis.comparison import Comparison
-from tvrepair.discretize.bars import bar_labels, drawn
-from tvrepair.discretize.detail import on_bars
-from tvrepair.fitted.repair import FittedRepair
+from tvrepair.fitted.cells.original import on_bars
+from tvrepair.fitted.cells.repair import FittedRepair
+from tvrepair.measure.compare import original
+from tvrepair.plot.bars import bar_labels, drawn
 from tvrepair.repair.populations import Gaps
 from tvrepair.table.rare import FEWEST_ROWS
 from tvrepair.table.values import Floats

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tvrepair.display import counted
 from tvrepair.errors import InputError, check_choice, listing, suggestion, warn
 from tvrepair.histogram import MAX_GROUPS, check_size
 from tvrepair.table.adapter import Name, Table
@@ -168,6 +169,10 @@ class Groups:
             )
         return codes
 
+    def new_combinations(self, named: Coded) -> Codes:
+        """The rows whose sensitive values were each seen at fit, but never together."""
+        return np.flatnonzero(self.codes(named, lenient=True) < 0)
+
     def _has_known_values(self, name: object) -> bool:
         if len(self.columns) < 2 or not isinstance(name, tuple):
             return False
@@ -308,3 +313,26 @@ def _check_discrete(column: Name, sizes: Mapping[Any, float]) -> None:
             f"The sensitive column {column!r} has {distinct:,} values in {rows:,.0f} rows, which "
             "is too many to be groups. Pool them with `groups`, or choose another column."
         )
+
+
+def split_by_attribute(groups: Groups) -> tuple[Codes, Groups]:
+    """Array (groups, columns) of each group's position among a column's values, and those values
+    as groups of their own, column after column.
+
+    If two columns share a value, every name says which column it belongs to.
+    """
+    positions, values = [], list[tuple[Hashable, Hashable]]()
+    for column, own in zip(groups.columns, zip(*groups.names, strict=True), strict=True):
+        places = {value: place for place, value in enumerate(in_order(set(own)))}
+        positions.append([places[value] for value in own])
+        values += [(column, value) for value in places]
+    names = [value for _, value in values]
+    if len(set(names)) < len(names) or len(set(map(str, names))) < len(names):
+        names = [f"{column} = {value}" for column, value in values]
+    return np.array(positions).T, Groups(groups.columns[:1], names=names)
+
+
+def warn_of_new_combinations(counts: Mapping[Hashable, float], fate: str) -> None:
+    """`counts` has the rows of each such combination, and `fate` says what becomes of them."""
+    rows = counted(int(sum(counts.values())), "row")
+    warn(f"The fit never saw the sensitive values of {rows} together: {listing(counts)}. {fate}")

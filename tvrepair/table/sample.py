@@ -13,6 +13,7 @@ import pandas as pd
 
 from tvrepair.blocks import map_threads, ranked
 from tvrepair.errors import InputError
+from tvrepair.hashes import exact_hashes
 from tvrepair.seeds import generator
 from tvrepair.table.adapter import Name, Table, as_table, as_values
 from tvrepair.table.batches import Batch, Source
@@ -97,12 +98,7 @@ class Sample:
         compared = [*(self.data[name] for name in readable), self.group_codes]
         if self.target is not None:
             compared.append(self.target)
-        hashes = np.zeros(len(self), np.uint64)
-        for values in compared:
-            hashes ^= np.add(values, 0.0, dtype=np.float64).view(np.uint64)
-            hashes ^= hashes >> np.uint64(32)
-            hashes *= np.uint64(0x9E3779B97F4A7C15)
-            hashes ^= hashes >> np.uint64(29)
+        hashes = exact_hashes(compared, len(self))
         _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
         merged = self.subset(first)
         merged.weights = np.bincount(inverse, self.weights)

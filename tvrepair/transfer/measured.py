@@ -8,12 +8,13 @@ from tvrepair.histogram import Floats
 from tvrepair.repair.parity import Parity
 from tvrepair.transfer.repaired import families
 from tvrepair.transfer.shifts import divide, measure_shift, sampling_noise
+from tvrepair.weighted import effective_size
 
 _FALSE_ALARMS = 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Counted:
     """Counts (groups, cells[, labels]), and the sums of their squared weights if they have any."""
 
     counts: Floats
@@ -35,11 +36,11 @@ class PopulationShift:
     real: Floats
 
 
-def _populations(parity: Parity, sample: Sample) -> dict[tuple[int, ...], tuple[Floats, float]]:
+def _populations(parity: Parity, sample: Counted) -> dict[tuple[int, ...], tuple[Floats, float]]:
     """Each population's counts and Kish's effective number of rows, by group, stratum and label."""
     squares = sample.counts if sample.squares is None else sample.squares
     return {
-        (int(group), *family.key): (counts, counts.sum() ** 2 / total)
+        (int(group), *family.key): (counts, float(effective_size(counts.sum(), total)))
         for family, more in zip(
             families(parity, sample.counts), families(parity, squares), strict=True
         )
@@ -49,7 +50,7 @@ def _populations(parity: Parity, sample: Sample) -> dict[tuple[int, ...], tuple[
     }
 
 
-def population_shift(source: Sample, target: Sample, parity: Parity) -> PopulationShift:
+def population_shift(source: Counted, target: Counted, parity: Parity) -> PopulationShift:
     """How far the target's populations are from the source's. A new one is as far as can be."""
     parity = replace(parity, label_shift=None)
     before, after = _populations(parity, source), _populations(parity, target)
@@ -69,7 +70,7 @@ def population_shift(source: Sample, target: Sample, parity: Parity) -> Populati
     return PopulationShift(*worst.T)
 
 
-def population_drift(source: Sample, target: Sample, parity: Parity) -> Floats:
+def population_drift(source: Counted, target: Counted, parity: Parity) -> Floats:
     """Each group's total variation from the source reweighted to the target's base rates."""
     scale = divide(target.counts.sum(axis=1), source.counts.sum(axis=1))
-    return population_shift(Sample(source.counts * scale[:, None]), target, parity).tv
+    return population_shift(Counted(source.counts * scale[:, None]), target, parity).tv

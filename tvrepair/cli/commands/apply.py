@@ -38,24 +38,23 @@ def apply(
     tvrepair apply model.tvr new.csv --id customer --keep customer -o out.csv
     """
     from tvrepair.cli import inputs, outputs
-    from tvrepair.estimators.private import PrivateRepair
     from tvrepair.estimators.saving import load
-    from tvrepair.estimators.swap import SwapRepair
 
     outputs.check_paths([model, table], [output, report])
     table_file = outputs.TableFile(output, output_separator)
     repair, kept, printout = load(model), o.listed(keep), Printout()
-    if fail_above is not None:
-        inputs.require(repair, SwapRepair, "--fail-above")
-    if isinstance(repair, PrivateRepair) and (seed is not None or report or show_rows):
+    is_per_table = repair.fitted_.is_per_table
+    if fail_above is not None and not is_per_table:
+        raise InputError(f"--fail-above needs a swap. This is {repair.title}.")
+    if repair.fitted_.is_private and (seed is not None or report or show_rows):
         raise InputError("A private repair takes no --seed, --report or --show-rows.")
     if seed is not None:
         repair.set_params(random_state=seed)
     source, label, _ = inputs.open_for_model(repair, table, reading, label, "", kept, row_id)
-    weight = repair.fitted_.records.weight if isinstance(repair, SwapRepair) else None
+    weight = repair.fitted_.written_weight
     with source:
         comparer = None
-        if isinstance(repair, SwapRepair) or report or show_rows:
+        if is_per_table or report or show_rows:
             comparer = outputs.comparer(repair, source, weight, show_rows)
         # New rows are not measured on cells, so their label is only carried and may be blank.
         table_file.write(
@@ -64,11 +63,13 @@ def apply(
             row_id=row_id,
             keep=[label, *kept],
             comparer=comparer,
-            measure=isinstance(repair, SwapRepair),
+            measure=is_per_table,
         )
-        if isinstance(repair, SwapRepair):
-            outputs.describe_swap(printout, repair, confidence, fail_above)
-        comparison = outputs.describe_changes(printout, comparer) if comparer else None
+        if is_per_table:
+            outputs.describe_promise(printout, repair, confidence, fail_above)
+        comparison = comparer.result() if comparer else None
+        if comparison:
+            outputs.describe_changes(printout, comparison)
     table_file.describe(printout)
     if report:
         outputs.write_report(printout, report, repair, comparison=comparison)

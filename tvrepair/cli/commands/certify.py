@@ -25,20 +25,17 @@ def certify(
     tvrepair certify model.tvr test.csv --fail-above 0.1
     """
     from tvrepair.cli import inputs, outputs
-    from tvrepair.estimators.private import PrivateRepair
-    from tvrepair.estimators.repair import TVRepair
-    from tvrepair.estimators.saving import load
+    from tvrepair.cli.models import load_for
 
     outputs.check_paths([model, table], [report])
-    repair, printout = load(model), Printout()
-    if not isinstance(repair, PrivateRepair):
-        repair = inputs.require(repair, TVRepair, "A certificate")
-    elif report or row_id:
+    repair, printout = load_for(model, "certify", "A certificate"), Printout()
+    is_private = repair.fitted_.is_private
+    if is_private and (report or row_id):
         raise InputError("The certificate of a private repair takes no --report or --id.")
     source, label, weight = inputs.open_for_model(
         repair, table, reading, label, weight, row_id=row_id
     )
-    if not (isinstance(repair, TVRepair) and repair.parity_.needs_labels):
+    if is_private or not repair.parity_.needs_labels:
         label = None
     ids = {"row_ids": row_id} if row_id else {}
     with source:

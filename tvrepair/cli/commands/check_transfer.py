@@ -38,14 +38,13 @@ def check_transfer(
     tvrepair check-transfer model.tvr --shift label --budget 0.05
     """
     from tvrepair.cli import inputs, outputs
+    from tvrepair.cli.models import load_for
     from tvrepair.cli.parameters import budgets
-    from tvrepair.estimators.repair import TVRepair
-    from tvrepair.estimators.saving import load
 
     if table and budget:
         raise InputError("Give a table or --budget, not both: a table's shift is measured.")
     outputs.check_paths([model, table], [report])
-    repair, printout = inputs.require(load(model), TVRepair, "check-transfer"), Printout()
+    repair, printout = load_for(model, "check_transfer", "check-transfer"), Printout()
     if table:
         source, label, weight = inputs.open_for_model(repair, table, reading, label, weight)
         with source:

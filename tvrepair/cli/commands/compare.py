@@ -36,7 +36,7 @@ def compare(
     \b
     tvrepair compare in.csv out.csv --sensitive sex --label income
     """
-    from tvrepair.analysis.compare import compare as compare_tables
+    from tvrepair.analysis.comparer import compare as compare_tables
     from tvrepair.cli import inputs, outputs
     from tvrepair.cli.parameters import group_rules
 

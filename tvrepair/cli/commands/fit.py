@@ -24,12 +24,12 @@ def fit(
     tvrepair fit train.csv --sensitive sex --label income --rho 0.05 -o model.tvr
     """
     from tvrepair.cli import inputs, outputs
-    from tvrepair.cli.fitting import FileFit
+    from tvrepair.cli.methods.choice import fit_file
 
     outputs.check_paths([table], [output, report])
     others = [*o.listed(options.keep), options.row_id]
     with inputs.open_for_fit(table, reading, data, others) as source:
-        fit = FileFit(source, data, moves, options, saves=True)
+        fit = fit_file(source, data, moves, options, saves=True)
         fit.describe()
         outputs.save_model(fit.printout, output, fit.repair)
         if report:

@@ -37,11 +37,11 @@ def frontier(
     """
     import pyarrow as pa
 
-    from tvrepair.analysis.figures import save_figure
     from tvrepair.cli import inputs, outputs
     from tvrepair.cli.parameters import number, repair_parameters
     from tvrepair.estimators.search import frontier as trace
     from tvrepair.io.write import output_form, write_table
+    from tvrepair.plot.figures import save_figure
 
     outputs.check_paths([table], [output, plot])
     if output:

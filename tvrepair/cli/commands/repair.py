@@ -26,22 +26,17 @@ def repair(
         -o out.csv --report report.html
     """
     from tvrepair.cli import inputs, outputs
-    from tvrepair.cli.fitting import FileFit
+    from tvrepair.cli.methods.choice import fit_file
 
     outputs.check_paths([table], [output, report, save])
     table_file = outputs.TableFile(output, output_separator)
     others = [*o.listed(options.keep), options.row_id]
     with inputs.open_for_fit(table, reading, data, others) as source:
-        fit = FileFit(source, data, moves, options, saves=save is not None)
-        comparer = outputs.comparer(fit.repair, source, data.weight, show_rows)
-        table_file.write(
-            fit.repair, source, data.label, data.weight, fit.row_id, comparer=comparer, measure=True
-        )
-        fit.describe(is_compared=True)
-        comparison = outputs.describe_changes(fit.printout, comparer)
+        fit = fit_file(source, data, moves, options, saves=save is not None)
+        fit.write(table_file, show_rows)
         table_file.describe(fit.printout)
         if save:
             outputs.save_model(fit.printout, save, fit.repair)
         if report:
-            fit.report(report, table, comparison=comparison)
+            fit.report(report, table)
     fit.printout.show(as_json)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import zlib
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -11,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tvrepair.errors import InputError, LimitError, listing, warn
-from tvrepair.fitted.swap.metric import Keys, record_keys
+from tvrepair.errors import InputError, LimitError
 from tvrepair.fitted.swap.records import Records
+from tvrepair.hashes import Hashes
 from tvrepair.table.adapter import Table
 from tvrepair.table.batches import Batch, Source, as_weights
-from tvrepair.table.groups import Groups
+from tvrepair.table.groups import Groups, warn_of_new_combinations
+from tvrepair.table.hashes import record_hashes
 from tvrepair.table.values import Coded, Codes, Floats
 
 MAX_STRATA_BY_GROUPS = 10_000_000
@@ -29,13 +31,13 @@ class Witnesses:
     """The keys of a few rows, from which a later pass knows that it reads the same table."""
 
     rows: Codes
-    keys: Keys
+    keys: Hashes
     table_rows: int
 
     def check(self, records: Records, table: Table, start: int) -> None:
         """Refuse a batch that does not hold what stood from row `start` on."""
         own = slice(*self.rows.searchsorted([start, start + table.n_rows]))
-        found = record_keys(records.encoded(table, self.rows[own] - start), records.moving)
+        found = record_hashes(records.encoded(table, self.rows[own] - start), records.moving)
         if start + table.n_rows > self.table_rows or (found != self.keys[own]).any():
             raise changed_table()
 
@@ -55,7 +57,7 @@ class Census:
     groups: Groups
     strata: Codes
     codes: Codes
-    keys: Keys | None
+    keys: Hashes | None
     weights: Floats | None
     witnesses: Witnesses
 
@@ -81,13 +83,13 @@ class Census:
 class _Counted(NamedTuple):
     """One batch. `strata` are positions in `stratum_keys`, which are in order of appearance."""
 
-    stratum_keys: Keys
+    stratum_keys: Hashes
     strata: Codes
     groups: Coded
-    keys: Keys | None
+    keys: Hashes | None
     weights: Floats | None
     witness_rows: Codes
-    witness_keys: Keys
+    witness_keys: Hashes
 
 
 def take_census(source: Source, records: Records, groups: Groups, with_keys: bool) -> Census:
@@ -97,7 +99,7 @@ def take_census(source: Source, records: Records, groups: Groups, with_keys: boo
     def count(batch: Batch) -> list[_Counted]:
         data, size = records.encoded(batch.table), batch.table.n_rows
         if given:
-            stratum_keys, strata = _numbered(record_keys(data, given))
+            stratum_keys, strata = _numbered(record_hashes(data, given))
         else:
             stratum_keys, strata = np.zeros(1, np.uint64), np.zeros(size, np.int8)
         seen = np.union1d(np.arange(min(size, _FIRST_ROWS)), np.arange(0, size, _STRIDE))
@@ -105,10 +107,10 @@ def take_census(source: Source, records: Records, groups: Groups, with_keys: boo
             stratum_keys,
             strata,
             batch.group_names,
-            record_keys(data, moving, as_spelled=True) if with_keys else None,
+            record_hashes(data, moving, as_spelled=True) if with_keys else None,
             None if weight is None else as_weights(data[weight]),
             seen,
-            record_keys(records.encoded(batch.table, seen), moving),
+            record_hashes(records.encoded(batch.table, seen), moving),
         )
         return [counted]
 
@@ -140,15 +142,15 @@ def take_census(source: Source, records: Records, groups: Groups, with_keys: boo
 
 def _with_new_combinations(groups: Groups, parts: list[Coded]) -> Groups:
     """A new combination of known values is dealt its records like any other group."""
-    new: dict[Hashable, float] = {}
+    new: Counter[Hashable] = Counter()
     for part in parts:
-        new |= part[np.flatnonzero(groups.codes(part, lenient=True) < 0)].totals()
+        new.update(part[groups.new_combinations(part)].totals())
     if new:
-        warn(f"{listing(new)} did not occur at fit. Each is taken for a group of its own.")
+        warn_of_new_combinations(new, "Each is taken for a group of its own.")
     return replace(groups, names=[*groups.names, *new])
 
 
-def _numbered(keys: Keys) -> tuple[Keys, Codes]:
+def _numbered(keys: Hashes) -> tuple[Hashes, Codes]:
     """The distinct keys in order of appearance, and each key's position among them."""
     codes, distinct = pd.factorize(keys)
     return distinct, codes.astype(np.min_scalar_type(-len(distinct)))

@@ -9,7 +9,7 @@ from tvrepair.fitted.swap.census import take_census
 from tvrepair.fitted.swap.metric import Metric
 from tvrepair.fitted.swap.records import Records
 from tvrepair.fitted.swap.repair import FittedSwap, Sizes
-from tvrepair.fitted.swap.score import Score
+from tvrepair.learn.score import Score
 from tvrepair.table.adapter import Name
 from tvrepair.table.batches import Source
 from tvrepair.table.kinds import warn_of_identifiers

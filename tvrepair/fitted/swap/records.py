@@ -9,6 +9,7 @@ import numpy as np
 
 from tvrepair.table.adapter import Name, Native, Table
 from tvrepair.table.columns import HIDDEN, Column, Encoded
+from tvrepair.table.output import build, gather, prepared
 from tvrepair.table.roles import Roles
 from tvrepair.table.values import ALL, Coded, Codes, Rows
 
@@ -47,11 +48,11 @@ class Records:
         if self.hidden:
             people = Table(self._hide(people, staying), staying)
         places = {name: self.outputs.index(name) for name in staying}
-        return people.gather(people.prepared(pool), donors, places)
+        return gather(people, prepared(people, pool), donors, places)
 
     def _hide(self, people: Table, staying: list[Name]) -> Native:
         neutral = Coded(np.zeros(1, np.int8), [HIDDEN, None])
         values = {name: self.columns[name].written(neutral, people) for name in self.hidden}
-        constants = people.build(values, {name: [] for name in self.hidden})
+        constants = build(people, values, {name: [] for name in self.hidden})
         places = {name: at for at, name in enumerate(staying) if name not in self.hidden}
-        return people.gather(people.prepared(constants), np.zeros(people.n_rows, np.intp), places)
+        return gather(people, prepared(people, constants), np.zeros(people.n_rows, np.intp), places)

@@ -16,13 +16,14 @@ from tvrepair.fitted.swap.guards import check_whole
 from tvrepair.fitted.swap.lazy import swapped_lazily
 from tvrepair.fitted.swap.metric import Metric
 from tvrepair.fitted.swap.records import Records
-from tvrepair.fitted.swap.score import Score
 from tvrepair.fitted.swap.trade import Trade, block_rows
 from tvrepair.io.spool import Spool
+from tvrepair.learn.score import Score
 from tvrepair.repair.swap.deal import deal, sitting_out
 from tvrepair.seeds import generator
 from tvrepair.table.adapter import Name, Native
 from tvrepair.table.batches import Source
+from tvrepair.table.columns import Column
 from tvrepair.table.rare import check_unseen
 from tvrepair.table.values import Codes
 
@@ -72,6 +73,16 @@ class FittedSwap(Fitted):
     rho: float
     group_rows: Codes
     sizes: Sizes
+
+    is_per_table = True
+
+    @property
+    def columns(self) -> dict[Name, Column]:
+        return self.records.columns
+
+    @property
+    def written_weight(self) -> Name | None:
+        return self.records.weight
 
     @property
     def outputs(self) -> list[Name]:

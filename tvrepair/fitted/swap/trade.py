@@ -12,7 +12,7 @@ from tvrepair.blocks import map_threads
 from tvrepair.fitted.swap.census import Witnesses
 from tvrepair.fitted.swap.metric import Metric
 from tvrepair.fitted.swap.records import Records
-from tvrepair.fitted.swap.score import Score
+from tvrepair.learn.score import Score
 from tvrepair.repair.swap.deal import Deal, members
 from tvrepair.repair.swap.match import match
 from tvrepair.seeds import generator
@@ -25,6 +25,7 @@ Result = TypeVar("Result")
 _BLOCK_ROWS = 1 << 19
 _FEWEST_BLOCK_ROWS = 1 << 14  # however wide the table, since a small block has no close matches
 _BLOCK_VALUES = 1 << 22
+_SCORE_WEIGHT = 2.5  # the distance that one standard deviation of the label counts for
 _BLOCKS_AT_ONCE = 2  # each holds a few hundred megabytes while it is matched
 
 
@@ -53,7 +54,9 @@ class Trade:
         data = self.records.encoded(table)
         points, scores = self.metric.points(data), None
         if self.score is not None:
-            scores = self.score.coordinates(data) / np.float32(self.metric.unit**0.5)
+            scores = self.score.predict(data).astype(np.float32)
+            scores *= np.float32(_SCORE_WEIGHT / self.score.spread)
+            scores /= np.float32(self.metric.unit**0.5)
         del data  # it is larger than all that the match holds
         random = generator("match", self.seed, int(self.blocks[rows[0]]))
         share = len(rows) / np.count_nonzero(self.blocks >= 0)

@@ -24,7 +24,7 @@ from tvrepair.repair.populations import Indices
 # Solvers' tolerances are absolute, so a population is this many units of flow.
 SCALE = 1e5
 
-Goal = Literal["bounded", "equal", "least_rho"]
+Phase = Literal["bounded", "equal", "least_rho"]
 
 
 class FlowProgram:
@@ -39,7 +39,7 @@ class FlowProgram:
         network: Network,
         pairs: tuple[Indices, Indices],
         arcs: Arcs,
-        goal: Goal,
+        goal: Phase,
         solver: SolverLike,
     ) -> None:
         self.network, self.goal = network, goal

@@ -17,7 +17,7 @@ from tvrepair.errors import InfeasibleError, InputError, LimitError, RepairWarni
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.lp import Program, Solver, SolverLike
 from tvrepair.repair.flow.network import Arcs, Network
-from tvrepair.repair.flow.program import FlowProgram, Goal
+from tvrepair.repair.flow.program import FlowProgram, Phase
 from tvrepair.repair.moves import Moves, means_by
 from tvrepair.repair.parity import LackingLabelError, Parity
 from tvrepair.repair.plan import RepairPlan
@@ -159,7 +159,7 @@ class _Search:
         place = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
         return np.unique(pairs[order[place < 3]])
 
-    def _optimize(self, goal: Goal, rho: float) -> tuple[Arcs, Floats, float]:
+    def _optimize(self, goal: Phase, rho: float) -> tuple[Arcs, Floats, float]:
         network = self.network
         while True:
             if self.program is None or self.program.goal != goal:
@@ -175,7 +175,7 @@ class _Search:
                 return arcs, chances, reached
             self.chosen, self.program = np.union1d(self.chosen, self._worst(tv, reached)), None
 
-    def _build(self, goal: Goal) -> FlowProgram:
+    def _build(self, goal: Phase) -> FlowProgram:
         rows = self.sizes[self.chosen].sum() + self.network.supply.size
         if rows > MAX_ROWS:
             raise LimitError(

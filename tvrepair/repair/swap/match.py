@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from tvrepair.repair.draws import mix
+from tvrepair.hashes import mix
 from tvrepair.repair.swap.assign import assign
 from tvrepair.repair.swap.deal import Deal
 from tvrepair.repair.swap.points import Indices, Points, Singles

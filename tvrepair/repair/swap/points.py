@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tvrepair.blocks import map_blocks
-from tvrepair.repair.draws import mix
+from tvrepair.hashes import mix, word_hashes
 
 Singles = NDArray[np.float32]
 Indices = NDArray[np.integer]
@@ -43,10 +43,7 @@ class Points:
 
     def keys(self) -> NDArray[np.uint64]:
         """A hash of each point."""
-        words, count = self.numbers.view(np.uint32), self.numbers.shape[1]
-        factors = mix(np.arange(1, count + len(self.prices) + 1, dtype=np.uint64))
-        keys = np.einsum("pw,w->p", words, factors[:count])
-        return keys + np.einsum("pw,w->p", self.codes, factors[count:])
+        return word_hashes(self.numbers.view(np.uint32), self.codes)
 
     def costs(self, others: Points) -> Singles:
         """Array (sets, points, others), for two stacks of sets."""

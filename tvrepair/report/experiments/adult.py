@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tvrepair.analysis.figures import save_figure
 from tvrepair.bounds import PrivacyCurve, privacy_curve
 from tvrepair.datasets import load_adult
 from tvrepair.display import Block, Displayed, jsonable
@@ -18,6 +17,7 @@ from tvrepair.errors import InputError
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.io.atomic import atomic_path, check_writable
+from tvrepair.plot.figures import save_figure
 from tvrepair.repair.solve import solve_frontier
 from tvrepair.report.experiments.adult_figures import (
     METHODS,

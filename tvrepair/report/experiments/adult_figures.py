@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tvrepair.analysis.figures import GREY, PALETTE, colour, new_figure, plain
 from tvrepair.bounds import PrivacyCurve, private_impact_bound, private_utility_bound
-from tvrepair.discretize.bars import Bars, bar_labels, drawn
 from tvrepair.histogram import Floats, pairwise_tv
+from tvrepair.plot.bars import Bars, bar_labels, drawn
+from tvrepair.plot.figures import GREY, PALETTE, colour, new_figure, plain
 
 if TYPE_CHECKING:
     import pandas as pd

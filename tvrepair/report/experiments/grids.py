@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from tvrepair import transfer
-from tvrepair.analysis.figures import GREY, colour, new_figure, plain
 from tvrepair.histogram import Floats
+from tvrepair.plot.figures import GREY, colour, new_figure, plain
 from tvrepair.report.experiments.result import Experiment
 
 if TYPE_CHECKING:

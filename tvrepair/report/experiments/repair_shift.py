@@ -5,10 +5,10 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
-from tvrepair.analysis.figures import GREY, colour, new_figure, plain
 from tvrepair.errors import check_choice
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.histogram import Histogram
+from tvrepair.plot.figures import GREY, colour, new_figure, plain
 from tvrepair.report.experiments.acs_files import load_excerpts
 from tvrepair.report.experiments.result import Experiment
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from tvrepair.analysis.figures import save_figure
 from tvrepair.errors import InputError
 from tvrepair.io.atomic import atomic_path
+from tvrepair.plot.figures import save_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,0 +1,102 @@
+"""What `repair` and `fit` ask of a method."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from tvrepair.analysis.comparison import Comparison
+from tvrepair.cli import outputs
+from tvrepair.cli.options import FitOptions, MoveOptions, TableOptions, listed
+from tvrepair.cli.parameters import repair_parameters
+from tvrepair.cli.terminal import Printout
+from tvrepair.io.source import FileSource
+
+
+@dataclass
+class FileFit(ABC):
+    """One fit to an open file. `fit` sets `repair`.
+
+    `name` is the value of --method. The method is refused any option that is not in `takes`.
+    """
+
+    source: FileSource
+    data: TableOptions
+    moves: MoveOptions
+    options: FitOptions
+    printout: Printout = field(default_factory=Printout)
+    repair: Any = None
+    comparison: Comparison | None = None
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    takes: ClassVar[frozenset[str]]
+
+    @classmethod
+    def unusable(cls, data: TableOptions, moves: MoveOptions, options: FitOptions) -> list[str]:
+        """The options that are set, and that this method cannot use."""
+        known = cls.takes | {"method", "drop"}
+        return [
+            "--" + option.name.replace("row_id", "id").replace("_", "-")
+            for chosen in (data, moves, options)
+            for option in fields(chosen)
+            if option.name not in known and getattr(chosen, option.name) != option.default
+        ]
+
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        """The options under the library's names."""
+        options, keep = self.options, listed(self.options.keep)
+        found = repair_parameters(self.data, self.moves, self.source, options.row_id, keep)
+        return found | {"keep": keep or None, "random_state": options.seed}
+
+    def estimator(self, kind: Any, **more: object) -> Any:
+        """An estimator of this kind, with those of the parameters that it has."""
+        known = kind().get_params()
+        return kind(
+            **{name: value for name, value in self.parameters.items() if name in known} | more
+        )
+
+    @abstractmethod
+    def fit(self) -> None: ...
+
+    @abstractmethod
+    def describe(self) -> None:
+        """Add the summary, and check the figure that the user's limit is about."""
+
+    def write(
+        self, table_file: outputs.TableFile, show_rows: int, row_id: str | None = None
+    ) -> None:
+        """Write the repaired table, and say what was done and what that changed."""
+        data = self.data
+        comparer = outputs.comparer(self.repair, self.source, data.weight, show_rows)
+        table_file.write(
+            self.repair,
+            self.source,
+            data.label,
+            data.weight,
+            row_id,
+            comparer=comparer,
+            measure=True,
+        )
+        self.comparison = comparer.result()
+        self.describe()
+        outputs.describe_changes(self.printout, self.comparison)
+
+    def evidence(self) -> dict[str, object]:
+        """Further arguments of `write_report`."""
+        return {}
+
+    def report(self, path: Path, table: Path) -> None:
+        data, holdout = self.data, self.options.holdout
+        settings = {"table": table.name, "label": data.label, "weight": data.weight}
+        settings["holdout"] = f"{holdout:g}" if holdout else None
+        outputs.write_report(
+            self.printout,
+            path,
+            self.repair,
+            comparison=self.comparison,
+            settings={name: value for name, value in settings.items() if value},
+            **self.evidence(),
+        )

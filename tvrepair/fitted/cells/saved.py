@@ -1,0 +1,90 @@
+"""A repair on cells as the saved format's fields, and back."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tvrepair.bounds.overlap import Probes
+from tvrepair.discretize.tally import Tally
+from tvrepair.fitted.cells.options import RepairOptions
+from tvrepair.fitted.cells.original import Kept, OriginalTable, Spread
+from tvrepair.fitted.cells.repair import FittedRepair
+from tvrepair.fitted.cells.saved_cells import decode_cells, encode_cells
+from tvrepair.fitted.saved import fields_of, require
+from tvrepair.io.archive import Fields
+from tvrepair.plot.bars import Lost
+from tvrepair.repair.parity import Gaps
+from tvrepair.repair.plan import RepairPlan
+from tvrepair.table.groups import Groups
+from tvrepair.table.labels import Labels
+from tvrepair.table.roles import Roles
+
+
+def encode_repair(fitted: FittedRepair) -> Fields:
+    options = fields_of(fitted.options, "roles", "groups", "discretizer", "allowed")
+    if not isinstance(options["solver"], str):
+        options["solver"] = "auto"
+    return {
+        "cells": encode_cells(fitted.cells),
+        "labels": fitted.labels and fields_of(fitted.labels),
+        "options": options,
+        "tally": fields_of(fitted.tally),
+        "rewritten": fitted.rewritten,
+        "key": fitted.key,
+        "plan": fields_of(fitted.plan),
+        "written": fitted.written and fields_of(fitted.written),
+        "probes": fitted.probes and fields_of(fitted.probes),
+        "detail": fitted.original and _encode_original(fitted.original),
+    }
+
+
+def decode_repair(roles: Roles, groups: Groups, saved: Fields) -> FittedRepair:
+    cells = decode_cells(saved["cells"])
+    tally, plan = Tally(**saved["tally"]), RepairPlan(**saved["plan"])
+    shape = len(groups.names), len(cells)
+    inputs = len(cells.homes)
+    require(tally.rows.shape == tally.counts.shape[:2] == (shape[0], inputs), "counts and cells")
+    require(len(plan.kernels) == shape[0] and plan.repaired.shape == shape, "plan and groups")
+    for kernel in plan.kernels:
+        is_stochastic = kernel.min() >= 0 and np.allclose(kernel.sum(axis=1), 1)
+        require(kernel.shape == (inputs, shape[1]) and is_stochastic, "kernels and cells")
+    probes = Probes(**saved["probes"]) if saved.get("probes") else None
+    if probes:
+        require(probes.tried.shape == probes.met.shape == shape[:1], "probes and groups")
+    return FittedRepair(
+        roles=roles,
+        groups=groups,
+        cells=cells,
+        labels=saved["labels"] and Labels(**saved["labels"]),
+        options=RepairOptions(roles, groups, cells.kind, **saved["options"]),
+        tally=tally,
+        rewritten=saved["rewritten"],
+        key=saved["key"],
+        solution=plan,
+        written=saved["written"] and Gaps(**saved["written"]),
+        probes=probes,
+        original=_decode_original(saved["detail"], shape) if saved.get("detail") else None,
+    )
+
+
+def _encode_original(original: OriginalTable) -> Fields:
+    kept = original.kept.items()
+    return fields_of(original) | {
+        "spreads": {name: fields_of(spread) for name, spread in original.spreads.items()},
+        "kept": {name: fields_of(own) | {"lost": fields_of(own.lost)} for name, own in kept},
+    }
+
+
+def _decode_original(saved: Fields, shape: tuple[int, int]) -> OriginalTable:
+    spreads = {name: Spread(**own) for name, own in saved["spreads"].items()}
+    kept = {
+        name: Kept(**own | {"lost": Lost(**own["lost"])}) for name, own in saved["kept"].items()
+    }
+    original = OriginalTable(spreads, kept, saved["mass"], saved["whole"], saved["sampled"])
+    sums = [original.mass, original.whole, *(own.same for own in kept.values())]
+    require(all(own.shape == shape for own in sums), "original table's counts and cells")
+    for name, own in kept.items():
+        counts, outputs = spreads[name].counts, spreads[name].outputs
+        fits = outputs is not None and outputs.shape == own.common.shape == shape[1:]
+        require(fits and len(counts) == shape[0], "original table's columns and cells")
+    return original

@@ -1,0 +1,60 @@
+"""A fitted swap as the saved format's fields, and back."""
+
+from __future__ import annotations
+
+from tvrepair.fitted.saved import (
+    decode_column,
+    decode_forest,
+    encode_column,
+    encode_forest,
+    fields_of,
+    require,
+)
+from tvrepair.fitted.swap.metric import Metric
+from tvrepair.fitted.swap.records import Records
+from tvrepair.fitted.swap.repair import FittedSwap, Sizes
+from tvrepair.io.archive import Fields
+from tvrepair.learn.scale import Scale
+from tvrepair.learn.score import Score
+from tvrepair.repair.problem import checked_rho
+from tvrepair.table.groups import Groups
+from tvrepair.table.roles import Roles
+
+
+def encode_swap(fitted: FittedSwap) -> Fields:
+    metric, score = fitted.metric, fitted.score
+    return {
+        "columns": [encode_column(column) for column in fitted.records.columns.values()],
+        "weight": fitted.records.weight,
+        "scales": {name: fields_of(scale) for name, scale in metric.scales.items()},
+        "coded": metric.coded,
+        "prices": metric.prices,
+        "score": score and fields_of(score) | {"forests": list(map(encode_forest, score.forests))},
+        "rho": fitted.rho,
+        "group_rows": fitted.group_rows,
+        "sizes": fields_of(fitted.sizes),
+    }
+
+
+def decode_swap(roles: Roles, groups: Groups, saved: Fields) -> FittedSwap:
+    columns = {column["name"]: decode_column(**column) for column in saved["columns"]}
+    records, sizes = Records(roles, columns, saved["weight"]), Sizes(**saved["sizes"])
+    scales = {name: Scale(**scale) for name, scale in saved["scales"].items()}
+    require(list(columns) == roles.features, "columns and roles")
+    require({*scales, *saved["coded"]} == set(records.moving), "columns and scales")
+    require(all(own.knots.shape == own.quantiles.shape for own in scales.values()), "scales")
+    require(saved["group_rows"].shape == (len(groups.names),), "counts and groups")
+    require(
+        sizes.rows.shape == sizes.sitting.shape == (len(sizes.rows), len(sizes.titles)), "counts"
+    )
+    score = saved["score"]
+    return FittedSwap(
+        roles=roles,
+        groups=groups,
+        records=records,
+        metric=Metric(scales, saved["coded"], saved["prices"]),
+        score=score and Score(**score | {"forests": list(map(decode_forest, score["forests"]))}),
+        rho=checked_rho(saved["rho"]),
+        group_rows=saved["group_rows"],
+        sizes=sizes,
+    )

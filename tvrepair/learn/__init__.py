@@ -1,0 +1,1 @@
+"""Small models of a table, kept as plain arrays."""

@@ -1,0 +1,87 @@
+"""A model of the label that has not seen the label of the row that it scores.
+
+A record's hash picks one of a few forests, and that forest was fitted without the record. So the
+fitted rows are scored out of fold in any later batch or file, and none of them is stored.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tvrepair.blocks import map_threads
+from tvrepair.hashes import Hashes
+from tvrepair.learn.boosting import Forest, boost
+from tvrepair.learn.scale import Scale
+from tvrepair.table.adapter import Name
+from tvrepair.table.columns import Encoded
+from tvrepair.table.hashes import record_hashes
+from tvrepair.table.labels import Labels
+from tvrepair.table.sample import Sample
+from tvrepair.table.values import Codes, Floats
+
+_FOLDS = 3
+_ROUNDS = 80
+_FEWEST_ROUNDS = 24
+_LONG = 1_000_000  # rows past which scoring them all would take longer than the rest of the swap
+# One label cannot sway the score of a record that so many rows share, and a table of few distinct
+# records could not be scored at all if each were left out.
+_COMMON = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """The `forests` read the columns in `names`. `spread` is the label's standard deviation."""
+
+    names: list[Name]
+    forests: list[Forest]
+    spread: float
+
+    @classmethod
+    def learned(cls, sample: Sample, names: list[Name], positive: int | None) -> Score | None:
+        """A score for the class `positive`, or else for all. None if the label never varies."""
+        assert sample.target is not None and sample.labels is not None
+        target, is_real = sample.target, sample.labels.classes is None
+        if is_real:  # its quantile, so that a few huge values do not take the whole score
+            target = Scale.of(*np.unique(target, return_counts=True))(target)
+            sample = replace(sample, target=target)
+        elif positive is not None:
+            target = (target == positive).astype(np.intp)
+            sample = replace(sample, target=target, labels=Labels([0, 1]))
+        if np.ptp(target) == 0:
+            return None
+        keys = record_hashes(sample.data, names)
+        _, kinds, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        shared = counts[kinds] >= _COMMON
+        # Every forest sees each class, or both ends of a real label, so that their outputs agree.
+        firsts = np.unique(target, return_index=True)[1]
+        shared[firsts[[0, -1]] if is_real else firsts] = True
+        folds = _folds(keys, _FOLDS)
+        rounds = max(int(_ROUNDS * min(1, _LONG / sample.table_rows)), _FEWEST_ROUNDS)
+        forests = [
+            boost(sample.subset(np.flatnonzero(shared | (folds != fold))), names, rounds)
+            for fold in range(_FOLDS)
+        ]
+        spread = target.std() if is_real else np.sqrt(sample.outcomes.var(axis=0).sum())
+        return cls(names, forests, float(spread))
+
+    def predict(self, data: Encoded) -> Floats:
+        """Array (rows, outputs), as `Forest.predict` gives it."""
+        folds = _folds(record_hashes(data, self.names), len(self.forests))
+        encoded = {name: data[name] for name in self.names}
+
+        def predicted(fold: int) -> Floats:
+            rows = np.flatnonzero(folds == fold)
+            in_fold = Encoded(data.table, data.columns, rows)  # the forest reads only `encoded`
+            in_fold.update({name: values[rows] for name, values in encoded.items()})
+            return self.forests[fold].predict(in_fold)
+
+        by_fold = np.concatenate(map_threads(predicted, range(len(self.forests))))
+        scores = np.empty_like(by_fold)
+        scores[np.argsort(folds, kind="stable")] = by_fold
+        return scores
+
+
+def _folds(keys: Hashes, count: int) -> Codes:
+    return (keys % np.uint64(count)).astype(np.int8)

@@ -1,0 +1,1 @@
+"""How far a table, and decisions on it, set the groups apart."""

@@ -1,0 +1,99 @@
+"""Hold some people out of a fit, in the same way for memory, files and Dask."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from tvrepair.bounds.selection import checked_share
+from tvrepair.discretize.options import CellOptions
+from tvrepair.errors import InputError, rows
+from tvrepair.hashes import mix
+from tvrepair.seeds import generator
+from tvrepair.table.adapter import Name
+from tvrepair.table.batches import Batch, Source
+from tvrepair.table.row_ids import Ids
+from tvrepair.table.values import Codes, as_coded
+
+Kind = tuple[str, ...]  # a group, and a value of each `given` column
+
+
+def split(
+    source: Source, options: CellOptions, share: float, seed: int | None, purpose: str = "holdout"
+) -> tuple[Source, Source]:
+    """The rows to fit, and those held out. A second split of either needs another `purpose`.
+
+    With ids, a coin holds each person out with the chance `share`. Without, that share of each
+    group is drawn. Someone of every group and `given` value stays, since the fit must know all.
+    """
+    share, given = checked_share(share, "holdout"), options.roles.given
+    source = source.matched(options.roles, options.groups)
+
+    def sizes_and_first_ids(batch: Batch) -> dict[int, dict[Kind, tuple[int, int]]]:
+        ids, kinds = batch.ids, _rows_by_kind(batch, given).items()
+        found = {kind: (len(own), 0 if ids is None else int(ids[own[0]])) for kind, own in kinds}
+        return {batch.number: found}
+
+    batches = source.fold(sizes_and_first_ids, lambda one, other: one | other)
+    seen: Counter[Kind] = Counter()
+    starts: dict[tuple[int, Kind], int] = {}
+    first_ids: dict[Kind, int] = {}
+    for number in sorted(batches):
+        for kind, (size, first_id) in batches[number].items():
+            starts[number, kind] = seen[kind]
+            seen[kind] += size
+            first_ids.setdefault(kind, first_id)
+    key = int(generator(purpose, seed).integers(1 << 63))
+    side = _RowPicker(
+        False, share, key, given, starts, np.array(list(first_ids.values()), np.uint64)
+    )
+    held_out = source.changed(replace(side, is_held_out=True))
+    if not any(batch.table.n_rows for batch in held_out.batches()):
+        raise InputError(
+            f"A share of {share:g} holds out none of the {rows(seen.total())}. Pass more people, "
+            "or raise `holdout`."
+        )
+    return source.changed(side), held_out
+
+
+def _rows_by_kind(batch: Batch, given: list[Name]) -> dict[Kind, Codes]:
+    columns = {}
+    for at, values in enumerate([batch.group_names, *map(batch.table.read, given)]):
+        coded = as_coded(values)
+        # Partitions can differ in whether they hold 1 or 1.0.
+        texts = [str(level).removesuffix(".0") for level in coded.levels]
+        columns[at] = pd.Categorical(texts)[coded.codes]
+    return pd.DataFrame(columns).groupby(list(columns), observed=True).indices
+
+
+@dataclass(frozen=True, eq=False)
+class _RowPicker:
+    """Takes one side's rows from a batch. `starts` counts each kind's rows in earlier batches."""
+
+    is_held_out: bool
+    share: float
+    key: int
+    given: list[Name]
+    starts: dict[tuple[int, Kind], int]
+    always_fitted: Ids
+
+    def __call__(self, batch: Batch) -> Batch:
+        batch = batch.weighted()
+        if batch.ids is None:
+            held = self._drawn(batch)
+        else:
+            held = mix(mix(batch.ids) + np.uint64(self.key)) < self.share * 2.0**64
+            held &= ~np.isin(batch.ids, self.always_fitted)
+        held &= batch.group_names.map(lambda name: name is not None, bool)  # the fit reports these
+        return batch.subset(np.flatnonzero(held == self.is_held_out))
+
+    def _drawn(self, batch: Batch) -> Codes:
+        held, random = np.zeros(batch.table.n_rows, bool), generator("side", self.key, batch.number)
+        for kind, own in sorted(_rows_by_kind(batch, self.given).items()):
+            start = self.starts[batch.number, kind]
+            count = int(self.share * (start + len(own))) - int(self.share * start)
+            held[own[random.choice(len(own), count, replace=False, shuffle=False)]] = True
+        return held

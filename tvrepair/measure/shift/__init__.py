@@ -1,0 +1,1 @@
+"""How far a table has shifted from the fitted one."""

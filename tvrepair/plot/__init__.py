@@ -1,0 +1,1 @@
+"""What plots show of a table, and the one look that they share."""
