@@ -214,7 +214,7 @@ def audit(
         noise=binned.noise,
         cells=len(cells),
         adversary_auc=adversary_auc(drawn, parity, cells.given, seed_of(random_state) or 0),
-        columns=sorted(((name, own.worst) for name, own in columns.items()), key=lambda c: -c[1]),
+        columns=sorted(((name, gaps.worst) for name, gaps in columns.items()), key=lambda c: -c[1]),
         identifiers=cells.hidden,
         decisions=decisions,
         unknown=sample.groups.missing_rows,
@@ -269,7 +269,7 @@ def _groups(sample: Sample, tally: Tally) -> list[GroupAudit]:
             title,
             int(tally.rows[g].sum()),
             float(mass[g] / mass.sum()),
-            {label: float(own[g]) for label, own in rates.items()},
+            {label: float(by_group[g]) for label, by_group in rates.items()},
         )
         for g, title in enumerate(sample.groups.titles)
     ]
@@ -285,7 +285,7 @@ def _size_notes(groups: list[GroupAudit], every_gap: list[Gaps], noise: float) -
     rest = max(g.tv[~is_small[g.first] & ~is_small[g.second]].max(initial=0) for g in every_gap)
     if not is_small.any() or (rest == worst and noise <= _MUCH_NOISE):
         return []
-    small = [group for group, own in zip(groups, is_small, strict=True) if own]
+    small = [group for group, is_few in zip(groups, is_small, strict=True) if is_few]
     named = ", ".join(f"{group.name!r} ({rows(group.rows)})" for group in small[:_SHOWN_GROUPS])
     if len(small) > _SHOWN_GROUPS:
         named += f" and {len(small) - _SHOWN_GROUPS:,} more"

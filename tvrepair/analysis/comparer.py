@@ -150,7 +150,9 @@ class Comparer:
         if not pairs.weights.any(axis=0).all():
             raise InputError("Every sample weight is zero. Pass some rows that have a weight.")
         titles, codes = _group_codes(self._groups, pairs.before)
-        old, new = (MeasuredRows(own, codes, _in_gaps(titles, codes)) for own in pairs.weights.T)
+        old, new = (
+            MeasuredRows(weights, codes, _in_gaps(titles, codes)) for weights in pairs.weights.T
+        )
         columns, same = {}, np.zeros(len(codes))
         # The fit has already told the user how the columns were read.
         with warnings.catch_warnings(action="ignore", category=RepairWarning):
@@ -159,9 +161,11 @@ class Comparer:
                 both = pairs.before.read(name), pairs.after.read(name)
                 paired = PairedColumn.of(column, *both, written.parts())
                 is_complete = written.complete or len(codes) == rows.count
-                losses = paired.losses(old) if is_complete else (None, False)
+                lost, constant = paired.losses(old) if is_complete else (None, False)
                 unchanged = float(np.average(paired.same, weights=old.weights))
-                columns[name] = ColumnComparison(unchanged, *losses, *paired.shifts(old, new))
+                columns[name] = ColumnComparison(
+                    unchanged, lost, constant, *paired.shifts(old, new)
+                )
                 same += paired.same
         same /= len(names.compared) + len(names.replaced)
         groups = [

@@ -83,9 +83,14 @@ class Decisions:
             )
         if self.inside_bins:
             grid = [["Inside the bin", "Lowest rate", "Highest rate", "Gap"]]
-            for own in self.inside_bins:
+            for inside in self.inside_bins:
                 grid.append(
-                    [f"{own.attribute} {own.bin}", own.lowest, own.highest, f"{own.gap:.3f}"]
+                    [
+                        f"{inside.attribute} {inside.bin}",
+                        inside.lowest,
+                        inside.highest,
+                        f"{inside.gap:.3f}",
+                    ]
                 )
             blocks.append(grid)
         return blocks
@@ -221,13 +226,16 @@ def _with_gaps(
 ) -> Decisions:
     known, weights = groups >= 0, selection.weights
     axes = [strata, groups, np.zeros_like(decided) if truth is None else truth, decided]
-    shape = tuple(int(own.max()) + 1 for own in axes)
+    shape = tuple(int(axis.max()) + 1 for axis in axes)
     check_size(shape[1], shape[0], shape[2] * shape[3])
-    counts = count_codes(shape, [own[known] for own in axes], weights[known])
+    counts = count_codes(shape, [axis[known] for axis in axes], weights[known])
     found = replace(found, parity_gap=_gap(counts.sum(axis=2)))
     if selection.ranks is not None:
         members = pd.Series(strata).groupby(np.where(known, strata, np.nan)).indices
-        gaps = (selection[own].cutoff_gap(groups[own]) or 0.0 for own in members.values())
+        gaps = (
+            selection[members_of].cutoff_gap(groups[members_of]) or 0.0
+            for members_of in members.values()
+        )
         found = replace(found, cutoff_gap=max(gaps))
     if truth is None:
         return found
@@ -245,7 +253,9 @@ def _with_gaps(
 def _gap(counts: Floats) -> float:
     """For counts (strata, groups, outcomes), the worst disparate impact within a stratum."""
     with np.errstate(invalid="ignore"):
-        rates = (own / own.sum(axis=1, keepdims=True) for own in counts if own.any())
+        rates = (
+            stratum / stratum.sum(axis=1, keepdims=True) for stratum in counts if stratum.any()
+        )
         return max(map(bounds.disparate_impact, rates), default=0.0)
 
 
@@ -263,8 +273,8 @@ def _with_impacts(
         codes = pd.Index(order, dtype=object).get_indexer(values)
         tables.append(selection.table(str(name), codes, list(map(str, order)), found.confidence))
         for code, title in enumerate(order if name in groups.cuts else ()):
-            own = (codes == code) & numbers.notna().to_numpy()
-            inside.append(selection[own].inside(str(name), title, numbers[own].to_numpy()))
+            in_bin = (codes == code) & numbers.notna().to_numpy()
+            inside.append(selection[in_bin].inside(str(name), title, numbers[in_bin].to_numpy()))
     title = " and ".join(map(str, groups.columns))
     joint = selection.table(title, entries.group.to_numpy(), groups.titles, found.confidence)
     return replace(
@@ -273,5 +283,5 @@ def _with_impacts(
         four_fifths_ratio=min(group.ratio for group in joint.groups),
         selection_rate=float(np.average(selection.selected, weights=selection.weights)),
         impacts=[*tables, joint] if len(tables) > 1 else [joint],
-        inside_bins=[own for own in inside if own],
+        inside_bins=[gap for gap in inside if gap],
     )

@@ -73,7 +73,9 @@ class Evaluation(Displayed):
             ("  added by the moves", self.degradation, at_most(self.degradation_bound)),
             ("  added by the cells", self.discretizing, ""),
         ]
-        shown = ([title, f"{own:,.4f}", bound] for title, own, bound in rows if own is not None)
+        shown = (
+            [title, f"{figure:,.4f}", bound] for title, figure, bound in rows if figure is not None
+        )
         blocks: list[Block] = [
             [["", "This model", "Any model"], *shown],
             "These are between whole groups on the given rows, in expectation over the repair's "
@@ -110,7 +112,9 @@ def evaluate(
 
 def _of_decisions(decided: Codes, positive: int | None, compared: list[Floats]) -> Evaluation:
     """From each cell's outcome. Each figure is the worst over the sets of `compared` groups."""
-    rates = [bounds.cell_rates(own, decided[:, None] == np.unique(decided)) for own in compared]
+    rates = [
+        bounds.cell_rates(counts, decided[:, None] == np.unique(decided)) for counts in compared
+    ]
     tv = max(map(bounds.disparate_impact_bound, compared))
     found = Evaluation(
         max(map(bounds.disparate_impact, rates)),
@@ -120,8 +124,8 @@ def _of_decisions(decided: Codes, positive: int | None, compared: list[Floats]) 
     )
     if positive is None:
         return found
-    accepted = [bounds.cell_rates(own, decided == positive) for own in compared]
-    highest = float(min(own.max() for own in accepted))
+    accepted = [bounds.cell_rates(counts, decided == positive) for counts in compared]
+    highest = float(min(group_rates.max() for group_rates in accepted))
     return replace(
         found,
         four_fifths_ratio=min(map(bounds.four_fifths_ratio, accepted)),
@@ -161,7 +165,7 @@ def _with_errors(
     found: Evaluation, guesses: Codes, before: Tally, after: Tally, raw: float | None
 ) -> Evaluation:
     wrong, total = guesses[:, None] != np.arange(after.counts.shape[2]), after.counts.sum()
-    discretized, error = (float((own.counts * wrong).sum() / total) for own in (before, after))
+    discretized, error = (float((tally.counts * wrong).sum() / total) for tally in (before, after))
     return replace(
         found,
         error=error,

@@ -134,8 +134,8 @@ class Selection:
         if len(starts) < 2:
             return None
         spans = [
-            f"{own[0]:g}" if len(own) == 1 else f"{own[0]:g} to {own[-1]:g}"
-            for own in np.split(distinct, starts[1:])
+            f"{part[0]:g}" if len(part) == 1 else f"{part[0]:g} to {part[-1]:g}"
+            for part in np.split(distinct, starts[1:])
         ]
         rates = self.rates(parts[places])
         lowest, highest = spans[rates.argmin()], spans[rates.argmax()]

@@ -76,7 +76,9 @@ def certify_private_rows(
     groups = fitted.groups.fitted(rows)
     people = People.of(source) if source.has_ids else None
     tally = count_people(
-        lambda own: count_table(own, fitted.cells, groups, None, survey_weights), source, people
+        lambda people_rows: count_table(people_rows, fitted.cells, groups, None, survey_weights),
+        source,
+        people,
     )
     found = certify_private(
         tally.counts, fitted.kernel, squares=tally.squares, confidence=confidence

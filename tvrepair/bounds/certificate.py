@@ -197,6 +197,6 @@ def _margins(populations: Populations, squares: Floats, parity: Parity, risk: fl
         spread = np.sqrt((populations.mix**2 * squares.sum(axis=2)[populations.group]).sum(axis=1))
         return np.sqrt(np.log(2 * pairs / risk) / 2) * (spread[first] + spread[second])
     strata, sums = stratum_sums(squares, parity.strata)
-    own = sums[np.searchsorted(strata, populations.stratum), populations.group]
-    inverse_size = (populations.mix**2 * own).sum(axis=1)
+    population_sums = sums[np.searchsorted(strata, populations.stratum), populations.group]
+    inverse_size = (populations.mix**2 * population_sums).sum(axis=1)
     return np.sqrt(np.log(pairs / risk) / 2 * (inverse_size[first] + inverse_size[second]))

@@ -81,7 +81,7 @@ class Probes:
         turns = np.arange(len(alone)) - np.searchsorted(groups[alone], groups[alone])
         chosen = np.sort(buckets[alone[np.argsort(turns, kind="stable")[:_MOST_PROBES]]])
         meeting = trying[np.isin(buckets[trying], chosen)]
-        tried, met = (count_codes((n_groups,), [groups[own]]) for own in (trying, meeting))
+        tried, met = (count_codes((n_groups,), [groups[chosen]]) for chosen in (trying, meeting))
         return cls(chosen.astype(np.uint32), n_buckets, tried, met)
 
     @property
@@ -102,7 +102,7 @@ class Probes:
         # Given all the meetings, the other table's are hypergeometric. Chernoff's bound covers it.
         both = met + self.met
         expected = both * _DRIFT * tried / (_DRIFT * tried + self.tried).clip(1e-300)
-        met, both, expected = (np.append(own, own.sum()) for own in (met, both, expected))
+        met, both, expected = (np.append(counts, counts.sum()) for counts in (met, both, expected))
         surprise = rel_entr(met, expected) + rel_entr(both - met, (both - expected).clip(0))
         return _is_rare(np.where(met > expected, np.exp(-surprise), 1.0))
 
@@ -112,7 +112,7 @@ def follows_counts(new: Floats, fitted: Floats) -> bool:
     could: the lower tail of Pearson's test that two samples have one source."""
     from scipy.special import chdtr
 
-    statistic, freedom = (np.append(own, own.sum()) for own in _pearson(new, fitted))
+    statistic, freedom = (np.append(terms, terms.sum()) for terms in _pearson(new, fitted))
     return _is_rare(np.where(freedom > 0, chdtr(freedom.clip(1), statistic), 1.0))
 
 

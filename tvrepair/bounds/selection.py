@@ -49,8 +49,8 @@ def cutoff_gap(ranks: Indices, groups: Indices, weights: Floats) -> float:
     size = int(ranks.max()) + 1
     lowest, highest = np.ones(size), np.zeros(size)
     for group in np.flatnonzero(np.bincount(groups, weights)):
-        own = groups == group
-        below = np.bincount(ranks[own], weights[own], size).cumsum()
+        members = groups == group
+        below = np.bincount(ranks[members], weights[members], size).cumsum()
         below /= below[-1]
         np.minimum(lowest, below, out=lowest)
         np.maximum(highest, below, out=highest)

@@ -95,7 +95,8 @@ class Cells:
 
     def _coordinates(self, data: Mapping[Name, Floats], size: int) -> Floats:
         axes = [
-            self.columns[name].coordinates(data[name], own) for name, own in self.encoded.items()
+            self.columns[name].coordinates(data[name], anchors)
+            for name, anchors in self.encoded.items()
         ]
         return np.hstack(axes) if axes else np.zeros((size, 1))
 
@@ -272,12 +273,14 @@ class Cells:
         priced = [(joint_codes([self.encoded[name]], len(self)), cost[name]) for name in cost]
         if others := [values for name, values in self.encoded.items() if name not in cost]:
             priced.append((joint_codes(others, len(self)), 1.0))
-        least = np.array(min(own for _, own in priced))
+        least = np.array(min(column_price for _, column_price in priced))
 
         def price(source: Codes, target: Codes) -> Floats:
             total = least
-            for values, own in priced:
-                total = np.maximum(total, np.where(values[source] != values[target], own, 0))
+            for values, column_price in priced:
+                total = np.maximum(
+                    total, np.where(values[source] != values[target], column_price, 0)
+                )
             return total
 
         return price
@@ -296,9 +299,9 @@ class Cells:
         """The condition that defines each of these cells, in words."""
         codes = [code.tolist() for code in self.part_codes(np.asarray(cells))]
         words: list[list[str]] = [[] for _ in codes[0]]
-        for part, own in zip(self.parts, codes, strict=False):
-            described = {code: part.describe(code, self.columns) for code in set(own)}
-            for conditions, code in zip(words, own, strict=True):
+        for part, part_codes in zip(self.parts, codes, strict=False):
+            described = {code: part.describe(code, self.columns) for code in set(part_codes)}
+            for conditions, code in zip(words, part_codes, strict=True):
                 conditions += described[code]
         return [" and ".join(conditions) or "every row" for conditions in words]
 
@@ -307,8 +310,8 @@ class Cells:
         its categories are not copied, since they may have been found from those rows."""
         free = {}
         for name in (name for name in self.values if private or name in self.hidden):
-            own = self.columns[name].categories or in_order(as_coded(self.values[name]).totals())
-            free[name] = [value for value in own if value is not None]
+            known = self.columns[name].categories or in_order(as_coded(self.values[name]).totals())
+            free[name] = [value for value in known if value is not None]
         written = {}
         for name, values in self.values.items():
             column = self.columns[name]

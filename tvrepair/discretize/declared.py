@@ -26,8 +26,10 @@ def declared_cells(domain: Mapping[Name, Any]) -> Cells:
     _check_count(math.prod(sizes))
     places = np.indices(sizes, np.min_scalar_type(max(sizes)))
     columns, parts, values, codes = {}, [], {}, []
-    for (name, (column, part, own, own_codes)), place in zip(axes.items(), places, strict=True):
-        columns[name], values[name] = column, own[place.ravel()]
+    for (name, (column, part, declared, own_codes)), place in zip(
+        axes.items(), places, strict=True
+    ):
+        columns[name], values[name] = column, declared[place.ravel()]
         parts.append(part)
         codes.append(own_codes[place.ravel()])
     keys, _ = number_combinations(codes, [part.size for part in parts])

@@ -48,7 +48,7 @@ def guided_grid(
 
     def bins_at(name: Name, size: int) -> Codes:
         """The bin of each of the column's values, after so many steps."""
-        starts = sorted(start for own, start in steps[:size] if own == name)
+        starts = sorted(start for column, start in steps[:size] if column == name)
         return np.searchsorted(starts, fine[name], "right")
 
     def codes_at(size: int) -> list[Codes]:

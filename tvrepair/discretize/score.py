@@ -68,8 +68,8 @@ class ScoreDiscretizer(Discretizer):
         positive = sampled_positive(sample, options)
         if self.model is not None:
             model = fitted_on(self.model, sample, names, "ScoreDiscretizer's `model`", True)
-            own = options.positive(sample.labels) if model is self.model else positive
-            scorer = Scorer(Supplied(model, names), own)
+            output = options.positive(sample.labels) if model is self.model else positive
+            scorer = Scorer(Supplied(model, names), output)
         elif sample.target is None:
             raise InputError(
                 "Score cells need `y`. Pass it, or use discretizer='tree'.",

@@ -51,7 +51,9 @@ class Tally:
         """The expected tally after each group's rows pass through its kernel."""
 
         def push(sums: Floats) -> Floats:
-            return np.stack([kernel.T @ own for kernel, own in zip(kernels, sums, strict=True)])
+            return np.stack(
+                [kernel.T @ group_sums for kernel, group_sums in zip(kernels, sums, strict=True)]
+            )
 
         return Tally(
             push(self.rows),
@@ -123,7 +125,7 @@ def count_rows(
         check_size(*shape)
 
         def work(block: slice) -> Floats:
-            codes = [own[block] for _, own in axes]
+            codes = [axis[block] for _, axis in axes]
             return count_codes(shape, codes, None if values is None else values[block])
 
         return np.sum(map_blocks(work, len(cells), max(BLOCK, 8 * math.prod(shape))), axis=0)

@@ -134,7 +134,8 @@ def _target(sample: Sample, names: Sequence[Name], options: CellOptions) -> Floa
     if not options.for_accuracy:
         # Some weight on the spread costs the target nothing, and keeps the table of use for others.
         outcomes, spread = (
-            unit_variance(own, sample) for own in (sample.outcomes, spread_points(sample, names))
+            unit_variance(values, sample)
+            for values in (sample.outcomes, spread_points(sample, names))
         )
         return np.column_stack([outcomes, SPREAD_WEIGHT * spread])
     readable = sample.varying(sample.features)

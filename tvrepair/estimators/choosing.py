@@ -45,8 +45,8 @@ def choose(
     choosing, certifying = split(by_person(first, held), options, 0.5, seed or 0, "certifying")
     with warnings.catch_warnings(action="ignore", category=RepairWarning):  # the first gave them
         coarser = [
-            count_on_cells(source, replace(options, discretizer=own), seed)
-            for own in _coarser(first)
+            count_on_cells(source, replace(options, discretizer=discretizer), seed)
+            for discretizer in _coarser(first)
         ]
     rows, fits = [], []
     for counted in [first, *coarser]:

@@ -144,7 +144,9 @@ class PrivateRepair(RepairOnCells[FittedPrivate]):
         return self._fitted.mechanism
 
     def _saved_parameters(self) -> Fields:
-        domain = self.domain and {key: list(map(plain, own)) for key, own in self.domain.items()}
+        domain = self.domain and {
+            key: list(map(plain, values)) for key, values in self.domain.items()
+        }
         return super()._saved_parameters() | {"domain": domain, "public": None, "public_y": None}
 
     def fit_transform(self, X: Native, y: object = None, sample_weight: object = None) -> Native:

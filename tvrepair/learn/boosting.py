@@ -112,7 +112,10 @@ def _nodes(entries: Mapping[str, str]) -> list[Floats]:
     missing_left = np.where(flags & _MET_MISSING, flags & _MISSING_LEFT, rows[left] > rows[right])
     of_splits = feature, read("threshold"), missing_left, left, right
     leaves = np.zeros(len(values), int)
-    return [*(np.concatenate([own, leaves]) for own in of_splits), np.r_[np.zeros(splits), values]]
+    return [
+        *(np.concatenate([field, leaves]) for field in of_splits),
+        np.r_[np.zeros(splits), values],
+    ]
 
 
 def boost_groups(

@@ -43,8 +43,11 @@ class Bars:
             shown = int(named.sum())
             if len(values) > most:
                 shown = min(shown, most - 1)
-            codes, own = np.argsort(order).clip(0, _MOST_CATEGORIES - 1), values[order[:shown]]
-            return cls(codes, np.column_stack([own, own]), len(values) - shown)
+            codes, drawn_values = (
+                np.argsort(order).clip(0, _MOST_CATEGORIES - 1),
+                values[order[:shown]],
+            )
+            return cls(codes, np.column_stack([drawn_values, drawn_values]), len(values) - shown)
         known = len(values) - int(np.isnan(values[-1]))
         codes = cut(mass[:known], most - (len(values) - known))
         if known < len(values):

@@ -82,14 +82,16 @@ class Cuts:
         for kernel, places in enumerate(self.places):
             if kernel == self.network.reference:
                 continue
-            own = slice(kernel * parts, (kernel + 1) * parts)
-            pull = self.form[own] @ error
-            offers = (self._best(kernel, pull, self.form[own, own], way) for way in (1, -1))
+            of_kernel = slice(kernel * parts, (kernel + 1) * parts)
+            pull = self.form[of_kernel] @ error
+            offers = (
+                self._best(kernel, pull, self.form[of_kernel, of_kernel], way) for way in (1, -1)
+            )
             gain, cells, place = max(offers, key=lambda offer: offer[0])
             if gain > 1e-14:
                 moved = self.masses[kernel][:, cells].sum(axis=1)
-                error[own, places[cells[0]]] -= moved
-                error[own, place] += moved
+                error[of_kernel, places[cells[0]]] -= moved
+                error[of_kernel, place] += moved
                 places[cells], helped = place, True
         return helped
 

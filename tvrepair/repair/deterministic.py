@@ -99,7 +99,9 @@ def _rounded(network: Network, slices: Slices, optimum: RepairPlan) -> RepairPla
     order = np.lexsort((slices.scores, chains, network.strata))
     targets = _cut_in_order(network, kernels, chains, order, ranked)
 
-    aim = np.vstack([own @ kernel for own, kernel in zip(network.masses, kernels, strict=True)])
+    aim = np.vstack(
+        [masses @ kernel for masses, kernel in zip(network.masses, kernels, strict=True)]
+    )
     for stratum in range(network.strata.max() + 1):
         cells = order[network.strata[order] == stratum]
         outputs = ranked[network.output_strata[ranked] == stratum]
@@ -110,7 +112,7 @@ def _rounded(network: Network, slices: Slices, optimum: RepairPlan) -> RepairPla
     arcs = nodes * network.outputs + targets.ravel()[nodes]
     plan = network.plan(optimum.rho, arcs, np.ones(len(arcs)))
     sizes = network.histogram.sizes
-    kept, planned = (_variety(sizes @ own.repaired, network) for own in (plan, optimum))
+    kept, planned = (_variety(sizes @ candidate.repaired, network) for candidate in (plan, optimum))
     if plan.disparity > plan.rho + TOLERANCE or kept < _LEAST_VARIETY * planned:
         return None
     if not network.moves.permits(homes, targets).all():
@@ -128,14 +130,14 @@ def _cut_in_order(
     parts = network.parity.on_inputs(network.homes).parts(network.histogram.counts)
     compared = parts.reshape(len(kernels), -1, network.cells).sum(axis=1)[:, order]
     targets = np.empty(compared.shape, np.intp)
-    for kernel, masses, own in zip(kernels, compared, targets, strict=True):
+    for kernel, masses, kernel_targets in zip(kernels, compared, targets, strict=True):
         # With a little mass, a cell that held no row follows the plan too, and new rows with it.
         masses = masses + 1e-4 * masses.mean()
         shares = sparse.csr_array(members @ (kernel[order] * masses[:, None]).tocsr()[:, ranked])
         shares.sort_indices()
         entry = np.cumsum(shares.data).searchsorted(np.cumsum(masses) - masses / 2)
         entry = entry.clip(shares.indptr[chain], shares.indptr[chain + 1] - 1)
-        own[order] = ranked[shares.indices[entry]]
+        kernel_targets[order] = ranked[shares.indices[entry]]
     return targets
 
 

@@ -113,19 +113,19 @@ def _shuffled(
     slot_bits, row_bits = len(limits).bit_length(), len(slots).bit_length()
 
     def pick(block: slice) -> Codes:
-        own, bits = slots[block], np.random.SFC64([seed, block.start])
-        noise = bits.random_raw(len(own) // 8 + 1).view(np.uint8)[: len(own)]
-        rows = np.flatnonzero(np.minimum(noise, 254) < limits.take(own))
+        block_slots, bits = slots[block], np.random.SFC64([seed, block.start])
+        noise = bits.random_raw(len(block_slots) // 8 + 1).view(np.uint8)[: len(block_slots)]
+        rows = np.flatnonzero(np.minimum(noise, 254) < limits.take(block_slots))
         keys = bits.random_raw(len(rows)) >> (slot_bits + row_bits) << row_bits
-        keys |= own.take(rows).astype(np.uint64) << (64 - slot_bits)
+        keys |= block_slots.take(rows).astype(np.uint64) << (64 - slot_bits)
         keys |= (rows + block.start).view(np.uint64)
         return keys
 
     keys = np.concatenate(map_blocks(pick, len(slots)))
     keys.sort()
     starts, ends = (
-        keys.searchsorted(own.astype(np.uint64) << (64 - slot_bits))
-        for own in (senders, senders + 1)
+        keys.searchsorted(slot.astype(np.uint64) << (64 - slot_bits))
+        for slot in (senders, senders + 1)
     )
     keys &= np.uint64((1 << row_bits) - 1)
     return keys.view(np.int64), starts, ends

@@ -105,8 +105,8 @@ def borrow(plan: RepairPlan, histogram: Histogram, parity: Parity, moves: Moves)
         shared = _filled(plan.kernels[0], anyone, histogram, parity, moves)
         return replace(plan, kernels=(shared,) * histogram.n_groups)
     kernels = (
-        _filled(kernel, own, histogram, parity, moves) if moved > 0 else kernel
-        for kernel, own, moved in zip(plan.kernels, occupied, plan.moved, strict=True)
+        _filled(kernel, has_mass, histogram, parity, moves) if moved > 0 else kernel
+        for kernel, has_mass, moved in zip(plan.kernels, occupied, plan.moved, strict=True)
     )
     return replace(plan, kernels=tuple(kernels))
 
@@ -124,13 +124,13 @@ def _filled(
     homes = moves.cell_homes(histogram)
 
     def lawful(asking: NDArray[np.integer], offered: NDArray[np.integer]) -> NDArray[np.bool_]:
-        own, lenders = np.broadcast_arrays(homes[empty[asking]], donors[offered])
-        good = np.ones(own.shape, bool)
+        borrowers, lenders = np.broadcast_arrays(homes[empty[asking]], donors[offered])
+        good = np.ones(borrowers.shape, bool)
         if parity.strata is not None:
-            good &= parity.strata[own] == parity.strata[homes[lenders]]
+            good &= parity.strata[borrowers] == parity.strata[homes[lenders]]
         if moves.allowed is not None:
             arcs = kernel[lenders.ravel()].tocoo()
-            good.ravel()[arcs.row[~moves.permits(own.ravel()[arcs.row], arcs.col)]] = False
+            good.ravel()[arcs.row[~moves.permits(borrowers.ravel()[arcs.row], arcs.col)]] = False
         return good
 
     ruled = parity.strata is not None or moves.allowed is not None

@@ -131,7 +131,7 @@ class Parity:
                 f"`attributes` has {len(self.attributes):,} rows for {groups:,} groups. Give one "
                 "for each group."
             )
-        each = [np.arange(own.max() + 1)[:, None] == own for own in self.attributes.T]
+        each = [np.arange(values.max() + 1)[:, None] == values for values in self.attributes.T]
         return np.vstack(each).astype(np.float64)
 
     def compared_attributes(self, groups: int) -> Indices:

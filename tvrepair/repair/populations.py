@@ -127,7 +127,9 @@ def push(counts: Floats, kernels: Kernels) -> Floats:
             f"The counts have {groups:,} groups and {cells:,} cells, so they need {groups:,} "
             f"kernels of shape ({cells}, outputs). Count over the fitted groups and cells."
         )
-    return np.array([(own.T @ kernel).T for own, kernel in zip(counts, kernels, strict=True)])
+    return np.array(
+        [(group_counts.T @ kernel).T for group_counts, kernel in zip(counts, kernels, strict=True)]
+    )
 
 
 def kernel_to(targets: Indices, outputs: int) -> sparse.csr_array:

@@ -127,11 +127,11 @@ def solve_frontier(
     kernels = frontier_kernels(histogram, optima, solver)
     solver.seconds_left()
     plans = {}
-    for rho, repaired, own in zip(distinct, optima, kernels, strict=True):
+    for rho, repaired, solved in zip(distinct, optima, kernels, strict=True):
         moved = moved_shares(histogram.distributions, repaired)
         change = float(weights @ moved)
         plans[rho] = RepairPlan(
-            kernels=own,
+            kernels=solved,
             repaired=repaired,
             change=change,
             moved=moved,

@@ -186,12 +186,12 @@ def _picture(frontier: Frontier, rho: float) -> str:
 
 
 def _settings(subject: object, more: Mapping[str, object]) -> list[tuple[str, str]]:
-    own: dict[str, object] = {}
+    parameters: dict[str, object] = {}
     if isinstance(subject, TVRepair | SwapRepair):
-        own = {"sensitive": None, "rho": None} | subject.get_params(deep=False)
+        parameters = {"sensitive": None, "rho": None} | subject.get_params(deep=False)
     return [
         (str(name), _text(value))
-        for name, value in (*more.items(), *own.items())
+        for name, value in (*more.items(), *parameters.items())
         if value is not None
     ]
 

@@ -73,8 +73,8 @@ def profiles_of_tables(comparison: Comparison) -> list[Profile]:
     for name, column in comparison.columns.items():
         if column.shift is None:
             continue
-        shifts, gap = [own for own in column.by_group if own] or [column.shift], column.gap
-        before, after = np.array([[own.before, own.after] for own in shifts]).swapaxes(0, 1)
+        shifts, gap = [shift for shift in column.by_group if shift] or [column.shift], column.gap
+        before, after = np.array([[shift.before, shift.after] for shift in shifts]).swapaxes(0, 1)
         has_means = column.shift.mean_before is not None
         profile = Profile(
             str(name),
@@ -83,7 +83,7 @@ def profiles_of_tables(comparison: Comparison) -> list[Profile]:
             before=gap.before if gap else None,
             after=gap.after if gap else None,
             views=[View(None, before, after)],
-            means=[(own.mean_before, own.mean_after) for own in shifts] if has_means else [],
+            means=[(shift.mean_before, shift.mean_after) for shift in shifts] if has_means else [],
         )
         ranked.append((gap.before if gap else column.shift.tv, profile))
     return [profile for _, profile in sorted(ranked, key=lambda pair: -pair[0])]
@@ -120,7 +120,7 @@ def profiles_of_repair(fitted: FittedRepair) -> list[Profile]:
                 before=gap,
                 after=original.column_gap(fitted, after),
                 views=views,
-                flows=[_largest(name, labels, own) for own in shares],
+                flows=[_largest(name, labels, group_shares) for group_shares in shares],
             )
         )
     return sorted(profiles, key=lambda profile: -(profile.before or 0))

@@ -89,7 +89,7 @@ class Groups:
                 self.fitted({name: count for name, count in rows.items() if name is not None})
         values = [self._binned(name, table.read(name)) for name in self.columns]
         if self.missing_group == "own":
-            values = [_with_missing_named(own) for own in values]
+            values = [_with_missing_named(column) for column in values]
         if len(values) == 1:
             return values[0]
         return reduce(_crossed, values, Coded(np.zeros(table.n_rows, np.int8), [(), None]))
@@ -110,7 +110,7 @@ class Groups:
     def _values_of(self) -> dict[Name, set[Hashable]]:
         """Each column's values in the fitted groups."""
         parts = self.names if len(self.columns) > 1 else [(name,) for name in self.names]
-        return {column: {own[at] for own in parts} for at, column in enumerate(self.columns)}
+        return {column: {name[at] for name in parts} for at, column in enumerate(self.columns)}
 
     def fitted(self, rows: Mapping[Any, float]) -> Groups:
         """The groups found in a table, from the number of rows of each."""
@@ -322,9 +322,9 @@ def split_by_attribute(groups: Groups) -> tuple[Codes, Groups]:
     If two columns share a value, every name says which column it belongs to.
     """
     positions, values = [], list[tuple[Hashable, Hashable]]()
-    for column, own in zip(groups.columns, zip(*groups.names, strict=True), strict=True):
-        places = {value: place for place, value in enumerate(in_order(set(own)))}
-        positions.append([places[value] for value in own])
+    for column, column_values in zip(groups.columns, zip(*groups.names, strict=True), strict=True):
+        places = {value: place for place, value in enumerate(in_order(set(column_values)))}
+        positions.append([places[value] for value in column_values])
         values += [(column, value) for value in places]
     names = [value for _, value in values]
     if len(set(names)) < len(names) or len(set(map(str, names))) < len(names):

@@ -118,8 +118,8 @@ def _field(
     # Rows that are taken from such columns share their indices, and so are quick to write.
     indices = np.arange(len(array), dtype=np.int32)
     array = pa.DictionaryArray.from_arrays(indices, array.cast(pa.string()))
-    own = form if categories is None and form.suits(array) else Form()
-    return own.on_field(pa.field(like.label(name), array.type)), array
+    spelling = form if categories is None and form.suits(array) else Form()
+    return spelling.on_field(pa.field(like.label(name), array.type)), array
 
 
 def prepared(like: Table, built: Native) -> Native:

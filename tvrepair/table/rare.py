@@ -89,7 +89,7 @@ def check_unseen(columns: Iterable[Column], table: Table) -> None:
 def _judge(column: Column, unseen: Counter[Hashable], present: float, step: int) -> None:
     count, expected = unseen.total(), column.rare_share * present
     known = {str(value).casefold() for value in column.categories}
-    respelled = sum(own for value, own in unseen.items() if str(value).casefold() in known)
+    respelled = sum(n_rows for value, n_rows in unseen.items() if str(value).casefold() in known)
     is_large = count - expected > _MOST_UNSEEN * (present - expected)
     by_chance = expected + 4 * np.sqrt(expected) + 3 if expected else 0
     if count <= by_chance and not (respelled and is_large):

@@ -51,7 +51,9 @@ def geometric_intervals(
     # Inner products within the plane of distributions, of `policy - rate` and of 1.
     centred, cells, normal = chances - rate[..., None], masses.shape[1], (1 / weights).sum(axis=1)
     total = centred.sum(axis=-1)
-    own = (np.einsum("...gc,...gc,gc->...g", centred, centred, weights) - total**2 / normal).clip(0)
+    variance = (
+        np.einsum("...gc,...gc,gc->...g", centred, centred, weights) - total**2 / normal
+    ).clip(0)
     mixed = np.einsum("...gc,gc->...g", centred, weights) - total * cells / normal
     unit = (weights.sum(axis=1) - cells**2 / normal).clip(0)
 
@@ -60,7 +62,7 @@ def geometric_intervals(
     bounded = (room > 0) & np.isfinite(radius)
     room = np.where(bounded, room, 1)
     middle = rate - squared * mixed / room
-    half = np.sqrt((squared * mixed) ** 2 + room * squared * own) / room
+    half = np.sqrt((squared * mixed) ** 2 + room * squared * variance) / room
     return (
         np.where(bounded, middle - half, 0).clip(0, 1),
         np.where(bounded, middle + half, 1).clip(0, 1),

@@ -38,12 +38,12 @@ class Routes:
             first, routes = _distinct(np.tile(homes, groups), marks.ravel())
             attribute = parity.compared_attributes(groups)
             values = np.arange(len(attribute)) - attribute.searchsorted(attribute)
-            own = attribute[:, None] == np.arange(attribute[-1] + 1)
+            is_member = attribute[:, None] == np.arange(attribute[-1] + 1)
             self.kernels = [sparse.vstack(kernels, format="csr")[first]] * len(attribute)
-            self.parity = replace(parity, attributes=np.where(own, values[:, None], -1))
+            self.parity = replace(parity, attributes=np.where(is_member, values[:, None], -1))
         self.homes = homes[first % len(homes)]
         routes = np.broadcast_to(routes.reshape(-1, len(homes)), marks.shape)
-        self._onto = [kernel_to(own, len(first)) for own in routes]
+        self._onto = [kernel_to(route, len(first)) for route in routes]
 
     def counts(self, counts: Floats) -> Floats:
         """Counts (groups, cells[, labels]) as counts (compared groups, routes[, labels])."""

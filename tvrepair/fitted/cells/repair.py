@@ -268,9 +268,9 @@ class FittedRepair(FittedOnCells):
             return self.sampler.balanced(slots, random)
         # The label changes no row's law. It only lets each compared population follow the plan.
         labels, moving, targets = self.labels.encode(batch.target), [], []
-        for own in (np.flatnonzero(labels == label) for label in range(len(self.classes))):
-            among, outputs = self.sampler.balanced(slots[own], random)
-            moving.append(own[among])
+        for members in (np.flatnonzero(labels == label) for label in range(len(self.classes))):
+            among, outputs = self.sampler.balanced(slots[members], random)
+            moving.append(members[among])
             targets.append(outputs)
         return np.concatenate(moving), np.concatenate(targets)
 
@@ -346,7 +346,8 @@ class FittedRepair(FittedOnCells):
             moving = batch.subset(np.flatnonzero(~stays)) if stays.any() else batch
             place, size = self.cells.place_inputs, len(self.cells.homes)
             return [
-                self._tally(own, *own.once(place), size, self.labels) for own in (moving, staying)
+                self._tally(part, *part.once(place), size, self.labels)
+                for part in (moving, staying)
             ]
 
         moving, staying = self.comparable(source).fold(

@@ -71,20 +71,23 @@ def _encode_original(original: OriginalTable) -> Fields:
     kept = original.kept.items()
     return fields_of(original) | {
         "spreads": {name: fields_of(spread) for name, spread in original.spreads.items()},
-        "kept": {name: fields_of(own) | {"lost": fields_of(own.lost)} for name, own in kept},
+        "kept": {
+            name: fields_of(column) | {"lost": fields_of(column.lost)} for name, column in kept
+        },
     }
 
 
 def _decode_original(saved: Fields, shape: tuple[int, int]) -> OriginalTable:
-    spreads = {name: Spread(**own) for name, own in saved["spreads"].items()}
+    spreads = {name: Spread(**entry) for name, entry in saved["spreads"].items()}
     kept = {
-        name: Kept(**own | {"lost": Lost(**own["lost"])}) for name, own in saved["kept"].items()
+        name: Kept(**entry | {"lost": Lost(**entry["lost"])})
+        for name, entry in saved["kept"].items()
     }
     original = OriginalTable(spreads, kept, saved["mass"], saved["whole"], saved["sampled"])
-    sums = [original.mass, original.whole, *(own.same for own in kept.values())]
-    require(all(own.shape == shape for own in sums), "original table's counts and cells")
-    for name, own in kept.items():
+    sums = [original.mass, original.whole, *(column.same for column in kept.values())]
+    require(all(array.shape == shape for array in sums), "original table's counts and cells")
+    for name, column in kept.items():
         counts, outputs = spreads[name].counts, spreads[name].outputs
-        fits = outputs is not None and outputs.shape == own.common.shape == shape[1:]
+        fits = outputs is not None and outputs.shape == column.common.shape == shape[1:]
         require(fits and len(counts) == shape[0], "original table's columns and cells")
     return original

@@ -133,8 +133,8 @@ def _check_private(table: Table, cells: Cells, public: Codes | None) -> None:
     """Refuse rows that cannot be repaired. `public` holds the public rows' cells."""
     if not table.n_rows:
         raise InputError("The table is empty. Pass some rows.")
-    own = cells.place(table)[0]
-    if public is not None and np.array_equal(own, public) and own.min() < own.max():
+    private = cells.place(table)[0]
+    if public is not None and np.array_equal(private, public) and private.min() < private.max():
         raise InputError(
             "`public` holds the very rows that are to be made private, so the cells and the kernel "
             "would give them away. Pass other rows that need no protection, or only a `domain`."

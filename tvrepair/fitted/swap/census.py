@@ -36,9 +36,9 @@ class Witnesses:
 
     def check(self, records: Records, table: Table, start: int) -> None:
         """Refuse a batch that does not hold what stood from row `start` on."""
-        own = slice(*self.rows.searchsorted([start, start + table.n_rows]))
-        found = record_hashes(records.encoded(table, self.rows[own] - start), records.moving)
-        if start + table.n_rows > self.table_rows or (found != self.keys[own]).any():
+        inside = slice(*self.rows.searchsorted([start, start + table.n_rows]))
+        found = record_hashes(records.encoded(table, self.rows[inside] - start), records.moving)
+        if start + table.n_rows > self.table_rows or (found != self.keys[inside]).any():
             raise changed_table()
 
 
@@ -128,7 +128,9 @@ def take_census(source: Source, records: Records, groups: Groups, with_keys: boo
     weights = [part.weights for part in parts if part.weights is not None]
     return Census(
         groups,
-        np.concatenate([own[part.strata] for own, part in zip(renumbered, parts, strict=True)]),
+        np.concatenate(
+            [strata[part.strata] for strata, part in zip(renumbered, parts, strict=True)]
+        ),
         np.concatenate([groups.codes(part.groups) for part in parts]),
         np.concatenate(keys) if keys else None,
         np.concatenate(weights) if weights else None,

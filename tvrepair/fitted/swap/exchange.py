@@ -48,15 +48,20 @@ class Exchange:
             return start, {block: _put(spool, start + rows, table, rows) for block, rows in blocks}
 
         def settle(block: int) -> dict[int, Place]:
-            rows, table = _joined(spool, [own[block] for own in sent if block in own], names)
+            rows, table = _joined(
+                spool, [places[block] for places in sent if block in places], names
+            )
             table = table.subset(names, trade.donors(rows, table))
             batches = members(np.searchsorted(starts, rows, "right") - 1)
-            return {batch: _put(spool, rows[own], table, own) for batch, own in batches}
+            return {batch: _put(spool, rows[members], table, members) for batch, members in batches}
 
         batches = _checked(source, trade.records, trade.witnesses)
         starts, sent = zip(*map_ahead(send, batches), strict=True)
         settled = map_over_blocks(settle, sorted({block for places in sent for block in places}))
-        places = [[own[batch] for own in settled if batch in own] for batch in range(len(starts))]
+        places = [
+            [by_batch[batch] for by_batch in settled if batch in by_batch]
+            for batch in range(len(starts))
+        ]
         return cls(trade.records, trade.witnesses, np.array(starts), places)
 
     def delivered(self, source: Source, spool: Spool) -> Iterator[Native]:

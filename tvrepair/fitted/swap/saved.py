@@ -42,7 +42,7 @@ def decode_swap(roles: Roles, groups: Groups, saved: Fields) -> FittedSwap:
     scales = {name: Scale(**scale) for name, scale in saved["scales"].items()}
     require(list(columns) == roles.features, "columns and roles")
     require({*scales, *saved["coded"]} == set(records.moving), "columns and scales")
-    require(all(own.knots.shape == own.quantiles.shape for own in scales.values()), "scales")
+    require(all(scale.knots.shape == scale.quantiles.shape for scale in scales.values()), "scales")
     require(saved["group_rows"].shape == (len(groups.names),), "counts and groups")
     require(
         sizes.rows.shape == sizes.sitting.shape == (len(sizes.rows), len(sizes.titles)), "counts"

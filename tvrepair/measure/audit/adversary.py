@@ -45,11 +45,11 @@ def adversary_auc(sample: Sample, parity: Parity, given: list[Name], seed: int) 
         known = np.unique(groups[train])
         if len(known) < 2 or not len(test):
             continue
-        own = replace(
+        training = replace(
             sample.subset(train), group_codes=known.searchsorted(groups[train]), target=None
         )
-        own = own.merged()
-        forest = boost_groups(own, own.varying(own.features), _ROUNDS)
+        training = training.merged()
+        forest = boost_groups(training, training.varying(training.features), _ROUNDS)
         chances = forest.predict(sample.subset(test).data)
         chances = np.hstack([1 - chances, chances]) if len(known) == 2 else chances
         for stratum in np.unique(strata[test]):

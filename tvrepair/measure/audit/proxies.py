@@ -69,9 +69,9 @@ def table_gaps(
             counts = [
                 [
                     count_codes(
-                        (n_groups, size, n_labels), [own[block], view, label[block]], weights
+                        (n_groups, size, n_labels), [grouping[block], view, label[block]], weights
                     )
-                    for own in groupings
+                    for grouping in groupings
                 ]
                 for size, view in zip(sizes, views, strict=True)
             ]
@@ -81,7 +81,10 @@ def table_gaps(
 
     counts = np.split(source.fold(count, operator.add), np.cumsum(sizes)[:-1], axis=2)
     parities = [parity, *[_on_bins(parity, cells.n_strata, _BINS + 2)] * len(parts)]
-    gaps = [[own.gaps(deal) for deal in view] for own, view in zip(parities, counts, strict=True)]
+    gaps = [
+        [promise.gaps(deal) for deal in view]
+        for promise, view in zip(parities, counts, strict=True)
+    ]
     noise = np.max([[deal.worst for deal in view[1:]] for view in gaps], axis=0).mean()
     if tally.squares is None:
         # A row that stands for several was dealt whole, which is noisier than dealing each.

@@ -54,14 +54,17 @@ def by_attribute(fitted: FittedRepair, tally: Tally) -> list[Floats]:
     other. Groups with no rows are left out."""
     counts = fitted.parity.pooled(tally.cell_counts)
     attributes = fitted.parity.compared_attributes(len(fitted.groups.names))
-    return [counts[(attributes == own) & counts.any(axis=1)] for own in np.unique(attributes)]
+    return [
+        counts[(attributes == attribute) & counts.any(axis=1)]
+        for attribute in np.unique(attributes)
+    ]
 
 
 def _mean_auc(chances: Floats, counts: Floats) -> float:
     """Both arrays are (cells, classes)."""
     each = [
-        auc(np.unique(scores, return_inverse=True)[1], own, counts.sum(axis=1) - own)
-        for scores, own in zip(chances.T, counts.T, strict=True)
+        auc(np.unique(scores, return_inverse=True)[1], in_class, counts.sum(axis=1) - in_class)
+        for scores, in_class in zip(chances.T, counts.T, strict=True)
     ]
     return float(np.nanmean(each))
 

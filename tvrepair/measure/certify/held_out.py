@@ -39,7 +39,7 @@ def holds_fitted_rows(
         meets = probes.meets(table_hashes(fitted.cells, batch.table))
         weights = batch.weights if is_weighted and batch.weights is not None else 1.0
         sides = np.ones(len(groups)), meets
-        return np.array([np.bincount(groups, own * weights, len(probes.tried)) for own in sides])
+        return np.array([np.bincount(groups, side * weights, len(probes.tried)) for side in sides])
 
     if people is not None:  # a person's rows meet a probe together, so they count as one
         source = source.changed(partial(people.scaled, -1))
@@ -85,7 +85,9 @@ class HeldOut:
         """The rows' expected tally after any repair on the same cells."""
         if fitted.cells.restricts_moves and self.tally.outside.any():
             # Whether such a row may move depends on the plan, so the rows are read again.
-            return count_people(lambda own: fitted.count(own)[1], self.source, self.people)
+            return count_people(
+                lambda people_rows: fitted.count(people_rows)[1], self.source, self.people
+            )
         return self.tally.through(fitted.plan.kernels)
 
     def certificate(

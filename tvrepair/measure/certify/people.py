@@ -77,7 +77,9 @@ def by_person(fitted: FittedRepair, source: Source) -> Source:
     source, cells = fitted.comparable(source), fitted.cells
     if source.has_ids:
         return source
-    batch = next((own for own in map(Batch.weighted, source.batches()) if own.table.n_rows), None)
+    batch = next(
+        (part for part in map(Batch.weighted, source.batches()) if part.table.n_rows), None
+    )
     if batch is None:
         return source
     rows = slice(_ROWS_SEARCHED)

@@ -34,7 +34,10 @@ def split(
 
     def sizes_and_first_ids(batch: Batch) -> dict[int, dict[Kind, tuple[int, int]]]:
         ids, kinds = batch.ids, _rows_by_kind(batch, given).items()
-        found = {kind: (len(own), 0 if ids is None else int(ids[own[0]])) for kind, own in kinds}
+        found = {
+            kind: (len(members), 0 if ids is None else int(ids[members[0]]))
+            for kind, members in kinds
+        }
         return {batch.number: found}
 
     batches = source.fold(sizes_and_first_ids, lambda one, other: one | other)
@@ -92,8 +95,8 @@ class _RowPicker:
 
     def _drawn(self, batch: Batch) -> Codes:
         held, random = np.zeros(batch.table.n_rows, bool), generator("side", self.key, batch.number)
-        for kind, own in sorted(_rows_by_kind(batch, self.given).items()):
+        for kind, members in sorted(_rows_by_kind(batch, self.given).items()):
             start = self.starts[batch.number, kind]
-            count = int(self.share * (start + len(own))) - int(self.share * start)
-            held[own[random.choice(len(own), count, replace=False, shuffle=False)]] = True
+            count = int(self.share * (start + len(members))) - int(self.share * start)
+            held[members[random.choice(len(members), count, replace=False, shuffle=False)]] = True
         return held

@@ -71,7 +71,7 @@ def widest_column(fitted: FittedRepair, beyond: float) -> tuple[Name, float] | N
 def lost_values(fitted: FittedRepair) -> dict[Name, Lost]:
     """The values that no representative has, by column."""
     kept = fitted.original.kept if fitted.original else {}
-    return {name: own.lost for name, own in kept.items() if own.lost.count}
+    return {name: column.lost for name, column in kept.items() if column.lost.count}
 
 
 def made_constant(fitted: FittedRepair) -> list[Name]:
@@ -120,7 +120,9 @@ def unchanged(fitted: FittedRepair) -> tuple[float, dict[Name, float]]:
 
 def warn_if_erased(fitted: FittedRepair) -> None:
     """Without a label the output is likely to be read by people, who would miss these values."""
-    erased = {name: own for name, own in lost_values(fitted).items() if own.largest >= COMMON_VALUE}
+    erased = {
+        name: loss for name, loss in lost_values(fitted).items() if loss.largest >= COMMON_VALUE
+    }
     if not erased:
         return
     examples = sorted(

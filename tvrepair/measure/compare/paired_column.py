@@ -112,8 +112,8 @@ class PairedColumn:
         by_group: list[Shift | None] = []
         if old.n_groups > 1:
             by_group = [
-                _shift(counts[:, g], sums[:, g], labels) if own >= FEWEST_ROWS else None
-                for g, own in enumerate(old.rows)
+                _shift(counts[:, g], sums[:, g], labels) if count >= FEWEST_ROWS else None
+                for g, count in enumerate(old.rows)
             ]
         gap = None
         if old.in_gaps.sum() > 1:
@@ -127,7 +127,7 @@ class PairedColumn:
         counted = np.isfinite(numbers) & (self.column.kind == "number")
         weights = np.where(counted, measured.weights, 0)
         terms = np.where(counted, numbers, 0) * weights, weights
-        return np.array([np.bincount(measured.groups, own, measured.n_groups) for own in terms]).T
+        return np.array([np.bincount(measured.groups, term, measured.n_groups) for term in terms]).T
 
 
 def _encoded(column: Column, parts: Sequence[Values]) -> tuple[Column, list[Floats]]:
@@ -137,13 +137,13 @@ def _encoded(column: Column, parts: Sequence[Values]) -> tuple[Column, list[Floa
         if column.kind == "ordered":
             # Under a rule, a value that the order lacks is infinite and not missing.
             encoded = [replace(column, ruled=True).encode(part) for part in parts]
-            if not any(np.isinf(own).any() for own in encoded):
+            if not any(np.isinf(numbers).any() for numbers in encoded):
                 return column, encoded
         elif column.kind not in ("category", "identifier"):
             encoded = [column.encode(part) for part in parts]
             # Through a text file, a number of single precision comes back as a nearby double.
             if any(isinstance(part, np.ndarray) and part.dtype == np.float32 for part in parts):
-                encoded = [own.astype(np.float32).astype(np.float64) for own in encoded]
+                encoded = [numbers.astype(np.float32).astype(np.float64) for numbers in encoded]
             return column, encoded
     coded = [as_coded(part) for part in parts]
     known = in_order(category_totals(coded[0].totals()))
@@ -154,7 +154,7 @@ def _encoded(column: Column, parts: Sequence[Values]) -> tuple[Column, list[Floa
         at = find(value)
         return at if at >= 0 else new.setdefault(meaning(value), len(known) + len(new))
 
-    codes = [own.map(position, np.intp) for own in coded]
+    codes = [part.map(position, np.intp) for part in coded]
     return Column(column.name, "category", [*known, *new]), codes
 
 

@@ -179,9 +179,9 @@ class Network:
         goal = pooled if self.reference is None else self.weighted[self.reference]
         goal = self._within_strata(goal[None])[0]
         for kernel in np.arange(len(self.supply)):
-            own = self.within[kernel]
-            surplus, deficit = np.maximum(own - goal, 0), np.maximum(goal - own, 0)
-            found.append(self.lawful(kernel, *self._matched(own, goal)))
+            within = self.within[kernel]
+            surplus, deficit = np.maximum(within - goal, 0), np.maximum(goal - within, 0)
+            found.append(self.lawful(kernel, *self._matched(within, goal)))
             found.append(self.lawful(kernel, *self._matched(surplus, deficit)))
         return np.concatenate(found)
 

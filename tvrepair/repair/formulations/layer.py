@@ -110,8 +110,8 @@ class LayerLP:
             return rows, mask_members(masks, self._groups)
         reach = np.searchsorted(np.cumsum(self._masses[self._undecided]), _BAND * rho)
         rows = self._undecided[: reach + _FEW]
-        own = self._sources[rows]
-        return np.tile(rows, 3), np.vstack([own, np.zeros_like(own), np.ones_like(own)])
+        sources = self._sources[rows]
+        return np.tile(rows, 3), np.vstack([sources, np.zeros_like(sources), np.ones_like(sources)])
 
     def _passages(self, after: Floats, rho: float) -> tuple[Rows, Members]:
         """The columns that take the merged cells to `after`, thickest first. In each, A and B are
@@ -171,7 +171,7 @@ class LayerLP:
 
     def _price(self, duals: Floats) -> tuple[Floats, Members]:
         """Each set's least reduced cost, and the target that has it."""
-        own, gains, prices = np.split(duals, [len(self._sets), self._first_pair_row])
+        of_sets, gains, prices = np.split(duals, [len(self._sets), self._first_pair_row])
         splits = np.zeros((self._groups, self._groups))
         splits[*self._pairs.T] = np.maximum(-prices, 0)
         terms = self._weights, self._reference, gains, splits
@@ -187,7 +187,7 @@ class LayerLP:
         def charge(members: Members) -> Floats:
             return (members * (~members @ splits.T - gains)).sum(axis=1)
 
-        return cost + charge(targets) - charge(self._usual) - own, targets
+        return cost + charge(targets) - charge(self._usual) - of_sets, targets
 
     def _broken(self, thickness: Floats, rho: float) -> Pairs:
         """The pairs that have no row and are further apart than `rho`."""

@@ -72,10 +72,10 @@ def _minimum_cuts(joining: Floats, splits: Floats, free: Members) -> Members:
     numbers[free] = nodes
     first, second = np.nonzero(splits)
     row, pair = np.nonzero(free[:, first] & free[:, second])
-    own = joining[free]
-    tails = np.concatenate([numbers[row, first[pair]], np.where(own < 0, source, nodes)])
-    heads = np.concatenate([numbers[row, second[pair]], np.where(own < 0, nodes, sink)])
-    costs = np.concatenate([splits[first, second][pair], np.abs(own)])
+    free_joining = joining[free]
+    tails = np.concatenate([numbers[row, first[pair]], np.where(free_joining < 0, source, nodes)])
+    heads = np.concatenate([numbers[row, second[pair]], np.where(free_joining < 0, nodes, sink)])
+    costs = np.concatenate([splits[first, second][pair], np.abs(free_joining)])
     if not costs.any():
         return np.zeros_like(free)
     capacities = np.rint(costs / costs.max() * _CAPACITY).astype(np.int32)

@@ -41,11 +41,11 @@ def assign(
     effort = share * _EFFORT / len(people)
     leaf = _EXACT if len(people) <= _EXACT else int(np.clip(effort, *_LEAVES))
     rounds = min(int(effort / leaf), _MOST_ROUNDS) if sizes.max() > leaf else 1
-    own, other = sketch(people, records, _AXES * min(max(rounds, 1), 2))
-    (order, offered), leaves = _split([own, other], sizes, leaf, random)
+    held, other = sketch(people, records, _AXES * min(max(rounds, 1), 2))
+    (order, offered), leaves = _split([held, other], sizes, leaf, random)
     partners[order] = _solve(people, records, order, offered, leaves)
     for _ in range(rounds - 1):
-        (order,), leaves = _split([own + other.take(partners, 0)], sizes, leaf, random)
+        (order,), leaves = _split([held + other.take(partners, 0)], sizes, leaf, random)
         partners[order] = _solve(people, records, order, partners[order], leaves)
     return partners
 
@@ -75,7 +75,7 @@ def _widest_directions(
     places = random.random((len(sizes), min(_DIRECTION_SAMPLE, sizes.sum() // len(sizes) // 4 + 2)))
     picks = starts[:, None] + (places * sizes[:, None]).astype(np.intp)
     samples = [side.take(picks, 0) for side in sides]
-    sample = np.concatenate([own - own.mean(axis=1, keepdims=True) for own in samples], axis=1)
+    sample = np.concatenate([part - part.mean(axis=1, keepdims=True) for part in samples], axis=1)
     directions = random.standard_normal((len(sizes), sample.shape[2], 1), np.float32)
     for _ in range(2):
         directions = sample.mT @ (sample @ directions)

@@ -72,12 +72,12 @@ def deal(strata: Indices, groups: Indices, sitting: Indices, random: np.random.G
     """A deal in which `sitting[stratum, group]` rows keep their records, whatever happens."""
     dealt = groups.copy()
     for stratum, rows in members(strata):
-        own = groups[rows]
+        codes = groups[rows]
         playing = np.ones(len(rows), bool)
         if sitting[stratum].any():
-            for group, places in members(own):
+            for group, places in members(codes):
                 playing[random.choice(places, sitting[stratum, group], replace=False)] = False
-        own[playing] = random.permutation(own[playing])
+        codes[playing] = random.permutation(codes[playing])
         dealt[rows] = own
     return Deal(strata, groups, dealt, sitting.shape[1])
 
@@ -97,15 +97,15 @@ def sitting_out(
     """
     sitting = np.zeros((int(strata.max()) + 1, n_groups), np.int64)
     for stratum, rows in members(strata):
-        own, own_weights = groups[rows], None if weights is None else weights[rows]
+        codes, own_weights = groups[rows], None if weights is None else weights[rows]
         sizes, before = (
-            np.bincount(own, minlength=n_groups),
-            largest_tv(own, keys[rows], own_weights),
+            np.bincount(codes, minlength=n_groups),
+            largest_tv(codes, keys[rows], own_weights),
         )
         share = 1.0 if before <= rho + _ROUNDING else rho / before
         if own_weights is not None and share < 1:
             # The rows that sit out weigh more in a group whose weights are above the mean.
-            means = np.bincount(own, own_weights, n_groups) / sizes.clip(1)
+            means = np.bincount(codes, own_weights, n_groups) / sizes.clip(1)
             share /= share + (1 - share) * means.max() / own_weights.mean()
         sitting[stratum] = np.floor(share * sizes)
     return sitting
@@ -120,8 +120,13 @@ def largest_tv(groups: Indices, keys: NDArray[np.uint64], weights: Floats | None
     common = np.eye(len(present))
     for _, rows in members((keys % np.uint64(parts)).astype(np.min_scalar_type(parts))):
         distinct, kinds = np.unique(keys[rows], return_inverse=True)
-        cells, own = kinds * len(totals) + groups[rows], None if weights is None else weights[rows]
-        mass = np.bincount(cells, own, len(distinct) * len(totals)).reshape(len(distinct), -1)
+        cells, row_weights = (
+            kinds * len(totals) + groups[rows],
+            None if weights is None else weights[rows],
+        )
+        mass = np.bincount(cells, row_weights, len(distinct) * len(totals)).reshape(
+            len(distinct), -1
+        )
         mass = mass[np.count_nonzero(mass, axis=1) > 1][:, present] / totals[present]
         for group in np.flatnonzero(mass.any(axis=0)):
             held = mass[mass[:, group] > 0]

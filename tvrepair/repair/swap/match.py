@@ -37,12 +37,12 @@ def match(
     partners = _equal_partners(keys[people], keys[records], problems)
     waiting = np.flatnonzero(partners < 0)
     free = np.delete(np.arange(len(records)), partners[partners >= 0])
-    own, other = points.take(people[waiting]), points.take(records[free])
+    held, other = points.take(people[waiting]), points.take(records[free])
     if scores is not None:
         ranks = _shared_ranks(scores[people[waiting]], scores[records[free]], problems[waiting])
-        own, other = own.extended(ranks[0]), other.extended(ranks[1])
+        held, other = held.extended(ranks[0]), other.extended(ranks[1])
     sizes = np.unique(problems[waiting], return_counts=True)[1]
-    partners[waiting] = free[assign(own, other, sizes, random, share)]
+    partners[waiting] = free[assign(held, other, sizes, random, share)]
     donors = np.empty(len(points), np.intp)
     donors[people] = records[partners]
     if deal.n_groups == 2:
@@ -56,15 +56,15 @@ def _equal_partners(
     """For as many people as possible a record of their problem with their own key, and else -1."""
     salt = mix(problems.astype(np.uint64))
     people, records = people + salt, records + salt
-    own_order, other_order = np.argsort(people), np.argsort(records)
-    own, other = people[own_order], records[other_order]
+    held_order, other_order = np.argsort(people), np.argsort(records)
+    held, other = people[held_order], records[other_order]
     # The n-th person with a key asks for the n-th record with it.
-    asked = other.searchsorted(own) + np.arange(len(own)) - own.searchsorted(own)
+    asked = other.searchsorted(held) + np.arange(len(held)) - held.searchsorted(held)
     offered = other_order.take(asked, mode="clip")
-    found = (asked < len(other)) & (records[offered] == own)
-    found &= problems[offered] == problems[own_order]
+    found = (asked < len(other)) & (records[offered] == held)
+    found &= problems[offered] == problems[held_order]
     partners = np.full(len(people), -1)
-    partners[own_order[found]] = offered[found]
+    partners[held_order[found]] = offered[found]
     return partners
 
 
@@ -74,10 +74,10 @@ def _shared_ranks(people: Singles, records: Singles, problems: Indices) -> tuple
     So ranks are far apart only where the score tells them apart. Among the many people whom a
     model is sure to refuse, the match is free to keep their values instead.
     """
-    own, other = np.empty_like(people), np.empty_like(records)
+    held, other = np.empty_like(people), np.empty_like(records)
     for output in range(people.shape[1]):
         first = np.lexsort((people[:, output], problems))
         second = np.lexsort((records[:, output], problems))
         middle = (people[first, output] + records[second, output]) / 2
-        own[first, output] = other[second, output] = middle
-    return own, other
+        held[first, output] = other[second, output] = middle
+    return held, other

@@ -51,14 +51,14 @@ class Points:
         costs += np.einsum("spd,spd->sp", self.numbers, self.numbers)[:, :, None]
         costs += np.einsum("spd,spd->sp", others.numbers, others.numbers)[:, None, :]
         # Narrow codes compare faster, and two that pass for equal cost one match a little.
-        own, other = (
+        held, other = (
             np.moveaxis(side.codes, 2, 0).astype(np.uint16, order="C") for side in (self, others)
         )
         for price in np.unique(self.prices):
             columns = np.flatnonzero(self.prices == price)
             changes = np.zeros(costs.shape, np.min_scalar_type(len(columns)))
             for column in columns:
-                changes += (own[column][:, :, None] != other[column][:, None, :]).view(np.uint8)
+                changes += (held[column][:, :, None] != other[column][:, None, :]).view(np.uint8)
             costs += price * changes
         return costs
 

@@ -71,10 +71,14 @@ def plot_histograms(repair: TVRepair, exact_parity: Floats) -> Figure:
         values, ranks = np.unique(encoded, return_inverse=True)
         mass = np.bincount(ranks, histogram.cell_counts.sum(axis=0))
         bars = Bars.of(cells.columns[name], values, mass, mass, _MOST_BARS)
-        labels = [plain(own, 22) for own in bar_labels(cells.columns[name], bars.ends, bars.more)]
+        labels = [
+            plain(label, 22) for label in bar_labels(cells.columns[name], bars.ends, bars.more)
+        ]
         slant = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
         for panel, distributions in zip(panels, stages.values(), strict=True):
-            counts = np.array([np.bincount(bars.codes[ranks], own) for own in distributions])
+            counts = np.array(
+                [np.bincount(bars.codes[ranks], distribution) for distribution in distributions]
+            )
             _draw_groups(panel, drawn(counts, labels), names)
             crowded = max(map(len, labels)) * len(labels) > 40
             panel.set_xticks(range(len(labels)), labels, fontsize=9, **(slant if crowded else {}))
@@ -92,14 +96,14 @@ def plot_histograms(repair: TVRepair, exact_parity: Floats) -> Figure:
 
 def _draw_groups(panel: Axes, shares: Floats, names: list[str]) -> None:
     places, width = np.arange(shares.shape[1]), 0.84 / len(names)
-    for group, (own, name) in enumerate(zip(shares, names, strict=True)):
+    for group, (group_shares, name) in enumerate(zip(shares, names, strict=True)):
         shifted = places + (group + 0.5) * width - 0.42
         shade, label = colour(group), plain(name)
         if len(names) <= len(PALETTE):
-            panel.bar(shifted, own, width, color=shade, label=label)
+            panel.bar(shifted, group_shares, width, color=shade, label=label)
         else:
             marker = "o^sDvP*"[group // len(PALETTE) % 7]
-            panel.plot(shifted, own, marker, markersize=3.5, color=shade, label=label)
+            panel.plot(shifted, group_shares, marker, markersize=3.5, color=shade, label=label)
 
 
 def plot_tradeoff(
