@@ -2,28 +2,17 @@
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import TypeVar
 
 from tvrepair.cli.options import ReadingOptions, TableOptions, Word, character, listed
 from tvrepair.cli.terminal import progress
 from tvrepair.errors import InputError, warn
-from tvrepair.estimators.base import BaseRepair, RepairOnCells
-from tvrepair.estimators.private import PrivateRepair
+from tvrepair.estimators.base import BaseRepair
 from tvrepair.estimators.repair import TVRepair
-from tvrepair.estimators.swap import SwapRepair
 from tvrepair.io.read import open_table
 from tvrepair.io.source import FileSource, ReadOptions
 from tvrepair.table.columns import spelled_kind
 from tvrepair.table.forms import Form
 from tvrepair.table.spelling import Kind
-
-Repair = TypeVar("Repair", bound=BaseRepair)
-
-_MODELS: dict[type, str] = {
-    TVRepair: "a model on cells",
-    SwapRepair: "a swap, whose promise holds for any table that it is applied to",
-    PrivateRepair: "a private repair",
-}
 
 
 def open_file(
@@ -77,25 +66,16 @@ def open_for_fit(
 def fitted_kinds(repair: BaseRepair) -> dict[str, Kind | Form]:
     """What each column held at fit. A small new file may not show that by itself."""
     fitted = repair.fitted_
-    columns = fitted.cells.columns if isinstance(repair, RepairOnCells) else fitted.records.columns
-    kinds = {name: column.form or column.holds for name, column in columns.items()}
-    if not isinstance(repair, TVRepair | SwapRepair):
+    kinds = {name: column.form or column.holds for name, column in fitted.columns.items()}
+    if fitted.is_private:  # it has seen no group
         return kinds
-    groups = repair.groups_
+    groups = fitted.groups
     for at, name in enumerate(groups.columns):
         values = [group[at] if len(groups.columns) > 1 else group for group in groups.names]
         kinds[name] = (
             "number" if name in groups.cuts else spelled_kind(groups.pools.get(name, values))
         )
     return kinds
-
-
-def require(repair: BaseRepair, kind: type[Repair], work: str) -> Repair:
-    """Refuse a saved model that cannot do the work."""
-    if not isinstance(repair, kind):
-        needed = _MODELS[kind].partition(",")[0]
-        raise InputError(f"{work} needs {needed}. This is {_MODELS[type(repair)]}.")
-    return repair
 
 
 def open_for_model(

@@ -69,6 +69,11 @@ class Fitted(ABC):
         return None
 
     @property
+    def label_column(self) -> Name | None:
+        """The column that `y` named, if it named one."""
+        return next((name for name in self.roles.side_columns if name != self.roles.weight), None)
+
+    @property
     def written_weight(self) -> Name | None:
         """The column of weights, if the output has one of its own."""
         return None

@@ -27,6 +27,7 @@ from tvrepair.repair.plan import RepairPlan
 from tvrepair.repair.populations import Kernels, kernel_to
 from tvrepair.repair.solve import solve_frontier
 from tvrepair.seeds import generator
+from tvrepair.table.adapter import Name
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.groups import Groups, split_by_attribute, warn_of_new_combinations
 from tvrepair.table.labels import Labels
@@ -112,6 +113,10 @@ class FittedRepair(FittedOnCells):
     @property
     def fitted_labels(self) -> Labels | None:
         return self.labels
+
+    @property
+    def label_column(self) -> Name | None:
+        return super().label_column if self.labels else None  # or else that column holds ids
 
     @property
     def disclosure(self) -> str:

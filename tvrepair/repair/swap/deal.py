@@ -97,16 +97,16 @@ def sitting_out(
     """
     sitting = np.zeros((int(strata.max()) + 1, n_groups), np.int64)
     for stratum, rows in members(strata):
-        codes, own_weights = groups[rows], None if weights is None else weights[rows]
+        codes, row_weights = groups[rows], None if weights is None else weights[rows]
         sizes, before = (
             np.bincount(codes, minlength=n_groups),
-            largest_tv(codes, keys[rows], own_weights),
+            largest_tv(codes, keys[rows], row_weights),
         )
         share = 1.0 if before <= rho + _ROUNDING else rho / before
-        if own_weights is not None and share < 1:
+        if row_weights is not None and share < 1:
             # The rows that sit out weigh more in a group whose weights are above the mean.
-            means = np.bincount(codes, own_weights, n_groups) / sizes.clip(1)
-            share /= share + (1 - share) * means.max() / own_weights.mean()
+            means = np.bincount(codes, row_weights, n_groups) / sizes.clip(1)
+            share /= share + (1 - share) * means.max() / row_weights.mean()
         sitting[stratum] = np.floor(share * sizes)
     return sitting
 
@@ -120,10 +120,8 @@ def largest_tv(groups: Indices, keys: NDArray[np.uint64], weights: Floats | None
     common = np.eye(len(present))
     for _, rows in members((keys % np.uint64(parts)).astype(np.min_scalar_type(parts))):
         distinct, kinds = np.unique(keys[rows], return_inverse=True)
-        cells, row_weights = (
-            kinds * len(totals) + groups[rows],
-            None if weights is None else weights[rows],
-        )
+        cells = kinds * len(totals) + groups[rows]
+        row_weights = None if weights is None else weights[rows]
         mass = np.bincount(cells, row_weights, len(distinct) * len(totals)).reshape(
             len(distinct), -1
         )
