@@ -78,7 +78,7 @@ def deal(strata: Indices, groups: Indices, sitting: Indices, random: np.random.G
             for group, places in members(codes):
                 playing[random.choice(places, sitting[stratum, group], replace=False)] = False
         codes[playing] = random.permutation(codes[playing])
-        dealt[rows] = own
+        dealt[rows] = codes
     return Deal(strata, groups, dealt, sitting.shape[1])
 
 
