@@ -7,7 +7,6 @@ from tvrepair.cli.options import ReadingOptions, TableOptions, Word, character, 
 from tvrepair.cli.terminal import progress
 from tvrepair.errors import InputError, warn
 from tvrepair.estimators.base import BaseRepair
-from tvrepair.estimators.repair import TVRepair
 from tvrepair.io.read import open_table
 from tvrepair.io.source import FileSource, ReadOptions
 from tvrepair.table.columns import spelled_kind
@@ -101,12 +100,8 @@ def open_for_model(
     needed = [*roles.features, *roles.keep, *keep, row_id]
     if not roles.blind:
         needed += roles.sensitive
-    labels = repair.labels_ if isinstance(repair, TVRepair) else None
-    sides, fitted_weight = (
-        (name for name in roles.side_columns if name != roles.weight),
-        roles.weight,
-    )
-    fitted_label = next(sides, None) if labels or not isinstance(repair, TVRepair) else None
+    labels, fitted_label = repair.fitted_.fitted_labels, repair.fitted_.label_column
+    fitted_weight = roles.weight
     kinds = fitted_kinds(repair)
     if labels and (name := fitted_label if label is None else label):
         kinds[name] = spelled_kind(labels.classes or [0.0])
