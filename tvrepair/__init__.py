@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from tvrepair.analysis.audit import audit
     from tvrepair.analysis.comparer import compare
     from tvrepair.discretize import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer
+    from tvrepair.estimators.fair import FairClassifier, FairRegressor
+    from tvrepair.estimators.labels import LabelRepair
     from tvrepair.estimators.private import PrivateRepair
     from tvrepair.estimators.repair import TVRepair
     from tvrepair.estimators.saving import load
@@ -21,8 +23,11 @@ __version__ = "0.2.0"
 
 # Names resolve on first use, so that `tvrepair --help` does not wait for scikit-learn.
 _HOMES = {
+    "FairClassifier": "estimators.fair",
+    "FairRegressor": "estimators.fair",
     "GridDiscretizer": "discretize",
     "Histogram": "histogram",
+    "LabelRepair": "estimators.labels",
     "PrivateRepair": "estimators.private",
     "RepairPlan": "repair.plan",
     "ScoreDiscretizer": "discretize",

@@ -71,10 +71,7 @@ class BaseRepair(TransformerMixin, BaseEstimator, Generic[Learned]):
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        roles = self.roles_
-        if not (roles.named and all(isinstance(name, str) for name in roles.names)):
-            raise AttributeError("The fitted table's columns were not all named by strings.")
-        return np.array(roles.names, dtype=object)
+        return self.roles_.names_in
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -105,13 +102,7 @@ class BaseRepair(TransformerMixin, BaseEstimator, Generic[Learned]):
             them for serving and for distributed runs. Only `TVRepair` takes them.
         """
         fitted, source = self._fitted, Source(X, row_ids=row_ids)
-        absent = self.n_features_in_ - len(source.names)
-        may_be_absent = len(fitted.roles.sensitive) if fitted.roles.blind else 0
-        if not source.named and absent not in (0, may_be_absent):
-            raise InputError(  # in the words that scikit-learn asks for
-                f"X has {len(source.names)} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input. Pass the columns that it was fitted on."
-            )
+        fitted.roles.check_width(source.names, source.named, type(self).__name__)
         return self._output(fitted.matched(source))
 
     def _output(self, source: Source, measure: bool = False) -> Native:

@@ -10,7 +10,9 @@ import numpy as np
 
 from tvrepair.analysis.frontier import Frontier
 from tvrepair.analysis.meet_bound import Choice, Goal
+from tvrepair.analysis.model_frontier import ModelFrontier
 from tvrepair.errors import InputError
+from tvrepair.estimators.alternatives import alternatives
 from tvrepair.estimators.choosing import choose
 from tvrepair.estimators.repair import TVRepair, holding
 from tvrepair.estimators.tracing import trace
@@ -28,7 +30,8 @@ def frontier(
     X: Native,
     y: object = None,
     *,
-    sensitive: object,
+    sensitive: object = None,
+    estimator: Any = None,
     rhos: Sequence[float] | None = None,
     holdout: float | None = 0.25,
     X_test: Native = None,
@@ -37,23 +40,27 @@ def frontier(
     test_weight: object = None,
     row_ids: object = None,
     test_ids: object = None,
-    selection_rate: float = 0.5,
+    selection_rate: float | None = None,
     confidence: float = 0.95,
     **options: Any,
-) -> Frontier[TVRepair]:
+) -> Frontier[TVRepair] | ModelFrontier:
     """Change, accuracy, AUC, impact ratio and bound against `rho`, from one discretization.
 
     Parameters
     ----------
+    estimator : classifier or regressor, optional
+        Your own model, to be trained on repaired labels at each `rho`. The `options` are then those
+        of `FairClassifier`, and `sensitive_features` and `test_features` as its `fit` takes them.
     rhos : sequence, optional
-        By default, 11 values from 0 to the table's own TV.
+        By default, 11 values from 0 to the table's own TV, or 5 below the estimator's own gap.
     holdout : float or None
         The share of rows kept out of the fit, for the accuracy and the bound, unless `X_test` is
         given. With None every row is fitted, and there is no bound.
     row_ids, test_ids : values or a column's name, optional
         The person of each row of `X` and of `X_test`. A person is held out whole, and counts once.
-    selection_rate : float
-        The share of rows that are accepted, for the impact ratio.
+    selection_rate : float, optional
+        The share of rows that are accepted, for the impact ratio. By default a half, or those that
+        a classifier predicts to have the favourable label.
     **options
         Any parameter of `TVRepair`.
 
@@ -65,6 +72,12 @@ def frontier(
     >>> (table.impact_ratio > 0.8).tolist()
     [True, False]
     """
+    if estimator is not None:
+        fitting = [X, y, sample_weight, row_ids, options.pop("sensitive_features", None)]
+        testing = [X_test, y_test, test_weight, test_ids, options.pop("test_features", None)]
+        options |= {"sensitive": sensitive, "selection_rate": selection_rate}
+        return alternatives(estimator, fitting, testing, holdout, rhos, confidence, **options)
+    rate = 0.5 if selection_rate is None else selection_rate
     repair, source = TVRepair(sensitive, **options), Source(X, y, sample_weight, row_ids)
     checked = checked_options(source, **repair.get_params(deep=False))
     seed = seed_of(repair.random_state)
@@ -72,7 +85,7 @@ def frontier(
     if held is None and holdout:
         source, held = split(source, checked, holdout, seed or 0)
     counted = count_on_cells(source.matched(checked.roles, checked.groups), checked, seed)
-    return trace(counted, rhos, held, confidence, selection_rate, partial(holding, repair))
+    return trace(counted, rhos, held, confidence, rate, partial(holding, repair))
 
 
 def meet_bound(

@@ -28,32 +28,37 @@ class GroupClusters:
     centres: Floats
 
     def find(self, data: Encoded) -> Codes:
-        return _nearest(_chances(self.model, data) * self.scales, self.centres)
+        return nearest_centres(of_each_group(self.model.predict(data)) * self.scales, self.centres)
 
 
 def cluster_rows(sample: Sample, clusters: int) -> tuple[GroupClusters, Codes]:
     """The clusters, and each sampled row's."""
-    from sklearn.cluster import KMeans
-
     # What a stronger model memorized would level the fitted rows alone.
     model = boost_groups(sample, sample.varying(sample.features), _ROUNDS, gentle=True)
-    chances = _chances(model, sample.data)
-    # On this scale a small group's chances count, and their noise does not take over.
-    scales = np.average(chances, axis=0, weights=sample.weights).clip(1e-9) ** -0.5
+    chances = of_each_group(model.predict(sample.data))
     # A merged sample is in the order of its rows' hashes, so its start is a fair part of it.
-    points, weights = (chances * scales)[:_CLUSTERED_ROWS], sample.weights[:_CLUSTERED_ROWS]
+    scales, centres = place_clusters(chances, sample.weights, clusters)
+    return GroupClusters(model, scales, centres), nearest_centres(chances * scales, centres)
+
+
+def place_clusters(chances: Floats, weights: Floats, clusters: int) -> tuple[Floats, Floats]:
+    """The `scales` and `centres` of `GroupClusters`, from rows in a random order."""
+    from sklearn.cluster import KMeans
+
+    # On this scale a small group's chances count, and their noise does not take over.
+    scales = np.average(chances, axis=0, weights=weights).clip(1e-9) ** -0.5
+    points, weights = (chances * scales)[:_CLUSTERED_ROWS], weights[:_CLUSTERED_ROWS]
     clusters = min(clusters, len(np.unique(points.round(6), axis=0)))
-    centres = KMeans(clusters, random_state=0).fit(points, sample_weight=weights).cluster_centers_
-    return GroupClusters(model, scales, centres), _nearest(chances * scales, centres)
+    found = KMeans(clusters, random_state=0).fit(points, sample_weight=weights)
+    return scales, found.cluster_centers_
 
 
-def _chances(model: Forest, data: Encoded) -> Floats:
-    """Array (rows, groups)."""
-    chances = model.predict(data)
+def of_each_group(chances: Floats) -> Floats:
+    """A model's outputs as an array (rows, groups)."""
     return np.hstack([1 - chances, chances]) if chances.shape[1] == 1 else chances
 
 
-def _nearest(points: Floats, centres: Floats) -> Codes:
+def nearest_centres(points: Floats, centres: Floats) -> Codes:
     # A matrix product would be quicker, but its rounding can depend on the size of the batch.
     from scipy.spatial.distance import cdist
 

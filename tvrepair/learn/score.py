@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tvrepair.blocks import map_threads
-from tvrepair.hashes import Hashes
+from tvrepair.hashes import Hashes, mix
 from tvrepair.learn.boosting import Forest, boost
 from tvrepair.learn.scale import Scale
 from tvrepair.table.adapter import Name
@@ -39,8 +39,19 @@ class Score:
     spread: float
 
     @classmethod
-    def learned(cls, sample: Sample, names: list[Name], positive: int | None) -> Score | None:
-        """A score for the class `positive`, or else for all. None if the label never varies."""
+    def learned(
+        cls,
+        sample: Sample,
+        names: list[Name],
+        positive: int | None,
+        people: Hashes | None = None,
+        crossed: bool = True,
+    ) -> Score | None:
+        """A score for the class `positive`, or else for all. None if the label never varies.
+
+        With the ids of `people`, those pick the forest, and `predict` needs them too. A score that
+        is not `crossed` has one forest, and is for other rows than the sample's.
+        """
         assert sample.target is not None and sample.labels is not None
         target, is_real = sample.target, sample.labels.classes is None
         if is_real:  # its quantile, so that a few huge values do not take the whole score
@@ -51,9 +62,9 @@ class Score:
             sample = replace(sample, target=target, labels=Labels([0, 1]))
         if np.ptp(target) == 0:
             return None
-        keys = record_hashes(sample.data, names)
+        keys = _keys(sample.data, names, people)
         _, kinds, counts = np.unique(keys, return_inverse=True, return_counts=True)
-        shared = counts[kinds] >= _COMMON
+        shared = (counts[kinds] >= _COMMON) & (people is None) | (not crossed)
         # Every forest sees each class, or both ends of a real label, so that their outputs agree.
         firsts = np.unique(target, return_index=True)[1]
         shared[firsts[[0, -1]] if is_real else firsts] = True
@@ -61,14 +72,16 @@ class Score:
         rounds = max(int(_ROUNDS * min(1, _LONG / sample.table_rows)), _FEWEST_ROUNDS)
         forests = [
             boost(sample.subset(np.flatnonzero(shared | (folds != fold))), names, rounds)
-            for fold in range(_FOLDS)
+            for fold in range(_FOLDS if crossed else 1)
         ]
         spread = target.std() if is_real else np.sqrt(sample.outcomes.var(axis=0).sum())
         return cls(names, forests, float(spread))
 
-    def predict(self, data: Encoded) -> Floats:
+    def predict(self, data: Encoded, people: Hashes | None = None) -> Floats:
         """Array (rows, outputs), as `Forest.predict` gives it."""
-        folds = _folds(record_hashes(data, self.names), len(self.forests))
+        if len(self.forests) == 1:
+            return self.forests[0].predict(data)
+        folds = _folds(_keys(data, self.names, people), len(self.forests))
         encoded = {name: data[name] for name in self.names}
 
         def predicted(fold: int) -> Floats:
@@ -81,6 +94,10 @@ class Score:
         scores = np.empty_like(by_fold)
         scores[np.argsort(folds, kind="stable")] = by_fold
         return scores
+
+
+def _keys(data: Encoded, names: list[Name], people: Hashes | None) -> Hashes:
+    return record_hashes(data, names) if people is None else mix(people)
 
 
 def _folds(keys: Hashes, count: int) -> Codes:

@@ -147,6 +147,22 @@ class Roles:
             blind=blind,
         )
 
+    @property
+    def names_in(self) -> np.ndarray:
+        """The names as scikit-learn's `feature_names_in_`."""
+        if not (self.named and all(isinstance(name, str) for name in self.names)):
+            raise AttributeError("The fitted table's columns were not all named by strings.")
+        return np.array(self.names, dtype=object)
+
+    def check_width(self, names: Sequence[Name], named: bool, estimator: str) -> None:
+        """Refuse an array of the wrong width, in the words that scikit-learn asks for."""
+        may_be_absent = len(self.sensitive) if self.blind else 0
+        if not named and len(self.names) - len(names) not in (0, may_be_absent):
+            raise InputError(
+                f"X has {len(names)} features, but {estimator} is expecting {len(self.names)} "
+                "features as input. Pass the columns that it was fitted on."
+            )
+
     def match(self, table: Table, grouped: bool = False, extra: Collection[Name] = ()) -> Table:
         """The table with its columns known by their fitted names, or an error.
 

@@ -22,6 +22,7 @@ from tvrepair.table.groups import Groups
 from tvrepair.table.kinds import category_totals, infer_columns, is_free_text
 from tvrepair.table.labels import Labels, distinct_labels
 from tvrepair.table.roles import Roles
+from tvrepair.table.row_ids import Ids
 from tvrepair.table.values import Coded, Codes, Floats, Values, as_coded, as_series, in_order
 
 # A table of up to the first number of rows is used whole. A longer one gives about the second.
@@ -46,6 +47,7 @@ class Sample:
     copies : how many sampled rows each one is
     stands_for : for each group, its rows in the table for each that was sampled
     table_rows : the rows of the whole table
+    ids : each row's person, if the source has them
     """
 
     data: Encoded
@@ -58,6 +60,7 @@ class Sample:
     copies: Floats
     stands_for: Floats
     table_rows: float
+    ids: Ids | None = None
     _distinct: dict[Name, tuple[Floats, Floats, Codes]] = field(
         default_factory=dict, init=False, repr=False
     )
@@ -88,6 +91,7 @@ class Sample:
             weights=self.weights[rows],
             squares=None if self.squares is None else self.squares[rows],
             copies=self.copies[rows],
+            ids=None if self.ids is None else self.ids[rows],
         )
 
     def merged(self) -> Sample:
@@ -177,6 +181,7 @@ class Sample:
             target=None,
             weights=np.pad(self.weights, padding),
             squares=None,
+            ids=None,
             copies=np.pad(self.copies, padding),
         )
 
@@ -228,6 +233,7 @@ def draw_sample(
         copies=np.ones(len(codes)),
         stands_for=stands_for,
         table_rows=table_rows,
+        ids=batch.ids,
     )
 
 
@@ -293,9 +299,10 @@ def _joined(first: Batch, second: Batch) -> Batch:
         return as_values(pd.concat([as_series(one), as_series(other)]), "y", len(one) + len(other))
 
     weights = None if first.weights is None else np.r_[first.weights, second.weights]
+    ids = None if first.ids is None else np.r_[first.ids, second.ids]
     groups = as_coded(join(first.groups, second.groups))
     table = stacked([first.table, second.table])
-    return Batch(table, groups, join(first.target, second.target), weights)
+    return Batch(table, groups, join(first.target, second.target), weights, ids)
 
 
 def _confirmed(column: Column, sampled: Table, source: Source, table_rows: float) -> Column:

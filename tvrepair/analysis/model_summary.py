@@ -1,0 +1,200 @@
+"""One model before and after its labels were repaired: what parity cost, and who gains."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tvrepair.bounds.selection import checked_share
+from tvrepair.display import Block, Displayed, percent, quantity
+from tvrepair.fitted.labels.reading import Observed, Reading
+from tvrepair.measure import models
+from tvrepair.measure.models import Estimate, Predictions
+from tvrepair.repair.labels.goal import Goal
+
+TITLES = {
+    "accuracy": "Accuracy",
+    "auc": "AUC",
+    "precision": "Favourable among the selected",
+    "r2": "R²",
+    "error": "Mean absolute error",
+    "gap": "Gap in selection rates",
+    "ratio": "Lowest rate over highest",
+    "largest_gap": "Largest gap at any cut-off",
+}
+CAVEAT = (
+    "This is evidence about one model, and no bound for every model. Its scores are not calibrated "
+    "within groups. Training read the groups; predicting does not."
+)
+ESTIMATED = (
+    "The groups' rates are least-squares estimates. They are right if the probabilities are "
+    "calibrated, and tell nothing about a score beyond what the group itself does."
+)
+_CURVE = np.linspace(0.02, 0.98, 49)
+
+
+@dataclass(frozen=True)
+class GroupChange:
+    """A group's selection rate `before` and `after`, and the shares of it that only the repaired
+    model selects (`gained`) and that only the other does (`lost`)."""
+
+    name: str
+    rows: int
+    before: Estimate
+    after: Estimate
+    gained: float
+    lost: float
+
+
+@dataclass(frozen=True, eq=False)
+class ModelSummary(Displayed):
+    """The user's model trained on the true labels (`before`) and on the repaired ones (`after`).
+    Both are measured on true labels.
+
+    Attributes
+    ----------
+    held_out : whether the `rows` were held out, or else are training rows under cross-validation
+    goal, promise, selection : in words, the aim, who is compared, and who counts as selected
+    before, after : by name, `accuracy`, `auc` and `precision` (or `r2` and `error`); the `gap` and
+        the `ratio` among the selected; and the `largest_gap` at any cut-off
+    cost : after less before, for the figures of quality
+    curve : the gap `before` and `after` at each `selection_rate`
+    changed : the share of the training labels that were changed
+    estimated : whether the groups are known only as probabilities
+    bound : on held-out rows, the most that the largest gap is on new rows, at `confidence`
+    """
+
+    model: str
+    held_out: bool
+    rows: int
+    confidence: float
+    goal: str
+    promise: str
+    selection: str
+    selection_rate: float | None
+    before: dict[str, Estimate]
+    after: dict[str, Estimate]
+    cost: dict[str, Estimate]
+    groups: list[GroupChange]
+    curve: dict[str, list[float]]
+    changed: float
+    estimated: bool
+    bound: float | None
+
+    def blocks(self) -> list[Block]:
+        where = "held-out rows" if self.held_out else "training rows, by cross-validation"
+        level = f"{100 * self.confidence:g}%"
+        figures = [["", "Before", "After", f"{level} interval", "Cost of parity"]]
+        for name, after in self.after.items():
+            cost = (
+                f"{self.cost[name].value:+.{3 if name == 'error' else 2}g}"
+                if name in self.cost
+                else ""
+            )
+            numbers = [shown(name, n) for n in (self.before[name].value, after.value)]
+            interval = f"{shown(name, after.low)} to {shown(name, after.high)}"
+            figures.append([TITLES[name], *numbers, interval, cost])
+        groups = [["Group", "Rows", "Selected before", "After", "Gain", "Lose"]]
+        for group in self.groups:
+            shares = group.before.value, group.after.value, group.gained, group.lost
+            groups.append([group.name, f"{group.rows:,}", *map(percent, shares)])
+        blocks: list[Block] = [
+            f"{self.model}, before and after {percent(self.changed)} of its training labels were "
+            f"changed. The aim is {self.goal}, between {self.promise}.",
+            f"Measured on the true labels of {self.rows:,} {where}. {self.selection}",
+            figures,
+            groups,
+        ]
+        if self.bound is not None:
+            blocks.append(
+                f"On new rows from the same source, this model's gap is at most {self.bound:.3f} "
+                f"at every cut-off, with {level} confidence. That holds if these rows played no "
+                "part in training or choosing it."
+            )
+        return [*blocks, *[ESTIMATED] * self.estimated, CAVEAT]
+
+
+def shown(name: str, value: float) -> str:
+    """One of the figures, as text."""
+    if value != value:
+        return "undefined"
+    if name in ("accuracy", "precision"):
+        return percent(min(max(value, 0), 1))
+    return quantity(value) if name == "error" else f"{value:.3f}"
+
+
+def summarize_models(
+    reading: Reading,
+    rows: Observed,
+    pair: tuple[Predictions, Predictions],
+    *,
+    model: str,
+    goal: Goal,
+    changed: float,
+    held_out: bool,
+    selection_rate: float | None,
+    confidence: float,
+) -> ModelSummary:
+    """`pair` has the predictions before and after."""
+    checked_share(confidence, "confidence")
+    is_real, people = reading.positive is None, rows.whole.people
+    rate = selection_rate or goal.selection_rate or (0.5 if is_real else None)
+    chosen = [models.selected(rows, each, reading.positive, rate) for each in pair]
+    qualities = [models.quality(rows, *each, is_real) for each in zip(pair, chosen, strict=True)]
+    before, after = (
+        {name: models.estimate(figure, people, confidence) for name, figure in quality.items()}
+        | models.fairness(rows.compared, each.scores, selected, confidence)
+        for each, selected, quality in zip(pair, chosen, qualities, strict=True)
+    )
+    cost = {}
+    for name, (value, pulls) in qualities[0].items():
+        difference = qualities[1][name][0] - value, qualities[1][name][1] - pulls
+        cost[name] = models.estimate(difference, people, confidence)
+    curve, (first, second) = {"selection_rate": _CURVE.tolist()}, rows.compared.pairs
+    for name, each in zip(("before", "after"), pair, strict=True):
+        rates = models.rates_at(rows, each.scores, _CURVE)
+        curve[name] = (rates[first] - rates[second]).max(axis=0).tolist()
+    highest = "predictions" if is_real else f"scores for {reading.favourable!r}"
+    selection = f"predicted to be {reading.favourable!r}"
+    selection = selection if rate is None else f"among the {100 * rate:g}% highest {highest}"
+    return ModelSummary(
+        model=model,
+        held_out=held_out,
+        rows=len(people),
+        confidence=confidence,
+        goal=str(goal),
+        promise=reading.parity().promise,
+        selection=f"Selected means {selection}.",
+        selection_rate=rate,
+        before=before,
+        after=after,
+        cost=cost,
+        groups=_group_changes(reading, rows, chosen, confidence),
+        curve=curve,
+        changed=changed,
+        estimated=not reading.groups.columns,
+        bound=after["largest_gap"].high if held_out else None,
+    )
+
+
+def _group_changes(
+    reading: Reading, rows: Observed, chosen: list[np.ndarray], confidence: float
+) -> list[GroupChange]:
+    whole, risk = rows.whole, (1 - confidence) / 2
+    rates = [np.transpose(models.group_rates(whole, each, risk)).tolist() for each in chosen]
+    moves = [
+        (whole.shares @ (sign * (chosen[1] - chosen[0])).clip(0)).clip(0, 1) for sign in (1, -1)
+    ]
+    sizes = np.diff(whole.shares.indptr) if rows.groups.ndim == 1 else rows.groups.sum(axis=0)
+    return [
+        GroupChange(
+            reading.titles[group],
+            round(sizes[at]),
+            Estimate(*rates[0][at]),
+            Estimate(*rates[1][at]),
+            float(moves[0][at]),
+            float(moves[1][at]),
+        )
+        for at, group in enumerate(whole.groups)
+    ]

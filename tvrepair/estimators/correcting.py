@@ -1,0 +1,174 @@
+"""Correct a label repair for the part of the gap that the user's own model keeps.
+
+A model smooths what it is taught. So it is cross-validated on the repaired labels, the difference
+between its rates and the plan's goes into the program's offset, and the program is solved again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tvrepair.analysis.model_summary import ModelSummary, summarize_models
+from tvrepair.errors import InputError, listing
+from tvrepair.estimators.learner import Learner
+from tvrepair.fitted.labels.fit import Counted
+from tvrepair.lp import SolverLike
+from tvrepair.measure.models import Predictions, rates_at
+from tvrepair.repair.labels.goal import Goal
+from tvrepair.repair.labels.program import LabelPlan, LabelProgram
+from tvrepair.seeds import generator
+from tvrepair.table.adapter import Native
+from tvrepair.table.sample import Sample
+from tvrepair.table.values import Codes, Floats
+
+FOLDS = 3
+_ROUNDS, _RATIO_ROUNDS, _DAMPING = 4, 7, 0.8
+_CHANCE = 1.5  # standard errors by which each rate may miss, at the worst of the cut-offs
+_MOST_MARGIN = 0.04  # a ratio is aimed at with one standard error to spare, up to this
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    """The folds' `models`, trained on `labels` from `plan`, and their `scores` out of fold."""
+
+    plan: LabelPlan | None
+    labels: Codes | Floats
+    models: list[Any]
+    scores: Floats
+
+
+def places(strata: Codes, people: Codes, random: np.random.Generator) -> Codes:
+    """A number for each row, which dealing out in turn spreads each stratum evenly. A person's rows
+    have the same number."""
+    strata = strata[np.unique(people, return_index=True)[1]]
+    return np.argsort(np.lexsort((random.random(len(strata)), strata)))[people]
+
+
+class Corrector:
+    """The user's estimator on the folds of a sample, for any goal."""
+
+    def __init__(
+        self,
+        learner: Learner,
+        sample: Sample,
+        is_weighted: bool,
+        solver: SolverLike,
+        seed: int,
+    ) -> None:
+        reading, random = learner.reading, generator("folds", seed)
+        self.learner, self.solver, self.seed = learner, solver, seed
+        self.counted = Counted.of(reading, sample)
+        self.rows = rows = self.counted.observed
+        kinds = np.zeros(len(sample), np.intp) if reading.positive is None else rows.outcomes
+        self._check_sizes(kinds)
+        folds = places(
+            kinds * len(reading.groups.names) + sample.group_codes, rows.whole.people, random
+        )
+        self._tested = [np.flatnonzero(folds % FOLDS == fold) for fold in range(FOLDS)]
+        # A long table's sample favours small groups, and the model must not learn from that.
+        stands_for = sample.stands_for[sample.group_codes]
+        is_typical = random.random(len(sample)) * stands_for.max() < stands_for
+        self._trained = [is_typical & (folds % FOLDS != fold) for fold in range(FOLDS)]
+        self._table, self._weights = sample.data.table, sample.weights / stands_for
+        self._is_weighted = is_weighted
+        self.baseline = self._round(None, rows.labels)
+
+    def _check_sizes(self, kinds: Codes) -> None:
+        reading, whole = self.learner.reading, self.rows.whole
+        owners = np.split(whole.people[whole.shares.indices], whole.shares.indptr[1:-1])
+        people = zip(whole.groups, map(np.unique, owners), strict=True)
+        if small := [reading.titles[group] for group, ids in people if len(ids) < FOLDS]:
+            raise InputError(
+                f"The group {listing(small)} has fewer than {FOLDS} people, which is too few for "
+                f"{FOLDS} folds of cross-validation. Pool it with `groups`, or drop its rows."
+            )
+        if reading.positive is not None and min(kinds.sum(), (1 - kinds).sum()) < FOLDS:
+            raise InputError(
+                f"Cross-validation needs at least {FOLDS} rows with the label "
+                f"{reading.favourable!r}, and as many without it. Pass more rows."
+            )
+
+    def _features(self, rows: Codes) -> Native:
+        return self._table.select(self.learner.reading.roles.features, rows)
+
+    def _round(self, plan: LabelPlan | None, labels: Codes | Floats) -> Round:
+        models = []
+        for is_trained in self._trained:
+            (rows,) = is_trained.nonzero()
+            if self.learner.classes is not None:  # every fold's model must know every class
+                rows = np.union1d(rows, np.unique(labels, return_index=True)[1])
+            weights = self._weights[rows] if self._is_weighted else None
+            models.append(self.learner.fit(self._features(rows), labels[rows], weights))
+        return Round(plan, labels, models, self._out_of_fold(self.learner.scores, models))
+
+    def _out_of_fold(self, predict: Callable[[Any, Native], Floats], models: list[Any]) -> Floats:
+        pairs = zip(models, self._tested, strict=True)
+        values = np.concatenate([predict(model, self._features(rows)) for model, rows in pairs])
+        return values[np.argsort(np.concatenate(self._tested))]
+
+    def _predictions(self, tried: Round) -> Predictions:
+        if self.learner.classes is None:
+            return Predictions(tried.scores, tried.scores)
+        return Predictions(tried.scores, self._out_of_fold(self.learner.labels, tried.models))
+
+    @cached_property
+    def _before(self) -> Predictions:
+        return self._predictions(self.baseline)
+
+    def summary(self, tried: Round, goal: Goal, confidence: float = 0.95) -> ModelSummary:
+        after = self._before if tried.models is self.baseline.models else self._predictions(tried)
+        changed = np.average(tried.labels != self.rows.labels, weights=self.rows.weights)
+        return summarize_models(
+            self.learner.reading,
+            self.rows,
+            (self._before, after),
+            model=type(self.learner.estimator).__name__,
+            goal=goal,
+            changed=float(changed),
+            held_out=False,
+            selection_rate=None,
+            confidence=confidence,
+        )
+
+    def rounds(self, goal: Goal) -> list[Round]:
+        """The rounds for a goal, from the best: the nearest to it of those that meet it, and then
+        the nearest of the others. A model that meets it already is left as it is."""
+        counts, aim = self.counted.counts, self._aim(goal)
+        program = LabelProgram(counts, aim, self.solver)
+        allowance = _CHANCE * counts.errors * (goal.ratio is None)
+        # A round must keep a third of the margin, or chance would often be all that met the ratio.
+        least = replace(goal, ratio=goal.ratio and (2 * goal.ratio + (aim.ratio or 0)) / 3)
+        rates = rates_at(self.rows, self.baseline.scores, program.selection_rates)
+        if program.miss(rates, goal, 0 * allowance) <= 0:
+            return [self.baseline]
+        offset, found = np.zeros_like(rates), []
+        for _ in range(_ROUNDS if goal.ratio is None else _RATIO_ROUNDS):
+            plan = program.solve(offset)
+            labels = self.counted.relabelled(plan, self.seed)
+            is_same = np.array_equal(labels, self.rows.labels)
+            tried = self.baseline if is_same else self._round(plan, labels)
+            rates = rates_at(self.rows, tried.scores, program.selection_rates)
+            miss = program.miss(rates, least, allowance)
+            spare = -program.miss(rates, aim, -self._spare(aim))
+            found.append(((miss > 0, miss if miss > 0 else spare), tried))
+            if miss <= 0 and spare <= 0:
+                break
+            offset += _DAMPING * (rates - plan.rates - offset)
+        return [tried for _, tried in sorted(found, key=lambda entry: entry[0])]
+
+    def _spare(self, goal: Goal) -> Floats:
+        """By how much each rate may do better than the aim, before labels changed for nothing."""
+        return np.clip(self.counted.counts.errors / 2, 0.002, None) + (goal.ratio is None) * 0.005
+
+    def _aim(self, goal: Goal) -> Goal:
+        """A ratio that is just met on these rows would be missed on half of all new ones."""
+        if goal.ratio is None or (rate := goal.selection_rate) is None:
+            return goal
+        errors = np.sort(self.counted.counts.errors)[-2:]
+        margin = min(2 * float(np.sqrt((1 - rate) / rate * (errors @ errors))), _MOST_MARGIN)
+        return replace(goal, ratio=min(goal.ratio + margin, 1.0))

@@ -1,0 +1,240 @@
+"""The estimator that repairs only the training labels."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from tvrepair.analysis.label_summary import LabelSummary, summarize_labels
+from tvrepair.fitted.labels.fit import Counted
+from tvrepair.fitted.labels.reading import Reading, read_sample
+from tvrepair.fitted.labels.repair import FittedLabels, LabelTally
+from tvrepair.lp import Solver, SolverLike
+from tvrepair.repair.labels.goal import Goal
+from tvrepair.repair.labels.program import LabelProgram
+from tvrepair.seeds import generator, seed_of
+from tvrepair.table.adapter import Name, Native, as_table
+from tvrepair.table.batches import Source, is_dask
+from tvrepair.table.sample import Sample
+from tvrepair.table.values import Codes
+
+_READING = "sensitive group_probabilities groups missing_group across given categorical constraint"
+
+
+class OnLabels(BaseEstimator):
+    """The parameters that `LabelRepair`, `FairClassifier` and `FairRegressor` share."""
+
+    reading_: Reading
+
+    def __init__(
+        self,
+        sensitive: object = None,
+        *,
+        rho: float | None = None,
+        ratio: float | None = None,
+        selection_rate: float | None = None,
+        constraint: str = "demographic_parity",
+        pos_label: Hashable = None,
+        groups: Mapping[Name, object] | None = None,
+        missing_group: str = "error",
+        across: str = "intersections",
+        given: object = None,
+        group_probabilities: object = None,
+        categorical: object = None,
+        solver: SolverLike = "auto",
+        random_state: object = None,
+    ) -> None:
+        self.sensitive = sensitive
+        self.rho = rho
+        self.ratio = ratio
+        self.selection_rate = selection_rate
+        self.constraint = constraint
+        self.pos_label = pos_label
+        self.groups = groups
+        self.missing_group = missing_group
+        self.across = across
+        self.given = given
+        self.group_probabilities = group_probabilities
+        self.categorical = categorical
+        self.solver = solver
+        self.random_state = random_state
+
+    def _checked(self) -> tuple[Goal, int]:
+        """The goal, and one seed for the whole fit."""
+        Solver.start(self.solver)
+        seed = int(generator("labels", seed_of(self.random_state)).integers(1 << 63))
+        return Goal.of(self.rho, self.ratio, self.selection_rate), seed
+
+    def _read(
+        self, source: Source, sensitive_features: Native, is_real: bool | None
+    ) -> tuple[Reading, Sample]:
+        options = {name: getattr(self, name) for name in [*_READING.split(), "pos_label"]}
+        has_ratio = self.ratio is not None
+        return read_sample(
+            source, sensitive_features, **options, has_ratio=has_ratio, is_real=is_real
+        )
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.reading_.roles.names)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        return self.reading_.roles.names_in
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+
+class LabelRepair(OnLabels):
+    """Change as few training labels as will make a good model of them treat the groups alike.
+
+    No feature changes, so what is trained on the result is an ordinary model, which needs neither
+    the group nor this package. How much of the gap it keeps depends on the model: `FairClassifier`
+    and `FairRegressor` measure that, and correct for it.
+
+    Parameters
+    ----------
+    sensitive : column or list of columns
+        The protected attribute; several give their intersections. Use positions for arrays.
+    rho : float, optional
+        The largest gap in selection rates to aim for, at every cut-off. It is 0 without `ratio`.
+    ratio, selection_rate : float, optional
+        In place of `rho`: the lowest group's rate over the highest's, such as 0.8, when this share
+        of the rows is selected.
+    constraint : "demographic_parity", "equal_opportunity" or "equalized_odds"
+        Compare whole groups, their rows with the favourable label, or those with and without it.
+    pos_label : label, optional
+        The favourable class. With more than two, parity is about this one.
+    groups : mapping, optional
+        Bins or pools of sensitive values: `{"age": [25]}`, `{"race": {"Other": ["A", "B"]}}`.
+    missing_group : "error", "own" or "skip"
+        Refuse rows whose group is missing, make them a group, or leave them out of the comparison.
+    across : "intersections" or "each"
+        With several sensitive columns, compare their combinations or each column's values.
+    given : list, optional
+        Groups are compared within each value of these columns.
+    group_probabilities : list of columns, optional
+        In place of `sensitive`: each row's chance of each group.
+    categorical : list, optional
+        Numeric columns that are really codes.
+    solver : str, Backend or Solver
+        The back end for the linear program.
+    random_state : int, optional
+        With an integer, the same table gives the same labels every time.
+
+    Examples
+    --------
+    >>> from tvrepair import LabelRepair
+    >>> from tvrepair.datasets import load_adult
+    >>> X = load_adult("test")[["sex", "age", "relationship", "education_num", "income"]]
+    >>> X_fair, y_fair = LabelRepair("sex", random_state=0).fit_resample(X, "income")
+    >>> list(X_fair), round(float((y_fair != X.income).mean()), 1)
+    (['age', 'relationship', 'education_num'], 0.1)
+    """
+
+    def fit(
+        self,
+        X: Native,
+        y: object = None,
+        sample_weight: object = None,
+        row_ids: object = None,
+        sensitive_features: Native = None,
+    ) -> Self:
+        """Plan the changes. `fit_resample` takes the same arguments, and makes them too."""
+        self._fit(Source(X, y, sample_weight, row_ids), sensitive_features)
+        return self
+
+    def _fit(self, source: Source, sensitive_features: Native) -> Codes | None:
+        """Returns each row's cell, if the sample was the whole table."""
+        goal, seed = self._checked()
+        self.reading_, sample = self._read(source, sensitive_features, None)
+        counted = Counted.of(self.reading_, sample)
+        program = LabelProgram(counted.counts, goal, self.solver)
+        self.plan_, rows = program.solve(), counted.observed
+        changes = counted.changes(self.plan_)
+        self.fitted_ = FittedLabels(self.reading_, counted.cells, changes, seed)
+        first, second = rows.compared.pairs
+        plans = program.unmoved, self.plan_
+        before, planned = (float((p.rates[first] - p.rates[second]).max()) for p in plans)
+        self._aim = goal, (before, planned)
+        self._count(counted.tally(counted.relabelled(self.plan_, seed)), written=False)
+        return counted.homes if source.in_memory and len(sample) == source.X.n_rows else None
+
+    def _count(self, tally: LabelTally, written: bool) -> None:
+        self.summary_ = summarize_labels(self.reading_, *self._aim, tally, written)
+
+    def fit_resample(
+        self,
+        X: Native,
+        y: object = None,
+        sample_weight: object = None,
+        row_ids: object = None,
+        sensitive_features: Native = None,
+    ) -> tuple[Native, Native]:
+        """`X` without its sensitive columns, and the repaired labels in the container of `y`.
+
+        Parameters
+        ----------
+        X : table
+            pandas, polars, Arrow, an array, a stream of batches, or Dask, which stays lazy.
+        y, sample_weight : values or a column's name
+            A column that is named is left out of the result.
+        row_ids : values or a column's name, optional
+            Each row's person, so that no row is scored by a model that saw the same person.
+        sensitive_features : values or table, optional
+            The groups, if they are not a column of `X`.
+        """
+        source = Source(X, y, sample_weight, row_ids)
+        homes = self._fit(source, sensitive_features)
+        source, reading = self.reading_.matched(source, sensitive_features), self.reading_
+        if is_dask(X):
+            return X[reading.roles.features], self.fitted_.lazily(source)
+        batches = list(self._relabelled(source, homes))
+        parts = [(reading.features(batch.table), labels) for batch, labels in batches]
+        X_fair, labels = (
+            as_table(tables[0]).stack(tables) if len(tables) > 1 else tables[0]
+            for tables in zip(*parts, strict=True)
+        )
+        return X_fair, _like(labels, y)
+
+    def resample_batches(
+        self, X: Native, y: str, sample_weight: str | None = None, row_ids: str | None = None
+    ) -> Iterator[Native]:
+        """The repaired labels of each batch of the fitted stream, as a table of one column, in
+        bounded memory."""
+        check_is_fitted(self)
+        source = self.reading_.matched(Source(X, y, sample_weight, row_ids))
+        return (labels for _, labels in self._relabelled(source))
+
+    def _relabelled(self, source: Source, homes: Codes | None = None) -> Iterator[Any]:
+        total = None
+        for batch, labels, tally in self.fitted_.relabelled(source, homes):
+            total = tally if total is None else total + tally
+            yield batch, labels
+        if total is not None:
+            self._count(total, written=True)
+
+    def summary(self) -> LabelSummary:
+        """How many labels changed in each group. Print it, show it in a notebook or call
+        `to_dict`."""
+        check_is_fitted(self)
+        return self.summary_
+
+
+def _like(labels: Native, y: Any) -> Native:
+    """A table of one column, in the shape in which `y` was given."""
+    if hasattr(y, "columns") and not hasattr(y, "to_frame"):
+        return labels
+    if isinstance(labels, np.ndarray):
+        return labels.reshape(np.shape(y))
+    column = labels[as_table(labels).names[0]]
+    return column.rename(y.name) if hasattr(y, "to_frame") else column

@@ -1,0 +1,89 @@
+"""Refuse a model that parity has made useless, or that did not reach it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tvrepair.analysis.model_summary import ModelSummary
+from tvrepair.errors import InfeasibleError, warn
+from tvrepair.estimators.correcting import Corrector, Round
+from tvrepair.measure.models import Estimate, auc, estimate
+from tvrepair.repair.labels.goal import Goal
+
+_NOTICEABLE = 0.01  # a gap that is clearly this far above `rho`
+_STEPS = 0.25, 0.5, 0.75  # of the way from a `rho` that fails to the model's own gap
+
+
+def best_round(corrector: Corrector, goal: Goal) -> tuple[Round, ModelSummary, str | None]:
+    """The best round that has no fault, or else the best, with its fault in words."""
+    faulty = []
+    for tried in corrector.rounds(goal):
+        summary = corrector.summary(tried, goal)
+        faulty.append((tried, summary, _fault(corrector, tried, summary, goal)))
+        if faulty[-1][2] is None:
+            return faulty[-1]
+    return faulty[0]
+
+
+def accepted_round(corrector: Corrector, goal: Goal) -> tuple[Round, ModelSummary]:
+    """The best round, with a warning if it falls short. One with a fault is an error."""
+    tried, summary, fault = best_round(corrector, goal)
+    if fault is not None:
+        rho = _working_rho(corrector, goal, summary)
+        raise InfeasibleError(
+            f"{summary.model} cannot be given {goal} by its labels: by cross-validation, {fault}. "
+            "The columns tell too little of the group apart from the score, or the model is too "
+            f"rigid to use that. rho={rho:g} works{', in place of `ratio`' if goal.ratio else ''}. "
+            "Or use a more flexible model or more columns, pool small groups with `groups`, or use "
+            "a repair that reads the group when it predicts, such as `ScoreRepair`.",
+            rho,
+        )
+    if shortfall := _shortfall(summary, goal):
+        warn(f"The aim was {goal}, but by cross-validation {shortfall}. `summary` has the figures.")
+    if _ranking(corrector, tried).low <= 0.5:
+        warn(f"By cross-validation, {summary.model} may rank no better than chance on these rows.")
+    return tried, summary
+
+
+def _ranking(corrector: Corrector, tried: Round) -> Estimate:
+    """The AUC. For a real target, it is that for being in the upper half."""
+    rows = corrector.rows
+    outcomes = rows.outcomes
+    if corrector.learner.classes is None:
+        outcomes = outcomes > min(np.median(outcomes), np.unique(outcomes)[-2])
+    return estimate(auc(tried.scores, outcomes, rows.weights), rows.whole.people, 0.95)
+
+
+def _fault(corrector: Corrector, tried: Round, summary: ModelSummary, goal: Goal) -> str | None:
+    if tried is not corrector.baseline:
+        was, now = _ranking(corrector, corrector.baseline), _ranking(corrector, tried)
+        if now.low <= 0.5 < was.low and now.value - 0.5 < (was.value - 0.5) / 2:
+            return (
+                f"it then ranks no better than chance (AUC {now.value:.2f}, from {was.value:.2f})"
+            )
+    if goal.ratio is not None:
+        return _shortfall(summary, goal) if summary.after["ratio"].high < goal.ratio else None
+    before, after = summary.before["largest_gap"], summary.after["largest_gap"]
+    if after.low - goal.rho > max((before.low - goal.rho) / 2, _NOTICEABLE):
+        return f"it keeps a gap of {after.value:.2f}, from {before.value:.2f}"
+    return None
+
+
+def _shortfall(summary: ModelSummary, goal: Goal) -> str | None:
+    ratio, gap = summary.after["ratio"], summary.after["largest_gap"]
+    if goal.ratio is not None:
+        return f"its ratio is {ratio.value:.3f}" if ratio.value < goal.ratio else None
+    return f"its largest gap is {gap.value:.3f}" if gap.low > goal.rho + _NOTICEABLE else None
+
+
+def _working_rho(corrector: Corrector, goal: Goal, summary: ModelSummary) -> float:
+    """The first of a few larger values that is met with room to spare, so that it still works
+    with other random numbers. At the model's own gap nothing needs to change."""
+    gap = summary.before["largest_gap"]
+    for step in _STEPS:
+        easier = Goal(float(np.ceil(100 * (goal.rho + step * (gap.value - goal.rho))) / 100))
+        tried, reached, fault = best_round(corrector, easier)
+        is_useful = _ranking(corrector, tried).low > 0.5 + 2 * _NOTICEABLE
+        if fault is None and is_useful and reached.after["largest_gap"].low <= easier.rho:
+            return easier.rho
+    return float(np.ceil(100 * gap.high) / 100)

@@ -1,0 +1,1 @@
+"""The repair that changes only training labels."""

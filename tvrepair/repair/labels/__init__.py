@@ -1,0 +1,1 @@
+"""Which training labels to change, so that a model of them treats the groups alike."""

@@ -1,0 +1,69 @@
+"""Change as few labels as will take each cell's mean label to its target."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from tvrepair.histogram import Floats
+from tvrepair.repair.draws import Codes, Sampler
+
+
+def turned(scores: Floats, targets: Floats) -> tuple[Floats, Floats]:
+    """For each cell, the share of its unfavourable labels to turn, and that of its favourable ones.
+    No smaller shares give the targets."""
+    up = (targets - scores).clip(0) / (1 - scores).clip(1e-12)
+    down = (scores - targets).clip(0) / scores.clip(1e-12)
+    return up, down
+
+
+@dataclass(frozen=True, eq=False)
+class ClassChanges:
+    """`up` and `down` are as `turned` gives them. A label that is turned down becomes one of the
+    other classes, by their `counts` (cells, classes) in its cell."""
+
+    up: Floats
+    down: Floats
+    counts: Floats
+    positive: int
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        cells, classes = self.counts.shape
+        is_positive = np.arange(classes) == self.positive
+        others = (self.counts + self.counts.mean(axis=0) / self.counts.mean() / 100) * ~is_positive
+        falls = sparse.csr_array(others * (self.down / others.sum(axis=1))[:, None])
+        rises = sparse.csr_array(np.outer(self.up, is_positive))
+        kernels = [falls if is_favourable else rises for is_favourable in is_positive]
+        return Sampler(kernels, np.arange(classes).repeat(cells))
+
+    def apply(self, cells: Codes, labels: Codes, random: np.random.Generator) -> Codes:
+        """The new labels. Each cell's count of changes is within one row of the plan's."""
+        slots = labels.astype(np.intp) * len(self.up) + cells
+        rows, classes = self._sampler.balanced(slots, random)
+        changed = labels.copy()
+        changed[rows] = classes
+        return changed
+
+
+@dataclass(frozen=True, eq=False)
+class NumberChanges:
+    """A real label goes the share `up` of its way to `high`, or `down` of its way to `low`.
+
+    That moves its cell's mean as adding one amount would, but never out of the labels' range: no
+    income or count turns negative. Labels that `are_whole` stay so.
+    """
+
+    up: Floats
+    down: Floats
+    low: float
+    high: float
+    are_whole: bool
+
+    def apply(self, cells: Codes, labels: Floats, random: np.random.Generator) -> Floats:
+        steps = self.up[cells] * (self.high - labels).clip(0)
+        steps -= self.down[cells] * (labels - self.low).clip(0)
+        return labels + (np.floor(steps + random.random(len(steps))) if self.are_whole else steps)

@@ -1,0 +1,177 @@
+"""The linear program that says what rate of the label each cell should have.
+
+The ranking is cut into levels, which hold fixed shares `a_b` of the rows and have the mean scores
+`l_b`. Cell `c` has the score `e_c`, the share `w_c` of all rows and `W_sc` of population `s`:
+
+    minimize    sum_cb  w_c K_cb (e_c - l_b)^2
+    subject to  K >= 0,   sum_b K_cb = 1,   sum_c w_c K_cb = a_b
+                ratio * m_b - rho - slack_sb  <=  R_sb + offset_sb  <=  m_b + slack_sb
+    where       R_sb = sum_c W_sc sum_{b' > b} K_cb'
+
+`R_sb` is a population's rate at the cut-off above level `b`, and `m_b` is free for each family of
+populations. Since the levels' shares are fixed, each cut-off is a known selection rate, at which
+any model can be measured, and the program cannot reach parity by giving everyone one score.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import isotonic_regression
+
+from tvrepair.histogram import Floats
+from tvrepair.lp import Program, Session, SolverLike
+from tvrepair.repair.labels.counts import LabelCounts, attention
+from tvrepair.repair.labels.goal import Goal
+from tvrepair.repair.populations import Indices
+
+_MOST_LEVELS, _FEWEST_LEVELS, _CONSTRAINTS = 20, 10, 150
+_RANK_COST = 0.2  # for a change of rank, so that it is not free where the scores are flat
+# An offset can ask for more than any plan gives, so a rate may miss its band at this price.
+_MISS_COST = 2.0
+# A ratio holds this far around its selection rate, as a share of the way to the nearer end. A model
+# smooths away a change that is made at one cut-off alone.
+_WINDOW = 0.6
+_NEGLIGIBLE = 0.005  # at rho=0 a rate may stray by 1.25 of its standard errors, up to this
+_NOISY = 0.1  # a rate with this standard error may stray by all of it
+
+
+@dataclass(frozen=True, eq=False)
+class LabelPlan:
+    """`kernel` (cells, levels) is the optimum, and `cost` its objective. `rates` (populations,
+    cut-offs) follow from it, and `targets` are the cells' new mean labels."""
+
+    kernel: Floats
+    cost: float
+    rates: Floats
+    targets: Floats
+
+
+class LabelProgram:
+    """The program for one goal. It is solved again, from the last answer, for each new offset.
+
+    `selection_rates` are its cut-offs, from the lowest score up. `unmoved` is the plan that keeps
+    the ranking, and `slack` (populations, cut-offs) is what a rate may miss by for being uncertain.
+    """
+
+    def __init__(self, counts: LabelCounts, goal: Goal, solver: SolverLike = "auto") -> None:
+        self.counts, self.goal = counts, goal
+        order = counts.order
+        ends = np.empty(len(order))
+        ends[order] = np.cumsum(counts.sizes[order])
+        self.selection_rates = rates = _selection_rates(counts, order, goal)
+        edges = np.r_[0, 1 - rates, 1]
+        below = ((edges - (ends - counts.sizes)[:, None]) / counts.sizes[:, None]).clip(0, 1)
+        self._home, self._masses = np.diff(below), np.diff(edges)
+        self._ranks = edges[1:] - self._masses / 2
+        self.levels = self._means(self._home)
+        variance = float(counts.sizes @ (counts.scores - counts.sizes @ counts.scores) ** 2)
+        self.costs = counts.sizes[:, None] * (
+            (counts.scores[:, None] - self.levels) ** 2 / max(variance, 1e-18)
+            + _RANK_COST * ((ends - counts.sizes / 2)[:, None] - self._ranks) ** 2
+        )
+        self.slack = np.outer(_slack(counts, goal), 2 * np.sqrt(rates * (1 - rates)))
+        self.held = np.ones(len(rates), bool)
+        if goal.ratio is not None and (rate := goal.selection_rate):
+            distance = abs(rates - rate)
+            self.held = distance <= _WINDOW * min(rate, 1 - rate) + distance.min()
+        self.unmoved = self._plan(self._home)
+        self._scale = 100.0 * len(order)  # solvers want counts, not shares
+        self._session = Session(self._program(), solver, presolve=False)
+
+    def solve(self, offset: Floats | float = 0.0) -> LabelPlan:
+        """The best plan for a model whose rates will be the plan's plus `offset`."""
+        upper = np.where(self.held, self.slack - offset, np.inf).ravel()
+        lower = np.where(self.held, -self.goal.rho - self.slack - offset, -np.inf).ravel()
+        none = np.full(len(upper), np.inf)
+        bands = slice(-2 * len(upper), None)
+        lower, upper = self._scale * np.r_[-none, lower], self._scale * np.r_[upper, none]
+        self._session.set_row_bounds(bands, lower, upper)
+        kernel = self._session.solve().primal[: self.costs.size].reshape(self.costs.shape).clip(0)
+        plan = self._plan(kernel / kernel.sum(axis=1, keepdims=True))
+        return plan if plan.cost > self.unmoved.cost * (1 + 1e-6) else self.unmoved
+
+    def miss(self, rates: Floats, goal: Goal, allowance: Floats) -> float:
+        """How far a model's `rates` are from `goal`, if each population's may stray by its slack
+        and its `allowance`. It is negative if they have room to spare."""
+        room, families = self.slack + allowance[:, None], self.counts.families
+        starts = np.flatnonzero(np.diff(families, prepend=-1))
+        highest = np.maximum.reduceat(rates - room, starts)
+        misses = (goal.ratio or 1.0) * highest - np.minimum.reduceat(rates + room, starts)
+        if goal.ratio is not None:
+            misses = misses[:, self.selection_rates == goal.selection_rate]
+        return float(misses.max() - goal.rho)
+
+    def _program(self) -> Program:
+        """The variables are `K`, then `R`, `m` and the misses. Each `R` is the next one up plus
+        the level between them, which keeps the matrix sparse."""
+        counts, eye, kron = self.counts, sparse.eye_array, sparse.kron
+        (cells, levels), populations = self.costs.shape, len(counts.shares)
+        cuts = levels - 1
+        rates = eye(populations * cuts)
+        steps = kron(eye(populations), eye(cuts) - eye(cuts, k=1))
+        tops = kron(np.eye(counts.families.max() + 1)[counts.families], eye(cuts), "csr")
+        above = eye(cuts, levels, k=1)
+        matrix = sparse.block_array(
+            [
+                [kron(eye(cells), np.ones((1, levels)), "csr"), None, None, None],
+                [kron(self._scale * counts.sizes[None], above, "csr"), None, None, None],
+                [kron(self._scale * counts.shares, above, "csr"), -steps, None, None],
+                [None, rates, -tops, -rates],
+                [None, rates, -(self.goal.ratio or 1.0) * tops, rates],
+            ]
+        )
+        size, free = rates.shape[0], rates.shape[0] + tops.shape[1]
+        fixed = np.r_[np.ones(cells), self._scale * self._masses[1:], np.zeros(size)]
+        bounds = np.r_[fixed, np.zeros(2 * size)]
+        cost = np.r_[self._scale * self.costs.ravel(), np.zeros(free), np.full(size, _MISS_COST)]
+        lower = np.r_[np.zeros(self.costs.size), np.full(free, -np.inf), np.zeros(size)]
+        return Program(cost, matrix, bounds, bounds, lower)
+
+    def _means(self, kernel: Floats) -> Floats:
+        """The mean score of the rows at each level, which never falls from one to the next."""
+        means = (self.counts.sizes * self.counts.scores) @ kernel / self._masses
+        return isotonic_regression(means, weights=self._masses).x
+
+    def _rates(self, kernel: Floats) -> Floats:
+        return self.counts.shares @ (1 - np.cumsum(kernel, axis=1)[:, :-1])
+
+    def _plan(self, kernel: Floats) -> LabelPlan:
+        """A level's label rate is that of the rows that it now holds, which changes the fewest."""
+        scores, rates, levels = self.counts.scores, self._rates(kernel), self._means(kernel)
+        # No model can tell a rate of 0.1% from one of 0.2%, and it would rank such rows as before.
+        # So the levels are kept a little apart, and the more so the more the plan moves.
+        moved = abs(rates - self._rates(self._home)).max(axis=1)
+        moved, mean = 2 * np.average(moved, weights=self.counts.errors**-2), self._masses @ levels
+        low, high = np.minimum([mean, 1 - mean], moved)
+        lifted = levels.clip(low * self._ranks, 1 - high * (1 - self._ranks))
+        # Cells that stay at their level keep their order within it.
+        stays = np.minimum(kernel, self._home).sum(axis=1)
+        narrowing = np.ptp(levels) / np.ptp(self.levels) if np.ptp(self.levels) else 1.0
+        targets = kernel @ lifted + stays * narrowing * (scores - self._home @ self.levels)
+        targets = scores if kernel is self._home else targets.clip(0, 1)
+        return LabelPlan(kernel, float((self.costs * kernel).sum()), rates, targets)
+
+
+def _selection_rates(counts: LabelCounts, order: Indices, goal: Goal) -> Floats:
+    """The cut-offs. One is the goal's own."""
+    levels = int(np.clip(_CONSTRAINTS // len(counts.shares), _FEWEST_LEVELS, _MOST_LEVELS))
+    spent = np.r_[0, np.cumsum(attention(counts.scores, counts.sizes)[order])]
+    passed = np.r_[0, np.cumsum(counts.sizes[order])]
+    rates = 1 - np.interp(np.arange(1, levels) / levels, spent / spent[-1], passed)
+    if goal.ratio is not None and goal.selection_rate is not None:
+        rates[abs(rates - goal.selection_rate).argmin()] = goal.selection_rate
+    return rates
+
+
+def _slack(counts: LabelCounts, goal: Goal) -> Floats:
+    """How far each population's rate may stray. To level the chance counts of a few rows, or of
+    each of many groups, would cost everyone accuracy and do nothing for new rows."""
+    errors, compared = counts.errors, np.bincount(counts.families)[counts.families]
+    few = errors * (errors / _NOISY) ** 2
+    if goal.ratio:
+        return few
+    many = errors * np.sqrt(np.log(compared / 2))
+    return few + many + (np.minimum(1.25 * errors, _NEGLIGIBLE) - goal.rho).clip(0)
