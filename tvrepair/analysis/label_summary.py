@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,7 +12,11 @@ from tvrepair.fitted.labels.reading import Reading
 from tvrepair.fitted.labels.repair import LabelTally
 from tvrepair.repair.labels.goal import Goal
 
-CAVEAT = (
+ESTIMATED = (
+    "The groups' rates are least-squares estimates. They are right if the probabilities are "
+    "calibrated, and tell nothing of a score beyond what the true group does."
+)
+_CAVEAT = (
     "Train on these labels without the sensitive columns, and measure accuracy on true ones. They "
     "aim at the goal and do not guarantee it, so measure the model that you train."
 )
@@ -31,52 +36,81 @@ class GroupLabels:
 
 
 @dataclass(frozen=True, eq=False)
-class LabelSummary(Displayed):
-    """What became of the labels of some `rows`: those `written`, or else a sample of the table.
+class AboutLabels(Displayed):
+    """What every result of a label repair says of its table.
 
     Attributes
     ----------
-    goal, promise : in words, the aim and who is compared
+    sensitive, label : the columns' names
     favourable : the favourable label, or None for a real-valued one
-    changed : the share of the labels that were changed
-    gap_before, gap_planned : on the fitted sample, the largest gap at the program's cut-offs of a
-        model that learns the labels exactly
+    goal, promise : in words, the aim and who is compared
     estimated : whether the groups are known only as probabilities
+    changed : the share of the training labels that were changed
     """
 
-    rows: int
-    written: bool
+    sensitive: list[str]
+    label: str | None
+    favourable: object
     goal: str
     promise: str
-    favourable: object
+    estimated: bool
     changed: float
+    rows: int
+    weighted: bool
+
+
+@dataclass(frozen=True, eq=False)
+class LabelSummary(AboutLabels):
+    """What became of the labels of some `rows`: those `written`, or else a sample of the table.
+
+    `gap_before` and `gap_planned` are the largest gaps, at the program's cut-offs and on the fitted
+    sample, of a model that learns the labels exactly.
+    """
+
+    written: bool
     gap_before: float
     gap_planned: float
     groups: list[GroupLabels]
-    estimated: bool
+
+    kind: ClassVar[str] = "label_evidence"
+
+    @property
+    def verdict(self) -> str:
+        return (
+            f"Changed {percent(self.changed)} of the labels of {self.rows:,} "
+            f"{'rows' if self.written else 'sampled rows'}, and no feature. The aim is "
+            f"{self.goal}, between {self.promise}."
+        )
+
+    @property
+    def limits(self) -> list[str]:
+        return [*[ESTIMATED] * self.estimated, _CAVEAT]
 
     def blocks(self) -> list[Block]:
         is_real = self.favourable is None
-        heading = "Mean before" if is_real else f"{self.favourable} before"
+        heading = "Mean before" if is_real else f"Label {self.favourable!r} before"
         table = [["Group", "Share of rows", heading, "After", "Raised", "Lowered"]]
         for group in self.groups:
             means = map(quantity if is_real else percent, (group.before, group.after))
             moves = map(percent, (group.raised, group.lowered))
             table.append([group.name, percent(group.share), *means, *moves])
         return [
-            f"Changed {percent(self.changed)} of the labels of {self.rows:,} "
-            f"{'rows' if self.written else 'sampled rows'}, and no feature. The aim is "
-            f"{self.goal}, between {self.promise}.",
+            self.verdict,
             table,
             f"A model that learned the labels exactly would have a largest gap of about "
             f"{self.gap_before:.3f} before and {self.gap_planned:.3f} after. The groups' own "
             "labels need not end up alike, since a model sees only the features.",
-            CAVEAT,
+            *self.limits,
         ]
 
 
 def summarize_labels(
-    reading: Reading, goal: Goal, gaps: tuple[float, float], tally: LabelTally, written: bool
+    reading: Reading,
+    goal: Goal,
+    gaps: tuple[float, float],
+    weighted: bool,
+    tally: LabelTally,
+    written: bool,
 ) -> LabelSummary:
     members = reading.parity().members(len(tally.sums))
     products, sums = members @ tally.products @ members.T, members @ tally.sums
@@ -88,13 +122,13 @@ def summarize_labels(
         for title, size, row in zip(reading.titles, sizes, means, strict=True)
     ]
     return LabelSummary(
-        tally.rows,
-        written,
-        str(goal),
-        reading.parity().promise,
-        reading.favourable,
-        float(tally.sums[:, 2:].sum() / total),
-        *gaps,
-        groups,
-        not reading.groups.columns,
+        **reading.subject,
+        goal=str(goal),
+        changed=float(tally.sums[:, 2:].sum() / total),
+        rows=tally.rows,
+        weighted=weighted,
+        written=written,
+        gap_before=gaps[0],
+        gap_planned=gaps[1],
+        groups=groups,
     )

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
-from tvrepair.analysis.model_summary import CAVEAT, TITLES, ModelSummary, shown
-from tvrepair.display import Block, Displayed, jsonable, percent
+from tvrepair.analysis.model_summary import TITLES, ModelSummary, shown
+from tvrepair.display import Block, Displayed, counted, jsonable, percent
 from tvrepair.plot.alternatives import plot_alternatives
 
 _MINOR = "precision", "error", "gap"  # figures that only `table` shows
@@ -31,6 +31,26 @@ class ModelFrontier(Displayed):
 
     alternatives: list[Alternative]
     fitted_at: Callable[[float], Any] = field(repr=False)
+
+    kind: ClassVar[str] = "alternatives"
+
+    @property
+    def verdict(self) -> str:
+        first = self.alternatives[0].summary
+        return (
+            f"{first.model} was trained on labels that were repaired to "
+            f"{counted(len(self.alternatives), 'value')} of `rho`, the largest gap aimed for "
+            f"between {first.promise}."
+        )
+
+    @property
+    def limits(self) -> list[str]:
+        first = self.alternatives[0].summary
+        return [
+            f"Each interval holds on its own, at {100 * first.confidence:g}%. So a model that is "
+            "chosen from this table needs new held-out rows for its bound.",
+            *first.limits,
+        ]
 
     @property
     def table(self) -> pd.DataFrame:
@@ -64,17 +84,8 @@ class ModelFrontier(Displayed):
         for rho, changed, figures in tried:
             ends = [[shown(name, end) for end in vars(figures[name]).values()] for name in names]
             table.append([rho, percent(changed), *("{} ({} to {})".format(*e) for e in ends)])
-        where = "held-out rows" if first.held_out else "training rows, by cross-validation"
         refusals = [f"At rho={a.rho:g}, {a.refused}." for a in self.alternatives if a.refused]
-        return [
-            f"{first.model} on labels repaired to each gap `rho` between {first.promise}.",
-            f"Measured on the true labels of {first.rows:,} {where}. {first.selection}",
-            table,
-            *refusals,
-            f"Each interval holds on its own, at {100 * first.confidence:g}%. So a model that is "
-            "chosen from this table needs new held-out rows for its bound.",
-            CAVEAT,
-        ]
+        return [self.verdict, first.measured, table, *refusals, *self.limits]
 
     def to_dict(self) -> dict[str, Any]:
         return {"alternatives": jsonable(self.alternatives)}

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
+from tvrepair.analysis.label_summary import ESTIMATED, AboutLabels
 from tvrepair.bounds.selection import checked_share
-from tvrepair.display import Block, Displayed, percent, quantity
+from tvrepair.display import Block, percent, quantity
 from tvrepair.fitted.labels.reading import Observed, Reading
 from tvrepair.measure import models
 from tvrepair.measure.models import Estimate, Predictions
@@ -20,16 +22,12 @@ TITLES = {
     "r2": "R²",
     "error": "Mean absolute error",
     "gap": "Gap in selection rates",
-    "ratio": "Lowest rate over highest",
+    "ratio": "Impact ratio",
     "largest_gap": "Largest gap at any cut-off",
 }
-CAVEAT = (
+_CAVEAT = (
     "This is evidence about one model, and no bound for every model. Its scores are not calibrated "
     "within groups. Training read the groups; predicting does not."
-)
-ESTIMATED = (
-    "The groups' rates are least-squares estimates. They are right if the probabilities are "
-    "calibrated, and tell nothing about a score beyond what the group itself does."
 )
 _CURVE = np.linspace(0.02, 0.98, 49)
 
@@ -48,29 +46,27 @@ class GroupChange:
 
 
 @dataclass(frozen=True, eq=False)
-class ModelSummary(Displayed):
+class ModelSummary(AboutLabels):
     """The user's model trained on the true labels (`before`) and on the repaired ones (`after`).
     Both are measured on true labels.
 
     Attributes
     ----------
     held_out : whether the `rows` were held out, or else are training rows under cross-validation
-    goal, promise, selection : in words, the aim, who is compared, and who counts as selected
+    rho, ratio : the aim, as it was given
+    selection : in words, who counts as selected
     before, after : by name, `accuracy`, `auc` and `precision` (or `r2` and `error`); the `gap` and
         the `ratio` among the selected; and the `largest_gap` at any cut-off
     cost : after less before, for the figures of quality
     curve : the gap `before` and `after` at each `selection_rate`
-    changed : the share of the training labels that were changed
-    estimated : whether the groups are known only as probabilities
     bound : on held-out rows, the most that the largest gap is on new rows, at `confidence`
     """
 
     model: str
     held_out: bool
-    rows: int
     confidence: float
-    goal: str
-    promise: str
+    rho: float
+    ratio: float | None
     selection: str
     selection_rate: float | None
     before: dict[str, Estimate]
@@ -78,41 +74,56 @@ class ModelSummary(Displayed):
     cost: dict[str, Estimate]
     groups: list[GroupChange]
     curve: dict[str, list[float]]
-    changed: float
-    estimated: bool
     bound: float | None
 
-    def blocks(self) -> list[Block]:
+    kind: ClassVar[str] = "model_evidence"
+
+    @property
+    def verdict(self) -> str:
+        """What the repair bought and what it cost, in one sentence."""
+        bought = "largest_gap" if self.ratio is None else "ratio"
+        paid = "r2" if self.favourable is None else "accuracy" if self.ratio is None else "auc"
+        moves = (
+            f"from {shown(name, self.before[name].value)} to {shown(name, self.after[name].value)}"
+            for name in (bought, paid)
+        )
+        return (
+            f"With {percent(self.changed)} of its training labels changed, {self.model}'s "
+            f"{TITLES[bought].lower()} goes {next(moves)}, and its "
+            f"{TITLES[paid].replace('Accuracy', 'accuracy')} {next(moves)}."
+        )
+
+    @property
+    def measured(self) -> str:
         where = "held-out rows" if self.held_out else "training rows, by cross-validation"
+        return f"Measured on the true labels of {self.rows:,} {where}. {self.selection}"
+
+    @property
+    def limits(self) -> list[str]:
+        return [*[ESTIMATED] * self.estimated, _CAVEAT]
+
+    def blocks(self) -> list[Block]:
         level = f"{100 * self.confidence:g}%"
-        figures = [["", "Before", "After", f"{level} interval", "Cost of parity"]]
+        figures = [["", "Before", "After", f"{level} interval", "Change"]]
         for name, after in self.after.items():
-            cost = (
-                f"{self.cost[name].value:+.{3 if name == 'error' else 2}g}"
-                if name in self.cost
-                else ""
-            )
-            numbers = [shown(name, n) for n in (self.before[name].value, after.value)]
+            before, change = self.before[name].value, after.value - self.before[name].value
+            sign = "" if change != change else "-" if change < 0 else "+"
             interval = f"{shown(name, after.low)} to {shown(name, after.high)}"
-            figures.append([TITLES[name], *numbers, interval, cost])
+            numbers = shown(name, before), shown(name, after.value)
+            figures.append([TITLES[name], *numbers, interval, sign + shown(name, abs(change))])
         groups = [["Group", "Rows", "Selected before", "After", "Gain", "Lose"]]
         for group in self.groups:
             shares = group.before.value, group.after.value, group.gained, group.lost
             groups.append([group.name, f"{group.rows:,}", *map(percent, shares)])
-        blocks: list[Block] = [
-            f"{self.model}, before and after {percent(self.changed)} of its training labels were "
-            f"changed. The aim is {self.goal}, between {self.promise}.",
-            f"Measured on the true labels of {self.rows:,} {where}. {self.selection}",
-            figures,
-            groups,
-        ]
+        aim = f"The aim is {self.goal}, between {self.promise}."
+        blocks: list[Block] = [self.verdict, aim, self.measured, figures, groups]
         if self.bound is not None:
             blocks.append(
                 f"On new rows from the same source, this model's gap is at most {self.bound:.3f} "
                 f"at every cut-off, with {level} confidence. That holds if these rows played no "
                 "part in training or choosing it."
             )
-        return [*blocks, *[ESTIMATED] * self.estimated, CAVEAT]
+        return [*blocks, *self.limits]
 
 
 def shown(name: str, value: float) -> str:
@@ -133,6 +144,7 @@ def summarize_models(
     goal: Goal,
     changed: float,
     held_out: bool,
+    weighted: bool,
     selection_rate: float | None,
     confidence: float,
 ) -> ModelSummary:
@@ -159,12 +171,15 @@ def summarize_models(
     selection = f"predicted to be {reading.favourable!r}"
     selection = selection if rate is None else f"among the {100 * rate:g}% highest {highest}"
     return ModelSummary(
+        **reading.subject,
         model=model,
+        weighted=weighted,
         held_out=held_out,
         rows=len(people),
         confidence=confidence,
         goal=str(goal),
-        promise=reading.parity().promise,
+        rho=goal.rho,
+        ratio=goal.ratio,
         selection=f"Selected means {selection}.",
         selection_rate=rate,
         before=before,
@@ -173,7 +188,6 @@ def summarize_models(
         groups=_group_changes(reading, rows, chosen, confidence),
         curve=curve,
         changed=changed,
-        estimated=not reading.groups.columns,
         bound=after["largest_gap"].high if held_out else None,
     )
 

@@ -131,6 +131,7 @@ class Corrector:
             goal=goal,
             changed=float(changed),
             held_out=False,
+            weighted=self._is_weighted,
             selection_rate=None,
             confidence=confidence,
         )

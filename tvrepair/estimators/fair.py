@@ -68,6 +68,7 @@ class Training:
 class FairModel(MetaEstimatorMixin, OnLabels):
     """What the classifier and the regressor share."""
 
+    kind = "model"
     _is_real: ClassVar[bool]
 
     def __init__(
@@ -186,6 +187,7 @@ class FairModel(MetaEstimatorMixin, OnLabels):
             goal=self._goal,
             changed=self.summary_.changed,
             held_out=True,
+            weighted=batch.weights is not None,
             selection_rate=checked_rate(selection_rate),
             confidence=confidence,
         )

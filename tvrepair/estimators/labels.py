@@ -141,6 +141,8 @@ class LabelRepair(OnLabels):
     (['age', 'relationship', 'education_num'], 0.1)
     """
 
+    kind = "labels"
+
     def fit(
         self,
         X: Native,
@@ -165,7 +167,7 @@ class LabelRepair(OnLabels):
         first, second = rows.compared.pairs
         plans = program.unmoved, self.plan_
         before, planned = (float((p.rates[first] - p.rates[second]).max()) for p in plans)
-        self._aim = goal, (before, planned)
+        self._aim = goal, (before, planned), source.sides["sample_weight"] is not None
         self._count(counted.tally(counted.relabelled(self.plan_, seed)), written=False)
         return counted.homes if source.in_memory and len(sample) == source.X.n_rows else None
 

@@ -49,7 +49,8 @@ class Observed:
 @dataclass(frozen=True, eq=False)
 class Reading:
     """If `groups` has no columns, the sensitive ones in `roles` hold the groups' probabilities. If
-    `roles` has none, the groups come apart from the table. `given` are typed as at the fit."""
+    `roles` has none, the groups come apart from the table. `given` are typed as at the fit, and
+    `label` is the name of `y`, if it has one."""
 
     roles: Roles
     groups: Groups
@@ -58,6 +59,7 @@ class Reading:
     constraint: str
     by_attribute: bool
     given: dict[Name, Column]
+    label: str | None
 
     @cached_property
     def _attributes(self) -> tuple[Codes | None, Groups]:
@@ -74,6 +76,17 @@ class Reading:
     def favourable(self) -> Hashable:
         """The favourable label, or None for a real-valued one."""
         return None if self.positive is None else (self.labels.classes or [])[self.positive]
+
+    @property
+    def subject(self) -> dict[str, Any]:
+        """What every result says of the table."""
+        return {
+            "sensitive": list(map(str, self.groups.columns or self.roles.sensitive)),
+            "label": self.label,
+            "favourable": self.favourable,
+            "promise": self.parity().promise,
+            "estimated": not self.groups.columns,
+        }
 
     def parity(self, strata: int = 1) -> Parity:
         numbers = np.arange(strata) if self.given else None
@@ -184,7 +197,10 @@ def read_sample(
     positive = 1 if classes and positive is None else positive
     by_attribute = across == "each" and len(declared.columns) > 1
     typed = {name: sample.columns[name] for name in roles.given}
-    return Reading(roles, sample.groups, labels, positive, constraint, by_attribute, typed), sample
+    y = source.sides["y"]
+    name = y if isinstance(y, str) else getattr(y, "name", None)
+    fields = roles, sample.groups, labels, positive, constraint, by_attribute, typed
+    return Reading(*fields, None if name is None else str(name)), sample
 
 
 def _with_labels(sample: Sample, is_real: bool | None) -> Sample:
