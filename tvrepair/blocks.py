@@ -1,8 +1,9 @@
 """Array work that NumPy does slowly by itself: in blocks on several cores, or row by row."""
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
@@ -24,6 +25,20 @@ def map_threads(
         return [work(item) for item in items]
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, items))
+
+
+def map_ahead(
+    work: Callable[[Item], Value], items: Iterable[Item], threads: int = THREADS
+) -> Iterator[Value]:
+    """`work` on each item in order, in threads, while the next few items are being produced."""
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[Value]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > THREADS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def map_blocks(work: Callable[[slice], Value], size: int, block: int = BLOCK) -> list[Value]:

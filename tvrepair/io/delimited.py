@@ -16,10 +16,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from tvrepair.blocks import map_ahead
 from tvrepair.errors import InputError, rows, warn
 from tvrepair.io.header import Row, find_header, split_rows
 from tvrepair.io.row_blocks import row_blocks
-from tvrepair.io.source import ReadOptions, map_ahead
+from tvrepair.io.source import ReadOptions
 
 PARSE_BYTES = 2 << 20
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum)\s*:?", re.IGNORECASE)

@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import pyarrow as pa
 
-from tvrepair.blocks import BLOCK, THREADS
+from tvrepair.blocks import BLOCK, THREADS, map_ahead  # noqa: F401
 from tvrepair.errors import InputError, LimitError, UnknownColumnError, listing, suggestion, warn
 from tvrepair.table.forms import Form, typed_table
 from tvrepair.table.spelling import Kind, each_column
-
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 
 MAX_VALUES = 100_000_000
 
@@ -114,20 +111,6 @@ def rebatch(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
             held = held.slice(rows)
     if held is not None and held.num_rows:
         yield held
-
-
-def map_ahead(
-    work: Callable[[Item], Value], items: Iterable[Item], threads: int = THREADS
-) -> Iterator[Value]:
-    """`work` on each item in order, in threads, while the next few items are being produced."""
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[Value]] = deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > THREADS:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
 
 
 def ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:

@@ -5,6 +5,7 @@ from itertools import chain
 
 import pyarrow as pa
 
+from tvrepair.blocks import map_ahead
 from tvrepair.errors import InputError, warn
 from tvrepair.io.delimited import DelimitedFile
 from tvrepair.io.source import (
@@ -12,7 +13,6 @@ from tvrepair.io.source import (
     Progress,
     ReadOptions,
     batch_rows,
-    map_ahead,
     rebatch,
     with_forms,
 )

@@ -11,10 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from tvrepair.blocks import map_ahead
 from tvrepair.errors import InputError
 from tvrepair.io import workbook
 from tvrepair.io.atomic import atomic_path
-from tvrepair.io.source import FileSource, map_ahead, rebatch
+from tvrepair.io.source import FileSource, rebatch
 from tvrepair.table.arrow import whole
 from tvrepair.table.forms import clock_text
 

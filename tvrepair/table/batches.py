@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from tvrepair.blocks import map_ahead
 from tvrepair.errors import InputError, rows
 from tvrepair.histogram import check_size
 from tvrepair.table.adapter import Name, Native, Table, as_table, as_values
@@ -231,8 +232,8 @@ class Source:
             for number, part in enumerate(self.partitions()):
                 yield self.read(part.compute(), number)
         else:
-            for number, part in enumerate(self.X.batches(self._needed)):
-                yield self.read(part, number)
+            parts = enumerate(self.X.batches(self._needed))
+            yield from map_ahead(lambda part: self.read(part[1], part[0]), parts)
 
     def fold(
         self, work: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
@@ -259,7 +260,7 @@ class Source:
                 tasks = [delayed(merged)(tasks[start : start + _FAN_IN]) for start in starts]
             result = tasks[0].compute()
         else:
-            result = merged(map(on_batch, self.batches()))
+            result = merged((map if self.in_memory else map_ahead)(on_batch, self.batches()))
         if result is None:
             raise InputError("The table is empty, or every sample weight is zero. Pass some rows.")
         return result

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from tvrepair.blocks import ranked
 from tvrepair.errors import InputError
 from tvrepair.histogram import count_codes, pairwise_tv
 from tvrepair.plot.bars import Bars, Lost, bar_labels, drawn, shares
@@ -70,7 +71,7 @@ class PairedColumn:
         """`column` is typed from the original. `elsewhere` are the output's values in all rows."""
         identifies = column.kind == "identifier"
         column, encoded = _encoded(column, [before, after, *elsewhere])
-        values, positions = np.unique(np.concatenate(encoded), return_inverse=True)
+        values, positions = ranked(np.concatenate(encoded))
         written = np.bincount(positions[len(before) :], minlength=len(values)) > 0
         old, new, _ = np.split(positions, [len(before), 2 * len(before)])
         return cls(column, identifies, values, old, new, written)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tvrepair.blocks import BLOCK
+from tvrepair.blocks import BLOCK, map_threads
 from tvrepair.errors import InputError
 from tvrepair.seeds import generator
 from tvrepair.table.adapter import Name, Table
@@ -100,11 +100,13 @@ class PairedRows:
             size = min(self._original.table.n_rows - self._used, repaired.table.n_rows - start)
             size = min(size, BLOCK)
             self._sample(self._original, repaired, start, size)
-            for name, written in self.written.items():
-                if written.complete:
-                    written.add(repaired.table.read(name, slice(start, start + size)))
+            self._follow(repaired.table, slice(start, start + size))
             start += size
             self._used += size
+
+    def _follow(self, table: Table, rows: slice) -> None:
+        names = [name for name, written in self.written.items() if written.complete]
+        map_threads(lambda name: self.written[name].add(table.read(name, rows)), names)
 
     def _sample(self, original: Batch, repaired: Batch, start: int, size: int) -> None:
         keys, first = self._random.random(size), self.count
