@@ -262,6 +262,7 @@ class FitOptions:
         general(
             "NAME",
             "swap keeps every record of the table. cells make a model that serves single rows. "
+            "labels changes only the labels, for training your own model. "
             "auto swaps, unless exact cells suit the table or an option needs cells.",
         ),
     ] = "auto"
@@ -269,7 +270,9 @@ class FitOptions:
     bound: Bound = None
     ratio: Annotated[
         float | None,
-        promise("R", "As --bound, for the least impact ratio (such as 0.8) at --selection-rate."),
+        promise(
+            "R", "The least impact ratio (such as 0.8) at --selection-rate. Cells need --holdout."
+        ),
     ] = None
     selection_rate: Annotated[
         float | None, promise("SHARE", "For --ratio: the least share of rows that a model accepts.")
@@ -284,7 +287,8 @@ class FitOptions:
 
     def __post_init__(self) -> None:
         for option, goal in (("--bound", self.bound), ("--ratio", self.ratio)):
-            if goal is not None and (self.rho is not None or not self.holdout):
+            is_searched = goal is not None and self.method != "labels"
+            if is_searched and (self.rho is not None or not self.holdout):
                 raise InputError(
                     f"{option} chooses rho from held-out rows. Pass --holdout and no --rho."
                 )

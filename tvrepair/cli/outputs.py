@@ -106,7 +106,6 @@ class TableFile:
         measure: bool = False,
     ) -> None:
         """Repair the rows and write them. With `measure`, the summary is then of these rows."""
-        progress.stage("Writing")
         carry = [n for n in dict.fromkeys([label, *repair.roles_.keep, *keep]) if n]
         repaired = set(repair.get_feature_names_out()) - set(repair.roles_.keep)
         if both := [name for name in carry if name in repaired]:
@@ -125,9 +124,14 @@ class TableFile:
         tables = repair.transform_batches(rows, label, weight, row_id, measure=measure)
         if comparer:
             tables = comparer.watch(tables)
-        names = write_repaired(self.path, source, tables, carry, separator=self.separator)
-        self._rows, self._names = source.rows, names
-        self._carried = carry + [name for name in source.index if name in names]
+        self.put(source, tables, carry)
+        self._carried = carry + [name for name in source.index if name in self._names]
+
+    def put(self, source: FileSource, tables: Iterable[Any], carry: list[str]) -> None:
+        """Write the rows in `tables`, beside the source's columns in `carry`."""
+        progress.stage("Writing")
+        self._names = write_repaired(self.path, source, tables, carry, separator=self.separator)
+        self._rows, self._carried = source.rows, []
 
     def describe(self, printout: Printout) -> None:
         """Say what was written."""

@@ -19,7 +19,8 @@ def repair(
     """Write a repaired copy of a table, and show what that changed.
 
     The output holds the repaired columns and the label. The sensitive columns are left out, and
-    so is the id unless you --keep it. A swap writes each weight with its record.
+    so is the id unless you --keep it. A swap writes each weight with its record. With --method
+    labels it is the whole table, and only its labels differ.
 
     \b
     tvrepair repair in.csv --sensitive sex --label income --rho 0.05 --seed 0 \\

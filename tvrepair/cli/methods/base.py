@@ -32,6 +32,7 @@ class FileFit(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
     takes: ClassVar[frozenset[str]]
+    has_model: ClassVar[bool] = True  # one to save, and to apply to new rows
 
     @classmethod
     def unusable(cls, data: TableOptions, moves: MoveOptions, options: FitOptions) -> list[str]:

@@ -2,13 +2,14 @@
 
 from tvrepair.cli.methods.base import FileFit
 from tvrepair.cli.methods.cells import CellsFit
+from tvrepair.cli.methods.labels import LabelsFit
 from tvrepair.cli.methods.swap import SwapFit
 from tvrepair.cli.options import FitOptions, MoveOptions, TableOptions, listed
 from tvrepair.cli.terminal import progress
 from tvrepair.errors import InputError, check_choice
 from tvrepair.io.source import FileSource
 
-METHODS: list[type[FileFit]] = [SwapFit, CellsFit]
+METHODS: list[type[FileFit]] = [SwapFit, CellsFit, LabelsFit]
 
 _SWAP = "Method: swap, which keeps every record of the table."
 _EXACT = (
@@ -31,6 +32,11 @@ def fit_file(
             instead = "".join(f", or pass --method {name}" for name in others)
             raise InputError(
                 f"{method.title.capitalize()} cannot use {unusable}. Leave that out{instead}."
+            )
+        if saves and not method.has_model:
+            raise InputError(
+                f"{method.title.capitalize()} leaves no model to save, since new rows need no "
+                "repair. Run `tvrepair repair` without --save, and train on what it writes."
             )
         return _fitted(
             method(*arguments), _SWAP if method is SwapFit else f"Method: {method.name}."

@@ -1,0 +1,48 @@
+"""`--method labels`"""
+
+from tvrepair.cli import outputs
+from tvrepair.cli.methods.base import FileFit
+from tvrepair.cli.options import listed
+from tvrepair.errors import InputError, listing
+from tvrepair.estimators.labels import LabelRepair
+from tvrepair.io.views import SomeColumns
+
+
+class LabelsFit(FileFit):
+    name, title = "labels", "a repair of the labels"
+    takes = frozenset(
+        {*LabelRepair().get_params(), "label", "weight", "row_id", "seed", "keep", "columns"}
+    )
+    has_model = False
+
+    @property
+    def _rows(self) -> tuple[SomeColumns, str, str | None, str | None]:
+        """The table less what is only carried along, and its sides."""
+        data, options = self.data, self.options
+        if data.label is None:
+            raise InputError("--method labels changes the labels. Name their column with --label.")
+        needed = {*listed(data.sensitive), *listed(data.given), data.label, data.weight}
+        carried = set(listed(options.keep)) - needed - {options.row_id}
+        rows = SomeColumns(self.source, set(self.source.columns) - carried)
+        return rows, data.label, data.weight, options.row_id
+
+    def fit(self) -> None:
+        goal = {name: getattr(self.options, name) for name in ("rho", "ratio", "selection_rate")}
+        self.repair = self.estimator(LabelRepair, **goal).fit(*self._rows)
+
+    def describe(self) -> None:
+        summary = self.repair.summary()
+        self.printout.add(str(summary), summary=summary.to_dict())
+
+    def write(
+        self, table_file: outputs.TableFile, show_rows: int, row_id: str | None = None
+    ) -> None:
+        if show_rows:
+            raise InputError("--method labels changes no feature. Leave out --show-rows.")
+        others = [name for name in self.source.columns if name != self.data.label]
+        table_file.put(self.source, self.repair.resample_batches(*self._rows), others)
+        self.describe()
+        self.printout.add(
+            f"The output still has the sensitive {listing(listed(self.data.sensitive))}, so that "
+            "a model can be measured. No model may read it."
+        )
