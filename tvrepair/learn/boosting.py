@@ -80,6 +80,7 @@ def boost(sample: Sample, names: Sequence[Name], rounds: int, gentle: bool = Fal
         "enable_bundle": False,
         "deterministic": True,
         "force_col_wise": True,
+        "num_threads": 1,  # a forked child would wait for ever on the threads of OpenMP's pool
         "verbosity": -1,
     }
     data = lightgbm.Dataset(matrix, target, weight=sample.weights / sample.weights.mean())

@@ -44,12 +44,14 @@ def cluster_rows(sample: Sample, clusters: int) -> tuple[GroupClusters, Codes]:
 def place_clusters(chances: Floats, weights: Floats, clusters: int) -> tuple[Floats, Floats]:
     """The `scales` and `centres` of `GroupClusters`, from rows in a random order."""
     from sklearn.cluster import KMeans
+    from threadpoolctl import threadpool_limits
 
     # On this scale a small group's chances count, and their noise does not take over.
     scales = np.average(chances, axis=0, weights=weights).clip(1e-9) ** -0.5
     points, weights = (chances * scales)[:_CLUSTERED_ROWS], weights[:_CLUSTERED_ROWS]
     clusters = min(clusters, len(np.unique(points.round(6), axis=0)))
-    found = KMeans(clusters, random_state=0).fit(points, sample_weight=weights)
+    with threadpool_limits(1, "openmp"):  # as in `boost`, for a forked child's sake
+        found = KMeans(clusters, random_state=0).fit(points, sample_weight=weights)
     return scales, found.cluster_centers_
 
 

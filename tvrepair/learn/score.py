@@ -6,12 +6,15 @@ fitted rows are scored out of fold in any later batch or file, and none of them 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tvrepair.blocks import map_threads
-from tvrepair.hashes import Hashes, mix
+from tvrepair.hashes import Hashes, mix, mix
 from tvrepair.learn.boosting import Forest, boost
 from tvrepair.learn.scale import Scale
 from tvrepair.table.adapter import Name
@@ -25,9 +28,9 @@ _FOLDS = 3
 _ROUNDS = 80
 _FEWEST_ROUNDS = 24
 _LONG = 1_000_000  # rows past which scoring them all would take longer than the rest of the swap
-# One label cannot sway the score of a record that so many rows share, and a table of few distinct
-# records could not be scored at all if each were left out.
-_COMMON = 10
+# A table of few distinct records could not be scored at all if each were left out. One person
+# cannot sway a record that so many rows share: the first number if they are of several groups.
+_COMMON, _SURELY_COMMON = 10, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +50,10 @@ class Score:
         people: Hashes | None = None,
         crossed: bool = True,
     ) -> Score | None:
-        """A score for the class `positive`, or else for all. None if the label never varies.
-
-        With the ids of `people`, those pick the forest, and `predict` needs them too. A score that
-        is not `crossed` has one forest, and is for other rows than the sample's.
-        """
+        """A score for the class `positive`, or else for all. None if the label never varies."""
         assert sample.target is not None and sample.labels is not None
-        target, is_real = sample.target, sample.labels.classes is None
-        if is_real:  # its quantile, so that a few huge values do not take the whole score
+        target = sample.target
+        if sample.labels.classes is None:  # its quantile, or a few huge values would take it all
             target = Scale.of(*np.unique(target, return_counts=True))(target)
             sample = replace(sample, target=target)
         elif positive is not None:
@@ -62,20 +61,39 @@ class Score:
             sample = replace(sample, target=target, labels=Labels([0, 1]))
         if np.ptp(target) == 0:
             return None
+        rounds = max(int(_ROUNDS * min(1, _LONG / sample.table_rows)), _FEWEST_ROUNDS)
+        return cls.of(sample, names, partial(boost, rounds=rounds), people, crossed)
+
+    @classmethod
+    def of(
+        cls,
+        sample: Sample,
+        names: list[Name],
+        fit: Callable[[Sample, list[Name]], Forest],
+        people: Hashes | None = None,
+        crossed: bool = True,
+    ) -> Score:
+        """A score for the sample's target as it is, from the forests that `fit` gives.
+
+        With the ids of `people`, those pick the forest, and `predict` needs them too. A score that
+        is not `crossed` has one forest, and is for other rows than the sample's.
+        """
+        assert sample.target is not None and sample.labels is not None
+        target, is_real = sample.target, sample.labels.classes is None
+        spread = float(target.std() if is_real else np.sqrt(sample.outcomes.var(axis=0).sum()))
+        if not (crossed and names):
+            return cls(names, [fit(sample, names)], spread)
         keys = _keys(sample.data, names, people)
-        _, kinds, counts = np.unique(keys, return_inverse=True, return_counts=True)
-        shared = (counts[kinds] >= _COMMON) & (people is None) | (not crossed)
+        shared = _are_common(sample, keys) & (people is None)
         # Every forest sees each class, or both ends of a real label, so that their outputs agree.
         firsts = np.unique(target, return_index=True)[1]
         shared[firsts[[0, -1]] if is_real else firsts] = True
         folds = _folds(keys, _FOLDS)
-        rounds = max(int(_ROUNDS * min(1, _LONG / sample.table_rows)), _FEWEST_ROUNDS)
-        forests = [
-            boost(sample.subset(np.flatnonzero(shared | (folds != fold))), names, rounds)
-            for fold in range(_FOLDS if crossed else 1)
-        ]
-        spread = target.std() if is_real else np.sqrt(sample.outcomes.var(axis=0).sum())
-        return cls(names, forests, float(spread))
+
+        def without(fold: int) -> Forest:
+            return fit(sample.subset(np.flatnonzero(shared | (folds != fold))), names)
+
+        return cls(names, map_threads(without, range(_FOLDS), _FOLDS), spread)
 
     def predict(self, data: Encoded, people: Hashes | None = None) -> Floats:
         """Array (rows, outputs), as `Forest.predict` gives it."""
@@ -90,10 +108,20 @@ class Score:
             in_fold.update({name: values[rows] for name, values in encoded.items()})
             return self.forests[fold].predict(in_fold)
 
-        by_fold = np.concatenate(map_threads(predicted, range(len(self.forests))))
+        used = np.flatnonzero(np.bincount(folds)).tolist() or [0]
+        by_fold = np.concatenate(map_threads(predicted, used))
         scores = np.empty_like(by_fold)
         scores[np.argsort(folds, kind="stable")] = by_fold
         return scores
+
+
+def _are_common(sample: Sample, keys: Hashes) -> NDArray[np.bool_]:
+    """Which rows have a record that plainly belongs to many people."""
+    _, first, records = np.unique(keys, return_index=True, return_inverse=True)
+    groups = sample.group_codes
+    copies = sample.weights / sample.stands_for[groups] if sample.squares is None else sample.copies
+    is_mixed = np.bincount(records, groups != groups[first][records]) > 0
+    return (np.bincount(records, copies) >= np.where(is_mixed, _COMMON, _SURELY_COMMON))[records]
 
 
 def _keys(data: Encoded, names: list[Name], people: Hashes | None) -> Hashes:
