@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tvrepair.blocks import map_threads
-from tvrepair.hashes import Hashes, mix, mix
+from tvrepair.hashes import Hashes, mix
 from tvrepair.learn.boosting import Forest, boost
 from tvrepair.learn.scale import Scale
 from tvrepair.table.adapter import Name
