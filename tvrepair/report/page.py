@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Iterable, Mapping
-from functools import cache
 from typing import TYPE_CHECKING
 
 from tvrepair.io.atomic import atomic_path
 
 if TYPE_CHECKING:
-    from jinja2 import Environment
-
     from tvrepair.analysis.audit import Audit
     from tvrepair.analysis.comparison import Comparison
     from tvrepair.analysis.frontier import Frontier
@@ -43,7 +39,7 @@ def write_report(
     transfer : results of `TVRepair.check_transfer`. A mapping gives each one a title.
     audit : from `tvrepair.audit`
     comparison : from `tvrepair.compare`. The report shows real rows only if it has `people`.
-    settings : further facts to list beside the repair's parameters, such as the input's name
+    settings : facts to list under "What was examined", such as `{"table": "people.csv"}`
 
     Examples
     --------
@@ -57,43 +53,17 @@ def write_report(
     True
     """
     from tvrepair.report.content import gather
+    from tvrepair.report.markup import environment
 
-    name, facts = gather(repair, certificate, frontier, transfer, audit, comparison, settings)
-    page = _environment().get_template(name).render(facts)
+    evidence = {
+        "certificate": certificate,
+        "frontier": frontier,
+        "transfer": transfer or None,
+        "audit": audit,
+        "comparison": comparison,
+    }
+    given = {option: value for option, value in evidence.items() if value is not None}
+    name, facts = gather(repair, given, settings)
+    page = environment().get_template(name).render(facts)
     with atomic_path(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
-
-
-def _points(gap: float) -> str:
-    """A gap in percentage points. It is rounded up, so that a bound stays true as it is shown."""
-    return f"{math.ceil(gap * 1000 - 1e-3) / 10:.1f}"
-
-
-@cache
-def _environment() -> Environment:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    from tvrepair.display import as_html, percent, printable, quantity
-
-    def finalize(value: object) -> object:
-        # Control characters and stray surrogates in a user's text would hide or reorder the rest.
-        if isinstance(value, str) and not hasattr(value, "__html__") and not value.isprintable():
-            return printable(value)
-        return value
-
-    environment = Environment(
-        loader=PackageLoader("tvrepair.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=finalize,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "as_html": as_html,
-        "points": _points,
-        "percent": percent,
-        "quantity": quantity,
-        "number": "{:,.0f}".format,
-    }
-    return environment

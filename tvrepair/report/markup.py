@@ -1,0 +1,74 @@
+"""How the templates write text, figures and pictures."""
+
+from __future__ import annotations
+
+import base64
+import io
+import math
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from tvrepair.analysis.comparison import SMALL_GROUP
+from tvrepair.display import as_html, percent, printable, quantity
+from tvrepair.plot.figures import PALETTE
+
+_FIGURE = re.compile(r"((at most|about) )*[<>+-]?\d[\d.,e+-]*%?( (to|→) [<>+-]?\d[\d.,e+-]*%?)?")
+
+
+def points(gap: float) -> str:
+    """A share in percentage points, with the digits that the text gives it as a fraction."""
+    return f"{100 * round(float(gap), 3) + 0:.1f}"
+
+
+def at_most(bound: float) -> str:
+    """A bound in percentage points. It is rounded up, so that it stays true as it is shown."""
+    return points(math.ceil(bound * 1000 - 1e-3) / 1000)
+
+
+def picture(figure: Any) -> str:
+    """A matplotlib figure, as the address of an image that holds its own content."""
+    blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    figure.savefig(drawn := io.BytesIO(), format="svg", metadata=blank)
+    return "data:image/svg+xml;base64," + base64.b64encode(drawn.getvalue()).decode()
+
+
+def _or_blank(show: Callable[[float], str]) -> Callable[[float | None], str]:
+    return lambda value: "" if value is None else show(value)
+
+
+def _finalize(value: object) -> object:
+    # Control characters and stray surrogates in a user's text would hide or reorder the rest.
+    if isinstance(value, str) and not hasattr(value, "__html__") and not value.isprintable():
+        return printable(value)
+    return value
+
+
+@cache
+def environment() -> Environment:
+    found = Environment(
+        loader=PackageLoader("tvrepair.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_finalize,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        extensions=["jinja2.ext.do"],
+    )
+    found.filters |= {
+        "as_html": as_html,
+        "picture": picture,
+        "quantity": quantity,
+        "points": _or_blank(points),
+        "at_most": _or_blank(at_most),
+        "percent": _or_blank(percent),
+        "number": _or_blank("{:,.0f}".format),
+        "decimals": _or_blank("{:.3f}".format),
+        "level": lambda share: f"{100 * share:g}%",
+    }
+    found.tests["figure"] = lambda text: bool(_FIGURE.fullmatch(str(text)))
+    found.globals |= {"palette": PALETTE, "small_group": SMALL_GROUP, "zip": zip}
+    return found

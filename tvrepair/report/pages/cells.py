@@ -1,0 +1,108 @@
+"""The page of a repair on cells, with its certificate, frontier and checks of a shift."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from tvrepair.analysis.audit import Audit
+from tvrepair.analysis.comparison import Comparison
+from tvrepair.analysis.frontier import Frontier
+from tvrepair.analysis.summary import summarize
+from tvrepair.analysis.transfer_report import TransferCheck
+from tvrepair.bounds import Certificate
+from tvrepair.display import counted
+from tvrepair.errors import InputError
+from tvrepair.estimators.repair import TVRepair
+from tvrepair.fitted.cells.repair import WRITTEN_SLACK, FittedRepair
+from tvrepair.report.pages.base import Page, check_same_groups, check_type, examined
+from tvrepair.report.pages.comparison import changes
+from tvrepair.report.profiles import are_large, profiles_of_plan, widest_gaps
+
+_MOST_MOVES = 10
+
+
+def describe(
+    repair: TVRepair,
+    certificate: Certificate | None = None,
+    frontier: Frontier | None = None,
+    transfer: object = (),
+    comparison: Comparison | None = None,
+    audit: Audit | None = None,
+) -> Page:
+    """With checks of a shift and no other evidence, the page is about those checks."""
+    fitted, checks = repair.fitted_, _titled(transfer)
+    roles, parity, summary = fitted.roles, fitted.parity, summarize(fitted, _MOST_MOVES)
+    check_same_groups(comparison.sensitive if comparison else [], roles.sensitive)
+    _check_evidence(fitted, certificate, frontier, [check for _, check in checks])
+    lines = examined(
+        f"The repair was fitted to {counted(summary.rows, 'row')}",
+        roles.sensitive,
+        roles.features,
+        label=fitted.label_column,
+        favourable=None if parity.positive is None else fitted.classes[parity.positive],
+        weight=roles.weight,
+        weighted=(fitted.tally.rows != fitted.tally.cell_counts).any(),
+    )
+    if checks and not (certificate or frontier or comparison or audit):
+        return Page("shift", lines, {"checks": checks})
+
+    is_large = are_large([group.rows for group in summary.groups])
+    before, planned = (
+        parity.gaps(fitted.tally.counts, kernels)
+        for kernels in (fitted.unmoved, fitted.plan.kernels)
+    )
+    after = widest_gaps(fitted.written or planned, is_large)
+    facts = changes(comparison) | {
+        "summary": summary,
+        "roles": roles,
+        "parity": parity,
+        "classes": fitted.classes,
+        "is_large": is_large,
+        "before": widest_gaps(before, is_large),
+        "after": after,
+        "is_wide": after > summary.rho + WRITTEN_SLACK,
+        "certificate": certificate,
+        "frontier": frontier,
+        "is_own_frontier": frontier and frontier.fits[0].cells is fitted.cells,
+        "checks": checks,
+    }
+    if comparison is None:
+        facts["profiles"] = profiles_of_plan(fitted)
+    return Page("cells", lines, facts)
+
+
+def _titled(transfer: object) -> list[tuple[str, object]]:
+    if isinstance(transfer, Mapping):
+        return [(str(title), check) for title, check in transfer.items() if check is not None]
+    listed = transfer if isinstance(transfer, Iterable) else [transfer]
+    checks = [check for check in listed if check is not None]
+    return [(f"Check {n}" if checks[1:] else "", check) for n, check in enumerate(checks, 1)]
+
+
+def _check_evidence(
+    fitted: FittedRepair, certificate: Certificate | None, frontier: Frontier | None, checks: list
+) -> None:
+    """Refuse evidence about other groups or another promise, which would pass for this repair's."""
+    groups, promise = fitted.compared, fitted.parity.promise
+
+    def check(option: str, origin: str, is_own: bool) -> None:
+        if not is_own:
+            raise InputError(
+                f"`{option}` is about other groups or another constraint than this repair. Pass "
+                f"the result of its own repair.{origin}."
+            )
+
+    check_type("certificate", certificate, Certificate, "repair.certify")
+    check_type("frontier", frontier, Frontier, "repair.frontier")
+    if certificate:
+        names = list(certificate.group_names or groups.names)
+        found = len(certificate.rows), names, certificate.promise
+        check("certificate", "certify", found == (len(groups.names), groups.names, promise))
+    if frontier:
+        titles = frontier.fits[0].compared.titles
+        check("frontier", "frontier", (titles, frontier.promise) == (groups.titles, promise))
+    for shift in checks:
+        check_type("transfer", shift, TransferCheck, "repair.check_transfer")
+        # A check compares the groups at the target's base rates, so its promise is then shorter.
+        is_same = shift.promise == promise or fitted.parity.label_shift is not None
+        check("transfer", "check_transfer", shift.groups == groups.titles and is_same)
