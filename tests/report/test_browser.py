@@ -81,7 +81,7 @@ def test_markup_and_dollar_signs_stay_text(people, tmp_path, groups, width):
     assert all(to in page["anchors"] or to.startswith("data:") for to in page["addresses"])
     assert page["overflow"] <= 0
     if groups == 2:
-        bars = [(length, float(text.strip("<%\n"))) for length, text in page["bars"][:12]]
+        bars = [(length, float(text.strip("<%\n "))) for length, text in page["bars"][:12]]
         longest, largest = max(bars)
         assert longest > 200
         for length, share in bars:

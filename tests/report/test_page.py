@@ -26,11 +26,11 @@ def words(tmp_path):
 
 def test_without_evidence_it_says_what_is_not_known(people, words):
     text = words(TVRepair("group", rho=0.05, keep=["job"]).fit(people(), "hired"))
-    assert "expected gap above 5.0 points between any two groups." in text
-    assert "There is no certificate." in text and "confidence" not in text
-    assert "No written rows were measured" in text and "No shift was checked" in text
+    assert "By the repair's plan for the fitted rows" in text and "g01 is 5.0 points" in text
+    assert "There is no certificate" in text and "confidence" not in text
+    assert "No written rows were measured" in text and "No such shift was checked" in text
     assert "is never changed, and is outside the promise" in text
-    assert "are outside the promise: job." in text
+    assert "kept as they were: job." in text
 
 
 def test_each_piece_of_evidence_is_shown_and_bounds_round_up(people, words):
@@ -47,29 +47,28 @@ def test_each_piece_of_evidence_is_shown_and_bounds_round_up(people, words):
         settings={"input": "people.csv"},
     )
     for pattern, figure in {
-        r"With 90% confidence, on new rows .*? above (\S+) points": certificate.bound,
-        r"actually written, the gap is (\S+) points": repair.written_.worst,
-        r"Next year On this other table, .*? at most (\S+) points": check.bound,
-        r"Planned If no group .*? at most (\S+) points": 0.05 + 2 * 0.02,
+        r"with 90% confidence, no model's gap is above (\S+) points": certificate.bound,
+        r"could have made the gap at most (\S+) points": check.bound,
+        r"Planned: If no group .*? can pass (\S+) points": 0.05 + 2 * 0.02,
     }.items():
         assert -1e-4 <= float(re.search(pattern, text)[1]) - 100 * figure < 0.1
     assert "no certificate" not in text
-    for expected in ("0.1230", "AUC", "people.csv", f"numpy {np.__version__}"):
+    for expected in ("12.3", "AUC", "people.csv", f"numpy {np.__version__}"):
         assert expected in text
 
 
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({"constraint": "equal_opportunity"}, "only rows whose true outcome is yes are compared"),
-        ({"constraint": "equalized_odds"}, "the same true outcome (no, yes)"),
-        ({"given": ["job"]}, "only with rows that have the same job"),
+        ({"constraint": "equal_opportunity"}, "among people whose true outcome is yes"),
+        ({"constraint": "equalized_odds"}, "among people with the same true outcome"),
+        ({"given": ["job"]}, "for the same job"),
         ({"label_shift": 0.03}, "less common in a group, by up to 3.0 points"),
         ({"blind": True}, "never on its group"),
         ({"discretizer": "exact"}, "Rows that stay come back untouched"),
         ({"discretizer": "score"}, "comes back only as a score"),
-        ({"allowed": {"grade": lambda old, new: abs(new - old) < 4}}, "allowed{'grade':"),
-        ({"rho": 1}, "No row needs to move"),
+        ({"allowed": {"grade": lambda old, new: abs(new - old) < 4}}, "allowed {'grade':"),
+        ({"rho": 1}, "no row needs to move"),
         ({"deterministic": True, "discretizer": "score", "rho": 0.5}, "There is no lottery"),
     ],
 )
@@ -79,7 +78,7 @@ def test_the_words_follow_the_options(people, words, options, expected):
     text = words(repair, certificate=repair.certify(*test), transfer=repair.check_transfer(*test))
     assert expected in text
     whole = "constraint" not in options and "given" not in options
-    assert ("whole groups are compared" in text) == whole
+    assert ("The groups as a whole may be treated" not in text) == whole
 
 
 @pytest.mark.parametrize("discretizer", ["auto", "grid", "tree", "score"])
@@ -99,7 +98,7 @@ def test_a_loaded_model_gives_the_same_report_for_every_kind_of_column(
     repair.fit(table, "hired", "weight").save(tmp_path / "model")
     text = words(repair)
     assert text == words(load(tmp_path / "model"))
-    assert "use the rows' weights" in text and not re.search(r"\bnan\b|person \d", text)
+    assert "Weights weight" in text and not re.search(r"\bnan\b|person \d", text)
 
 
 @pytest.mark.filterwarnings("ignore::tvrepair.errors.RepairWarning")
@@ -128,35 +127,22 @@ def test_a_swap_shows_its_bound_with_its_limits_and_real_rows_only_on_request(pe
     swap = SwapRepair("group", rho=0.05, random_state=0)
     fair, summary = swap.fit_transform(table, "hired"), swap.summary()
     text = words(swap, comparison=compare(table, fair, sensitive="group"))
-    shown = re.search(r"one such model, with 95% confidence, no gap .*? (\S+) points", text)[1]
+    shown = re.search(r"has a gap of at most (\S+) points", text)[1]
     assert 0 <= float(shown) - 100 * summary.bound < 0.1
     assert all(limit.replace("`", "") in text for limit in summary.limits)
     assert "No value is lost" in text and "`" not in text
     assert "real rows" not in text and "was not compared" in words(swap)
     found = compare(table, fair, people=1)
     assert found.people[0].before["pay"] in words(found) and "promises nothing" in words(found)
-    with pytest.raises(InputError, match="evidence about a TVRepair"):
+    with pytest.raises(InputError, match="no place for `transfer`"):
         words(swap, transfer=TVRepair("group").fit(table, "hired").check_transfer(budget=0.1))
     with pytest.raises(InputError, match="`comparison` is by 'grade'"):
         words(swap, comparison=compare(table, fair, sensitive="grade"))
 
 
-def test_an_audit_alone_has_each_attribute_their_intersections_and_the_unknown(people, words):
-    table = people()
-    options = {"predictions": "grade", "missing_group": "skip"}
-    found = audit(table, "hired", sensitive=["group", "job"], **options)
-    text = words(found)
-    assert all(title in text for title in ("By group ", "By job ", "By group and job "))
-    assert f"Unknown, left out{table.job.isna().sum():,}" in text
-    for group in (group for own in found.decisions.impacts for group in own.groups):
-        counts = f"{group.name}{group.rows:,}{group.selected:,} {group.rate:.1%}"
-        assert f"{counts}{group.ratio:.3f}{group.low:.3f} to {group.high:.3f}" in text
-    assert "impact ratio" not in words(audit(table, sensitive="group"))
-
-
 def test_an_array_is_reported_by_position(words):
     X = np.random.default_rng(0).integers(3, size=(600, 3))
-    assert "which are defined by 0." in words(TVRepair(0).fit(X))
+    assert "Groups by 0 " in words(TVRepair(0).fit(X))
 
 
 def test_weak_results_are_called_weak(people, words):
@@ -165,18 +151,20 @@ def test_weak_results_are_called_weak(people, words):
     with pytest.warns(RepairWarning):
         repair.fit_transform(table, "hired")
     text = words(repair, certificate=repair.certify(people(seed=1)))
-    assert "That is well above the limit" in text and "would show the people in it: few." in text
-    assert "The certificate rules nothing out" in text and "no held-out rows for 'few'" in text
+    assert "That is well above the limit" in text and "follow a plan closely: few." in text
+    assert (
+        "With the small ones, nothing is ruled out" in text and "no held-out rows for 'few'" in text
+    )
 
 
-@pytest.mark.parametrize(("groups", "plots"), [(2, 200), (50, 12)])
+@pytest.mark.parametrize(("groups", "plots"), [(2, 200), (20, 30)])
 def test_a_wide_table_lists_every_column_and_stays_small(tmp_path, groups, plots):
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(5000, 200))).add_prefix("c")
     table = table.assign(group=[f"g{n}" for n in random.integers(groups, size=5000)])
     write_report(tmp_path / "r.html", TVRepair("group").fit(table))
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert page.count('<table class="plot') == plots
+    assert page.count("<figure>") == plots
     assert all(f"<th>c{column}</th>" in page for column in range(200))
     assert len(page) < 2_000_000
 

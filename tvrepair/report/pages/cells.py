@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tvrepair.analysis.audit import Audit
 from tvrepair.analysis.comparison import Comparison
 from tvrepair.analysis.frontier import Frontier
@@ -61,7 +64,9 @@ def describe(
         "before": widest_gaps(before, is_large),
         "after": after,
         "is_wide": after > summary.rho + WRITTEN_SLACK,
+        "is_known": fitted.original is not None or fitted.cells.kind == "exact",
         "certificate": certificate,
+        "certified": certificate and _bound_among(certificate, is_large),
         "frontier": frontier,
         "is_own_frontier": frontier and frontier.fits[0].cells is fitted.cells,
         "checks": checks,
@@ -69,6 +74,15 @@ def describe(
     if comparison is None:
         facts["profiles"] = profiles_of_plan(fitted)
     return Page("cells", lines, facts)
+
+
+def _bound_among(certificate: Certificate, is_large: NDArray[np.bool_]) -> float:
+    """The bounds of all pairs hold together, so those of some groups hold by themselves."""
+    if is_large.all() or any(is_large[group] for group, _ in certificate.lacking):
+        return certificate.bound
+    gaps = certificate.gaps
+    bounds = (gaps.tv + certificate.margins)[is_large[gaps.first] & is_large[gaps.second]]
+    return float(bounds.max()) if len(bounds) else 1.0
 
 
 def _titled(transfer: object) -> list[tuple[str, object]]:
