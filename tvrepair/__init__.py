@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tvrepair.estimators.private import PrivateRepair
     from tvrepair.estimators.repair import TVRepair
     from tvrepair.estimators.saving import load
+    from tvrepair.estimators.scores import ScoreRepair
     from tvrepair.estimators.search import frontier, meet_bound
     from tvrepair.estimators.swap import SwapRepair
     from tvrepair.histogram import Histogram
@@ -31,6 +32,7 @@ _HOMES = {
     "PrivateRepair": "estimators.private",
     "RepairPlan": "repair.plan",
     "ScoreDiscretizer": "discretize",
+    "ScoreRepair": "estimators.scores",
     "SwapRepair": "estimators.swap",
     "TVRepair": "estimators.repair",
     "TreeDiscretizer": "discretize",

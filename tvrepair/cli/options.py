@@ -263,15 +263,22 @@ class FitOptions:
             "NAME",
             "swap keeps every record of the table. cells make a model that serves single rows. "
             "labels changes only the labels, for training your own model. "
+            "scores repairs one --score and keeps each group's order. "
             "auto swaps, unless exact cells suit the table or an option needs cells.",
         ),
     ] = "auto"
+    score: Annotated[Word, column("COLUMN", "For --method scores: the score to repair.")] = None
+    select: Annotated[
+        str, promise("END", "For --method scores: high or low ones are selected.")
+    ] = "high"
     rho: Rho = None
     bound: Bound = None
     ratio: Annotated[
         float | None,
         promise(
-            "R", "The least impact ratio (such as 0.8) at --selection-rate. Cells need --holdout."
+            "R",
+            "The least impact ratio, such as 0.8: at --selection-rate, or for scores at every "
+            "rate. Cells need --holdout.",
         ),
     ] = None
     selection_rate: Annotated[
@@ -286,6 +293,10 @@ class FitOptions:
     ] = None
 
     def __post_init__(self) -> None:
+        if self.method == "scores":  # its ratio holds at every rate
+            return
+        if self.score or self.select != "high":
+            raise InputError("--score and --select are for --method scores. Pass that too.")
         for option, goal in (("--bound", self.bound), ("--ratio", self.ratio)):
             is_searched = goal is not None and self.method != "labels"
             if is_searched and (self.rho is not None or not self.holdout):

@@ -10,8 +10,8 @@ _SAME_NAME = """
     across allowed bins blind bound budget categorical columns confidence constraint cost
     date_format decimal deterministic discretizer domain drop encoding epsilon formulation gap given
     groups holdout keep label_shift mechanism method missing missing_group names objective pos_label
-    predictions public quote ratio reference rho rhos selection_rate sensitive separator sheet shift
-    skip skip_last solver weight_kind weights
+    predictions public quote ratio reference rho rhos score select selection_rate sensitive
+    separator sheet shift skip skip_last solver weight_kind weights
 """
 FLAGS = {name: "--" + name.replace("_", "-") for name in _SAME_NAME.split()} | {
     "y": "--label",

@@ -181,7 +181,9 @@ class BaseRepair(TransformerMixin, BaseEstimator, Generic[Learned]):
         return repair.set_output(transform=content["container"])
 
     def _saved_parameters(self) -> Fields:
-        parameters = self.get_params(deep=False) | {"random_state": self._seed}
+        parameters = self.get_params(deep=False)
+        if "random_state" in parameters:
+            parameters["random_state"] = self._seed
         if isinstance(chosen := parameters.get("discretizer"), Discretizer):
             parameters["discretizer"] = {"kind": chosen.kind, **chosen.get_params(deep=False)}
         return parameters

@@ -5,10 +5,11 @@ import os
 from tvrepair.estimators.base import BaseRepair
 from tvrepair.estimators.private import PrivateRepair
 from tvrepair.estimators.repair import TVRepair
+from tvrepair.estimators.scores import ScoreRepair
 from tvrepair.estimators.swap import SwapRepair
 from tvrepair.io.archive import read_archive
 
-_ESTIMATORS: list[type[BaseRepair]] = [TVRepair, PrivateRepair, SwapRepair]
+_ESTIMATORS: list[type[BaseRepair]] = [TVRepair, PrivateRepair, ScoreRepair, SwapRepair]
 
 
 def load(path: str | os.PathLike[str]) -> BaseRepair:

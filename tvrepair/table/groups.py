@@ -99,7 +99,7 @@ class Groups:
             numbers, edges = numbers_to_bin(name, values), self.cuts[name]
             codes = np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers, side="right"))
             return Coded(codes, [*_bin_names(edges), None])
-        coded = as_names(values, self._values_of[name])
+        coded = as_names(values, self.values_of[name])
         if name not in self.pools:
             return coded
         find, pools = finder(list(self.pools[name])), list(self.pools[name].values())
@@ -107,7 +107,7 @@ class Groups:
         return Coded(coded.codes, [*levels, None])
 
     @cached_property
-    def _values_of(self) -> dict[Name, set[Hashable]]:
+    def values_of(self) -> dict[Name, set[Hashable]]:
         """Each column's values in the fitted groups."""
         parts = self.names if len(self.columns) > 1 else [(name,) for name in self.names]
         return {column: {name[at] for name in parts} for at, column in enumerate(self.columns)}
@@ -176,7 +176,7 @@ class Groups:
     def _has_known_values(self, name: object) -> bool:
         if len(self.columns) < 2 or not isinstance(name, tuple):
             return False
-        pairs = zip(name, self._values_of.values(), strict=True)
+        pairs = zip(name, self.values_of.values(), strict=True)
         return all(finder(list(known))(value) >= 0 for value, known in pairs)
 
     def position(self, name: Any, option: str) -> int:

@@ -98,7 +98,7 @@ def build(like: Table, columns: Mapping[Name, Values], free: Mapping[Name, list[
             dtype = like.array(name).dtype
             built[like.label(name)] = _cast(values, dtype, free.get(name))
         else:
-            built[str(name)] = as_series(values)
+            built[str(name) if isinstance(name, tuple) else name] = as_series(values)
     table = pd.DataFrame(built)
     table.columns.name = like.native.columns.name
     return table

@@ -40,7 +40,7 @@ def read_probabilities(table: Table, columns: list[Name]) -> Floats:
         faulty = [name for at, name in enumerate(columns) if not is_chance[:, at].all()]
         raise InputError(
             f"`group_probabilities` must be numbers from 0 to 1, but {listing(faulty)} is missing "
-            f"or outside that range in {rows(np.sum(~is_chance.all(axis=1)))}. Divide "
+            f"or outside that range in {rows(int(np.sum(~is_chance.all(axis=1))))}. Divide "
             "percentages by 100, and fill in or drop the rows that have none."
         )
     totals = chances.sum(axis=1)

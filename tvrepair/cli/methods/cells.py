@@ -21,7 +21,7 @@ class CellsFit(FileFit):
     name, title = "cells", "a repair on cells"
     takes = frozenset(
         option.name for kind in (TableOptions, MoveOptions, FitOptions) for option in fields(kind)
-    )
+    ) - {"score", "select"}
 
     certificate: Certificate | None = None
     held_out: Source | None = None

@@ -3,13 +3,14 @@
 from tvrepair.cli.methods.base import FileFit
 from tvrepair.cli.methods.cells import CellsFit
 from tvrepair.cli.methods.labels import LabelsFit
+from tvrepair.cli.methods.scores import ScoresFit
 from tvrepair.cli.methods.swap import SwapFit
 from tvrepair.cli.options import FitOptions, MoveOptions, TableOptions, listed
 from tvrepair.cli.terminal import progress
 from tvrepair.errors import InputError, check_choice
 from tvrepair.io.source import FileSource
 
-METHODS: list[type[FileFit]] = [SwapFit, CellsFit, LabelsFit]
+METHODS: list[type[FileFit]] = [SwapFit, CellsFit, LabelsFit, ScoresFit]
 
 _SWAP = "Method: swap, which keeps every record of the table."
 _EXACT = (
@@ -28,8 +29,8 @@ def fit_file(
     if options.method != "auto":
         method = by_name[options.method]
         if unusable := ", ".join(method.unusable(data, moves, options)):
-            others = (other.name for other in METHODS if not other.unusable(data, moves, options))
-            instead = "".join(f", or pass --method {name}" for name in others)
+            others = [other.name for other in METHODS if not other.unusable(data, moves, options)]
+            instead = f", or pass --method {' or '.join(others)}" if others else ""
             raise InputError(
                 f"{method.title.capitalize()} cannot use {unusable}. Leave that out{instead}."
             )

@@ -1,0 +1,1 @@
+"""The repair of one score: each group's quantiles, and what they become."""

@@ -1,0 +1,183 @@
+"""Bring the groups' rates together at every cut-off of a score, and keep each group's order.
+
+A group's score at the rank `u`, from 0 to 1, is `x_g(u)`. If it is clipped to between
+`m(u - rho/2)` and `m(u + rho/2)` of any rising curve `m`, rates differ by at most `rho` at every
+cut-off. For a ratio, the share `1 - u` is divided and multiplied by its root instead.
+
+`m` is the groups' barycenter: the mean of their quantile functions, weighted by their sizes, which
+at `rho = 0` changes the scores least in squares. One value `m(v)` lowers the scores
+`x_g(v - rho/2)` that are above it, and raises the `x_g(v + rho/2)` that are below it. So it is
+clipped to between the greatest of the first and the least of the second. That never adds to the
+squared change, and nothing moves where the goal is met already. The `m` of least squares would
+spread a slightly smaller change over many more people.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from tvrepair.blocks import map_threads
+from tvrepair.histogram import Floats
+from tvrepair.weighted import effective_size
+
+
+@dataclass(frozen=True, eq=False)
+class Quantiles:
+    """One group's distinct `scores` in rising order, or a selection of them.
+
+    `below` and `through` are the shares of the group under each, and up to and including it.
+    `size` is the effective number of its `rows`, and `person` the share of the heaviest.
+    """
+
+    scores: Floats
+    below: Floats
+    through: Floats
+    rows: int
+    weight: float
+    size: float
+    person: float
+
+    @classmethod
+    def of(cls, scores: Floats, weights: Floats | None, most: int) -> Quantiles:
+        """Of over `most` distinct scores it keeps about that many, most densely at the ends."""
+        rows = len(scores)
+        if weights is None:
+            scores, running = np.sort(scores), np.arange(rows + 1.0)
+            size, heaviest = float(rows), 1.0
+        else:
+            order = np.argsort(scores)
+            scores, running = scores[order], np.append(0, np.cumsum(weights[order]))
+            size, heaviest = float(effective_size(running[-1], weights @ weights)), weights.max()
+        # Where each distinct score starts among the rows, and where the last one ends.
+        edges = np.flatnonzero(np.concatenate([[True], scores[1:] != scores[:-1], [True]]))
+        kept, total = np.arange(len(edges) - 1), float(running[-1])
+        if len(kept) > most:
+            steps = np.linspace(0, 1, most)
+            shares = steps * steps * (3 - 2 * steps)
+            kept = np.interp(shares * total, running[edges[:-1]], kept).astype(np.intp)
+            kept = kept[np.append(True, kept[1:] != kept[:-1])]
+        starts, ends = edges[kept], edges[kept + 1]
+        below, through = running[starts] / total, running[ends] / total
+        return cls(scores[starts], below, through, rows, total, size, heaviest / total)
+
+    @cached_property
+    def ranks(self) -> Floats:
+        return (self.below + self.through) / 2
+
+    @property
+    def ties(self) -> Floats:
+        """The share of the group that has each score."""
+        return self.through - self.below
+
+    @property
+    def mass(self) -> Floats:
+        """Each score's share, with that of any that were left out below it."""
+        return np.diff(self.through, prepend=0)
+
+    def at(self, ranks: Floats) -> Floats:
+        """The scores at these rising ranks. There is no limit past the ends."""
+        scores = np.interp(ranks, self.ranks, self.scores)
+        scores[: ranks.searchsorted(0)] = -np.inf
+        scores[ranks.searchsorted(1, "right") :] = np.inf
+        return scores
+
+
+@dataclass(frozen=True, eq=False)
+class Stratum:
+    """The groups that are compared with each other: their positions among all `groups`, their
+    `quantiles`, and the `outputs` that those scores become. High scores are selected."""
+
+    groups: list[int]
+    quantiles: list[Quantiles]
+    outputs: list[Floats]
+
+    @classmethod
+    def solved(
+        cls, groups: list[int], quantiles: list[Quantiles], rho: float, ratio: float
+    ) -> Stratum:
+        """One of `rho` and `ratio` is the goal, and the other is 0 or 1."""
+        outputs = map_threads(lambda group: _repaired(group, quantiles, rho, ratio), quantiles)
+        return cls(groups, quantiles, outputs)
+
+    @property
+    def inputs(self) -> list[Floats]:
+        return [group.scores for group in self.quantiles]
+
+    def lines(self) -> Iterator[tuple[Floats, Floats]]:
+        """Each group's knots and outputs, drawn out to the least and the greatest of all scores.
+        So a new score within that range, such as a probability, stays within it."""
+        least, most = min(x[0] for x in self.inputs), max(x[-1] for x in self.inputs)
+        for knots, outputs in zip(self.inputs, self.outputs, strict=True):
+            start = [least] if least < min(knots[0], outputs[0]) else []
+            end = [most] if most > max(knots[-1], outputs[-1]) else []
+            yield np.concatenate([start, knots, end]), np.concatenate([start, outputs, end])
+
+    def rates(self, scores: Sequence[Floats], cutoffs: Floats) -> Iterator[Floats]:
+        """Each group's shares at or above the cut-offs, with the `inputs` or the `outputs`."""
+        for group, values in zip(self.quantiles, scores, strict=True):
+            yield np.append(1, 1 - group.through)[values.searchsorted(cutoffs)]
+
+    def _extremes(self, scores: Sequence[Floats], people: int) -> tuple[Floats, Floats]:
+        """The lowest and the highest rate at every cut-off, each so many people nearer."""
+        cutoffs = np.sort(np.concatenate(scores))
+        lowest, highest = np.full(len(cutoffs), np.inf), np.full(len(cutoffs), -np.inf)
+        for group, rates in zip(self.quantiles, self.rates(scores, cutoffs), strict=True):
+            np.minimum(lowest, rates + people * group.person, out=lowest)
+            np.maximum(highest, rates - people * group.person, out=highest)
+        return lowest, highest
+
+    def gap(self, scores: Sequence[Floats]) -> float:
+        """The largest difference between two groups' rates, over all cut-offs."""
+        lowest, highest = self._extremes(scores, 0)
+        return float((highest - lowest).max())
+
+    def miss(self, rho: float, ratio: float) -> float:
+        """The most by which a rate falls short of the goal, beyond one person in each group."""
+        lowest, highest = self._extremes(self.outputs, 1)
+        return float((ratio * highest - rho - lowest).max())
+
+
+def _repaired(group: Quantiles, groups: Sequence[Quantiles], rho: float, ratio: float) -> Floats:
+    """What the scores of one of the groups become."""
+    weights = np.array([[other.weight] for other in groups])
+
+    @cache
+    def scores_at(shift: float, scale: float) -> Floats:
+        """Array (groups, scores): all groups' scores at this group's ranks, moved."""
+        ranks = group.ranks + shift + (1 - group.ranks) * (1 - scale)
+        return np.array([other.at(ranks) for other in groups])
+
+    def curve(start: float) -> Floats:
+        steps = start + np.array([0, 0.5, 1])
+        lows, middle, highs = map(scores_at, steps * rho, ratio**steps)
+        ends = lows.max(axis=0), highs.min(axis=0)
+        barycenter = (weights / weights.sum() * middle).sum(axis=0)
+        return barycenter.clip(np.minimum(*ends), np.maximum(*ends))
+
+    return _rising(group.scores.clip(curve(-1), curve(0)))
+
+
+def _rising(values: Floats) -> Floats:
+    """Values that rise but for rounding, parted by the least steps that floats have."""
+    if (np.diff(values) > 0).all():
+        return values
+    bits = values.view(np.int64)
+    steps, places = np.where(bits < 0, -(bits & (2**63 - 1)), bits), np.arange(len(values))
+    steps = np.maximum.accumulate(steps - places) + places
+    return np.copysign(abs(steps).view(np.float64), steps)
+
+
+def mapped(scores: Floats, knots: Floats, outputs: Floats) -> Floats:
+    """Any scores, by straight lines between the knots and a shift past the ends. Between two knots
+    that stay, a score comes back exactly."""
+    order = np.argsort(scores)  # a search for sorted values is several times quicker
+    rising = scores[order]
+    found = np.interp(rising, knots, outputs) + (rising - rising.clip(knots[0], knots[-1]))
+    np.copyto(found, rising, where=np.interp(rising, knots, knots != outputs) == 0)
+    result = np.empty_like(found)
+    result[order] = found
+    return result
