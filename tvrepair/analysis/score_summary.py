@@ -82,6 +82,7 @@ class ScoreSummary(Displayed):
 
     def blocks(self) -> list[Block]:
         goal = f"a ratio of {self.ratio:g}" if self.ratio else f"a gap of at most {self.rho:g}"
+        goal = goal if self.ratio or self.rho else "equal shares selected"
         groups = [["Group", "Rows", "Mean before", "after", "Raised", "Lowered", "Untouched"]]
         for g in self.groups[:_MOST_LINES]:
             means, shares = (g.mean_before, g.mean_after), (g.raised, g.lowered, g.untouched)
