@@ -17,8 +17,12 @@ def test_each_number_lies_in_the_range_that_its_bar_names(values):
         ends = labels[code].split(" to ")
         if np.isnan(value):
             assert ends == ["missing"]
+        elif ends in (["lowest"], ["highest"]):
+            beyond = values <= value if ends == ["lowest"] else values >= value
+            assert rows[beyond].sum() < 5 or value == np.inf
         else:
-            assert float(ends[0]) <= value <= float(ends[-1])
+            ends = [float({"lowest": "-inf", "highest": "inf"}.get(end, end)) for end in ends]
+            assert ends[0] <= value <= ends[-1]
 
 
 def test_rare_categories_are_measured_apart_and_drawn_together():
@@ -36,3 +40,11 @@ def test_lost_numbers_are_told_as_the_ends_of_the_range_and_the_gaps_in_it():
         "5 values, held by 40.0% of rows: all below 2 (5.0%); all above 4 (15.0%); 3 (10.0%); "
         "missing (10.0%)"
     )
+
+
+def test_an_extreme_is_named_only_if_five_rows_reach_it():
+    column, values = Column("pay", "number"), np.array([10.0, 20, 30, 700, 900])
+    rows = np.array([5, 9, 9, 2, 1])
+    bars = Bars.of(column, values, rows * 1.0, rows)
+    assert bar_labels(column, bars.ends, bars.more) == ["10", "20", "30", "highest"]
+    assert "700" not in str(Lost.of(column, values, rows * 1.0, rows, values < 900))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tvrepair.learn.binning import count_below
+from tvrepair.table.rare import without_extremes
 from tvrepair.table.values import Floats
 from tvrepair.weighted import mid_quantiles
 
@@ -21,14 +22,14 @@ class Scale:
     quantiles: Floats
 
     @classmethod
-    def of(cls, values: Floats, mass: Floats) -> Scale:
-        """From sorted values and their weights. A tie counts for the root of its weight, so that a
-        column of mostly zeros still tells its small amounts from its large ones."""
+    def of(cls, values: Floats, mass: Floats, holders: Floats) -> Scale:
+        """From sorted values, their weights and their rows. A tie counts for the root of its
+        weight, so that a column of zeros still tells its small amounts from its large ones."""
         finite = np.isfinite(values)
         if not finite.any():
             return cls(np.zeros(1), np.full(1, 0.5))
-        values, mass = values[finite], np.sqrt(mass[finite])
-        quantiles = mid_quantiles(mass)
+        inner = without_extremes(values[finite], holders[finite]) == values[finite]
+        values, quantiles = values[finite][inner], mid_quantiles(np.sqrt(mass[finite]))[inner]
         picked = quantiles.searchsorted(np.linspace(0, 1, _KNOTS)).clip(max=len(values) - 1)
         return cls(values[np.unique(picked)], quantiles[np.unique(picked)])
 

@@ -1,4 +1,4 @@
-"""A model of the label that has not seen the label of the row that it scores.
+"""A model of the label that has not seen the labels of the person whom it scores.
 
 A record's hash picks one of a few forests, and that forest was fitted without the record. So the
 fitted rows are scored out of fold in any later batch or file, and none of them is stored.
@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tvrepair.blocks import map_threads
 from tvrepair.hashes import Hashes, mix
 from tvrepair.learn.boosting import Forest, boost
+from tvrepair.learn.people import in_crowds, personal_columns
 from tvrepair.learn.scale import Scale
 from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Encoded
@@ -25,21 +25,21 @@ from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
 
 _FOLDS = 3
+_TRACE = 1e-6
 _ROUNDS = 80
 _FEWEST_ROUNDS = 24
 _LONG = 1_000_000  # rows past which scoring them all would take longer than the rest of the swap
-# A table of few distinct records could not be scored at all if each were left out. One person
-# cannot sway a record that so many rows share: the first number if they are of several groups.
-_COMMON, _SURELY_COMMON = 10, 100
 
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """The `forests` read the columns in `names`. `spread` is the label's standard deviation."""
+    """The `forests` read the columns in `names`. `spread` is the label's standard deviation. If
+    a person's rows agree only in the `personal` columns, those alone pick the forest."""
 
     names: list[Name]
     forests: list[Forest]
     spread: float
+    personal: list[Name] | None = None
 
     @classmethod
     def learned(
@@ -54,7 +54,8 @@ class Score:
         assert sample.target is not None and sample.labels is not None
         target = sample.target
         if sample.labels.classes is None:  # its quantile, or a few huge values would take it all
-            target = Scale.of(*np.unique(target, return_counts=True))(target)
+            values, counts = np.unique(target, return_counts=True)
+            target = Scale.of(values, counts, counts)(target).clip(0, 1)
             sample = replace(sample, target=target)
         elif positive is not None:
             target = (target == positive).astype(np.intp)
@@ -83,23 +84,31 @@ class Score:
         spread = float(target.std() if is_real else np.sqrt(sample.outcomes.var(axis=0).sum()))
         if not (crossed and names):
             return cls(names, [fit(sample, names)], spread)
-        keys = _keys(sample.data, names, people)
-        shared = _are_common(sample, keys) & (people is None)
-        # Every forest sees each class, or both ends of a real label, so that their outputs agree.
-        firsts = np.unique(target, return_index=True)[1]
-        shared[firsts[[0, -1]] if is_real else firsts] = True
+        personal = personal_columns(sample, names) if people is None else None
+        keys = _keys(sample.data, personal or names, people)
         folds = _folds(keys, _FOLDS)
+        if people is None and personal is None:
+            # A table of few distinct records could not be scored at all if each were left out.
+            folds[in_crowds(sample, names, keys)] = -1
+        # A forest that would lack a class gets one row of it, which weighs next to nothing.
+        classes, firsts = np.unique(target * (not is_real), return_index=True)
 
         def without(fold: int) -> Forest:
-            return fit(sample.subset(np.flatnonzero(shared | (folds != fold))), names)
+            rows = np.flatnonzero(folds != fold)
+            if not len(rows):
+                return fit(sample, [])
+            lacking = firsts[~np.isin(classes, target[rows]) & (not is_real)]
+            others = sample.subset(np.r_[rows, lacking])
+            others.weights[len(rows) :] = _TRACE * others.weights[: len(rows)].min()
+            return fit(others, names)
 
-        return cls(names, map_threads(without, range(_FOLDS), _FOLDS), spread)
+        return cls(names, map_threads(without, range(_FOLDS), _FOLDS), spread, personal)
 
     def predict(self, data: Encoded, people: Hashes | None = None) -> Floats:
         """Array (rows, outputs), as `Forest.predict` gives it."""
         if len(self.forests) == 1:
             return self.forests[0].predict(data)
-        folds = _folds(_keys(data, self.names, people), len(self.forests))
+        folds = _folds(_keys(data, self.personal or self.names, people), len(self.forests))
         encoded = {name: data[name] for name in self.names}
 
         def predicted(fold: int) -> Floats:
@@ -113,15 +122,6 @@ class Score:
         scores = np.empty_like(by_fold)
         scores[np.argsort(folds, kind="stable")] = by_fold
         return scores
-
-
-def _are_common(sample: Sample, keys: Hashes) -> NDArray[np.bool_]:
-    """Which rows have a record that plainly belongs to many people."""
-    _, first, records = np.unique(keys, return_index=True, return_inverse=True)
-    groups = sample.group_codes
-    copies = sample.weights / sample.stands_for[groups] if sample.squares is None else sample.copies
-    is_mixed = np.bincount(records, groups != groups[first][records]) > 0
-    return (np.bincount(records, copies) >= np.where(is_mixed, _COMMON, _SURELY_COMMON))[records]
 
 
 def _keys(data: Encoded, names: list[Name], people: Hashes | None) -> Hashes:

@@ -14,18 +14,20 @@ from numpy.typing import NDArray
 from tvrepair.display import counted, percent
 from tvrepair.learn.binning import bin_starts, cut
 from tvrepair.table.columns import Column
-from tvrepair.table.rare import FEWEST_ROWS
+from tvrepair.table.rare import FEWEST_ROWS, without_extremes
 from tvrepair.table.values import Codes, Floats
 
 MOST_DRAWN = 12
 _MOST_CATEGORIES = 100  # on more, the distance between two groups would be mostly chance
 _MOST_NAMED = 4
+_OPEN_ENDS = {-np.inf: "lowest", np.inf: "highest"}
 
 
 @dataclass(frozen=True, eq=False)
 class Bars:
     """`codes` has each value's bar, and `ends` (bars, 2) the least and the greatest value of those
-    that are named. A plot pools the bars of the other values, which number `more`."""
+    that are named, or an infinity for an extreme that few rows share. A plot pools the bars of the
+    other values, which number `more`."""
 
     codes: Codes
     ends: Floats
@@ -49,21 +51,34 @@ class Bars:
             )
             return cls(codes, np.column_stack([drawn_values, drawn_values]), len(values) - shown)
         known = len(values) - int(np.isnan(values[-1]))
-        codes = cut(mass[:known], most - (len(values) - known))
+        told = _told(values, rows)
+        merged = np.unique(told[:known], return_inverse=True)[1]
+        codes = cut(np.bincount(merged, mass[:known]), most - (len(values) - known))[merged]
         if known < len(values):
             codes = np.append(codes, codes.max(initial=-1) + 1)
         starts = bin_starts(codes)
-        return cls(codes, np.column_stack([values[starts[:-1]], values[starts[1:] - 1]]), 0)
+        return cls(codes, np.column_stack([told[starts[:-1]], told[starts[1:] - 1]]), 0)
 
     def __len__(self) -> int:
         return int(self.codes.max()) + 1
+
+
+def _told(values: Floats, rows: Floats) -> Floats:
+    """The values, with an infinity for each that is too extreme to be shown."""
+    known = ~np.isnan(values)
+    inner, told = without_extremes(values[known], rows[known]), values.astype(np.float64)
+    told[known] = np.select([told[known] < inner, told[known] > inner], [-np.inf, np.inf], inner)
+    return told
 
 
 def bar_labels(column: Column, ends: Floats, more: int) -> list[str]:
     """What a plot calls its bars. Fractions get three figures, unless two would then look alike."""
     values = ends.ravel().tolist()
     rounded = [float(f"{value:.3g}") if abs(value) < 100 else round(value, 0) for value in values]
-    brief, full = list(map(column.show, rounded)), list(map(column.show, values))
+    brief, full = (
+        [_OPEN_ENDS.get(value) or column.show(value) for value in each]
+        for each in (rounded, values)
+    )
     texts = brief if len(set(brief)) == len(set(full)) else full
     pairs = zip(texts[::2], texts[1::2], strict=True)
     labels = [low if low == high else f"{low} to {high}" for low, high in pairs]
@@ -109,9 +124,10 @@ class Lost:
         if len(left) > 1 and not column.is_category:
             least, greatest = left[0], left[-1]
             named = named[((least < named) & (named < greatest)) | (named == known)]
-            if least > 0:
+            is_told = _told(values, rows) == values
+            if least > 0 and is_told[least]:
                 below = column.show(values[least]), float(mass[:least].sum()) / total
-            if greatest + 1 < known:
+            if greatest + 1 < known and is_told[greatest]:
                 above = (
                     column.show(values[greatest]),
                     float(mass[greatest + 1 : known].sum()) / total,

@@ -1,4 +1,4 @@
-"""Categories that a fit saw too seldom to keep, and those that it never saw."""
+"""Values that a fit saw too seldom to keep, and those that it never saw."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from tvrepair.table.adapter import Name, Table
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.columns import RARE, Column
 from tvrepair.table.sample import Sample
-from tvrepair.table.values import ALL, Coded, Codes, Values, as_coded
+from tvrepair.table.values import ALL, Coded, Codes, Floats, Values, as_coded
 
 FEWEST_ROWS = 5  # text that fewer rows share may be about one person, and is not stored
 # Past this share of rare values in a sample, they are counted in the whole table.
@@ -44,6 +44,16 @@ def forget_rare(source: Source, sample: Sample, names: Collection[Name]) -> None
         common = list(compress(categories, ~is_rare))
         codes = np.where(is_rare, len(common), np.cumsum(~is_rare) - 1)[codes]
         sample.recode(replace(column, categories=common, rare_share=float(share)), codes)
+
+
+def without_extremes(values: Floats, holders: Floats) -> Floats:
+    """Sorted values, of which `holders` rows have each, with the highest and the lowest few rows'
+    replaced by the nearest value that enough rows reach. An extreme would point to one person."""
+    if not len(values):
+        return values
+    few = min(FEWEST_ROWS, holders.sum() / 2)
+    low, high = (np.cumsum(rising).searchsorted(few) for rising in (holders, holders[::-1]))
+    return values.clip(values[low], values[max(len(values) - 1 - high, low)])
 
 
 def _counts(column: Column, batch: Batch) -> Codes:

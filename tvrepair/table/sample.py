@@ -77,6 +77,13 @@ class Sample:
         """The table's own columns, without any that were computed from them."""
         return [name for name in self.columns if name not in self.data.derived]
 
+    @property
+    def counts(self) -> Floats:
+        """How many sampled rows each one is, if a weight that counts rows is taken for so many."""
+        if self.squares is None:
+            return self.weights / self.stands_for[self.group_codes]
+        return self.copies
+
     def _positions(self, rows: Codes) -> Codes:
         return rows if isinstance(self.data.rows, slice) else self.data.rows[rows]
 
@@ -125,6 +132,10 @@ class Sample:
             mass = np.bincount(ranks, self.weights)
             self._distinct[name] = values[present], mass[present], ranks
         return self._distinct[name]
+
+    def holders(self, name: Name) -> Floats:
+        """How many rows have each of the column's `values`."""
+        return np.bincount(self.ranks(name), self.counts)[: len(self.values(name))]
 
     def recode(self, column: Column, codes: Codes) -> None:
         """Give a column other categories."""

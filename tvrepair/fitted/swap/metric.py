@@ -40,7 +40,7 @@ class Metric:
                 coded.append(name)
                 continue
             values, mass, ranks = sample.distinct(name)
-            scales[name] = Scale.of(values, mass)
+            scales[name] = Scale.of(values, mass, sample.holders(name))
             counts = np.bincount(ranks)
             if len(counts) > len(values) or counts @ (counts - 1) >= _TIED * len(ranks) ** 2:
                 coded.append(name)
