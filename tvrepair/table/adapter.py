@@ -157,9 +157,9 @@ class Table:
         if not self.named:
             return np.column_stack([self.native, *map(as_series, columns.values())])
         if self.is_pandas:
-            joined = self.native.reset_index(drop=True)
+            joined = self.native.copy(deep=False)
             for name, values in columns.items():
-                joined[name] = as_series(values).infer_objects()
+                joined[name] = as_series(values).infer_objects().set_axis(joined.index)
             return joined
         joined = self.native
         arrays = {str(name): arrow.to_arrow(values) for name, values in columns.items()}
@@ -233,6 +233,23 @@ def _as_array(X: Native) -> np.ndarray:
             f"X has 0 feature(s) (shape={array.shape}) while a minimum of 2 is required."
         )
     return array
+
+
+def check_order(X: Native, side: Native, what: str) -> None:
+    """Refuse a pandas `side` that has the index labels of the table `X` in another order, since
+    pandas would pair their rows by label and we pair them by position."""
+    table = X.native if isinstance(X, Table) else X
+    if not (isinstance(table, pd.DataFrame) and isinstance(side, pd.Series | pd.DataFrame)):
+        return
+    ours, theirs = table.index, side.index
+    if len(ours) != len(theirs) or ours.nlevels != theirs.nlevels or ours.equals(theirs):
+        return
+    if theirs.isin(ours).all() and ours.isin(theirs).all():
+        raise InputError(
+            f"`{what}` has the same index as the table, in another order, and rows are paired by "
+            f"position. To pair them by index, pass {what}.loc[X.index]. If they are in the right "
+            f"order already, pass {what}.set_axis(X.index)."
+        )
 
 
 def as_values(column: Native, what: str, n_rows: int) -> Values:

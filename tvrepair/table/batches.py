@@ -19,7 +19,7 @@ import pandas as pd
 from tvrepair.blocks import map_ahead
 from tvrepair.errors import InputError, rows
 from tvrepair.histogram import check_size
-from tvrepair.table.adapter import Name, Native, Table, as_table, as_values
+from tvrepair.table.adapter import Name, Native, Table, as_table, as_values, check_order
 from tvrepair.table.columns import Column
 from tvrepair.table.groups import Groups, even_edges, missing_rows, numbers_to_bin
 from tvrepair.table.roles import Roles, resolve, resolve_keys
@@ -111,6 +111,8 @@ class Source:
         if self.in_memory:
             X = as_table(X)
             self.names, self.named = X.names, X.named
+            for what, side in sides.items():
+                check_order(X, side, what)
         else:
             for what, side in sides.items():
                 if is_dask(side) and is_dask(X):
