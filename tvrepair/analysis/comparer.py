@@ -21,7 +21,7 @@ from tvrepair.errors import InputError, RepairWarning
 from tvrepair.measure.compare.matched_columns import MatchedColumns
 from tvrepair.measure.compare.paired_column import MeasuredRows, PairedColumn
 from tvrepair.measure.compare.paired_rows import PairedRows
-from tvrepair.table.adapter import Name, Native, Table, as_table
+from tvrepair.table.adapter import Name, Native, Table, as_table, check_order
 from tvrepair.table.batches import Source
 from tvrepair.table.columns import Column
 from tvrepair.table.groups import Groups
@@ -89,7 +89,9 @@ def compare(
         sample_weight=sample_weight,
         people=people,
     )
-    _check_order(X, fair)
+    # An index that only counts the rows may have been reset, and says nothing of their order.
+    if isinstance(fair, pd.DataFrame) and not fair.index.equals(pd.RangeIndex(len(fair))):
+        check_order(X, fair, "fair")
     for batch in Source(fair).batches():
         comparer.add(batch.table)
     return comparer.result()
@@ -232,23 +234,6 @@ def _as_text(table: Table, names: list[Name], row: int) -> dict[Name, str]:
         is_whole = isinstance(value, float) and value.is_integer()
         texts[name] = "missing" if value is None else f"{value:.0f}" if is_whole else str(value)
     return texts
-
-
-def _check_order(X: Native, fair: Native) -> None:
-    if not (isinstance(X, pd.DataFrame) and isinstance(fair, pd.DataFrame)):
-        return
-    # An index that only counts the rows may have been reset, and says nothing of their order.
-    if (
-        len(X) != len(fair)
-        or X.index.equals(fair.index)
-        or fair.index.equals(pd.RangeIndex(len(X)))
-    ):
-        return
-    if fair.index.isin(X.index).all():
-        raise InputError(
-            "The two tables have the same index in another order, and rows are compared by "
-            "position. Put them in one order first, as with fair.loc[X.index]."
-        )
 
 
 def _declared_groups(

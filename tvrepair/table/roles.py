@@ -104,6 +104,7 @@ class Roles:
         given: object = None,
         categorical: object = None,
         blind: bool = False,
+        needs_features: bool = True,
     ) -> Roles:
         """Check the options that pick columns."""
         protected, kept = resolve("sensitive", sensitive, names), resolve("keep", keep, names)
@@ -130,7 +131,7 @@ class Roles:
             warn(f"`keep` carries the sensitive {listing(exposed)} along. No model may read it.")
         wanted = set(names if columns is None else repaired + fixed)
         wanted -= {*side_columns, *protected, *kept}
-        if not wanted:
+        if needs_features and not wanted:
             raise InputError(
                 "There is no column to repair: all are sensitive, kept or left out by `columns`.",
                 python=f"X has n_features = {len(names)}.",
