@@ -187,7 +187,7 @@ def test_evidence_about_something_else_is_refused_and_the_old_file_stays(people,
             write_report(path, repair, **{option: value})
     with pytest.raises(NotFittedError):
         write_report(path, TVRepair("group"))
-    with pytest.raises(InputError, match="fitted TVRepair"):
+    with pytest.raises(InputError, match="fitted repair"):
         write_report(path, people())
     with pytest.raises(InputError, match="no folder"):
         write_report(tmp_path / "absent" / "r.html", repair)

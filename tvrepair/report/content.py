@@ -1,7 +1,5 @@
 """Choose the kind of page, and gather what the shared frame shows."""
 
-from __future__ import annotations
-
 import inspect
 import platform
 import reprlib
@@ -16,13 +14,19 @@ import tvrepair
 from tvrepair.analysis.audit import Audit
 from tvrepair.analysis.comparison import Comparison
 from tvrepair.errors import InputError
-from tvrepair.report.pages import audit, cells, comparison, shift, swap
+from tvrepair.report.pages import audit, cells, comparison, labels, scores, shift, swap
 from tvrepair.report.pages.base import Page, check_type
 
 # By the subject's `kind`. A page takes the evidence that its function has a parameter for.
 PAGES: dict[str, Callable[..., Page]] = {
     "cells": cells.describe,
     "swap": swap.describe,
+    "scores": scores.describe,
+    "labels": labels.describe,
+    "label_evidence": labels.describe_changes,
+    "model": labels.describe_model,
+    "model_evidence": labels.describe_evidence,
+    "alternatives": labels.describe_search,
     "shift": shift.describe,
     "transfercheck": shift.describe,
     "audit": audit.describe,
@@ -43,10 +47,13 @@ def gather(
     describe = PAGES.get(str(getattr(type(subject), "kind", name.lower())))
     if describe is None:
         raise InputError(
-            "A report describes a fitted TVRepair or SwapRepair, or one result of `audit`, "
-            f"`compare` or `check_transfer`; got {name}."
+            "A report describes a fitted repair or fair model, a model's `evaluate` or `frontier`, "
+            f"or a result of `audit`, `compare` or `check_transfer`; got {name}."
         )
-    check_type("audit", evidence.get("audit"), Audit, "tvrepair.audit")
+    added = (
+        None if describe is audit.describe else evidence.pop("audit", None)
+    )  # any page takes one
+    check_type("audit", added, Audit, "tvrepair.audit")
     check_type("comparison", evidence.get("comparison"), Comparison, "tvrepair.compare")
     check_type("settings", settings, Mapping, "a dict")
     for option in sorted(evidence.keys() - inspect.signature(describe).parameters.keys()):
@@ -62,7 +69,7 @@ def gather(
     }
     return f"{page.template}.html", {
         "examined": _as_text({"File": None} | page.examined | stated | {"Date": date.today()}),
-        "audit": evidence.get("audit"),
+        "audit": added,
         "parameters": _as_text(parameters),
         "versions": {"tvrepair": tvrepair.__version__, "Python": platform.python_version()}
         | {package: version(package) for package in _PACKAGES},

@@ -1,7 +1,5 @@
 """How the templates write text, figures and pictures."""
 
-from __future__ import annotations
-
 import base64
 import io
 import math

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,6 +63,13 @@ def are_large(rows: Sequence[float]) -> NDArray[np.bool_]:
     """The groups that are large enough to speak of, or all if that would not leave two."""
     is_large = np.asarray(rows) >= SMALL_GROUP
     return is_large | (is_large.sum() < 2)
+
+
+def by_size(groups: Sequence[Any]) -> dict[str, list[str]]:
+    """The names of the `large` and of the `small` ones among a summary's groups."""
+    is_large = are_large([group.rows for group in groups])
+    names = np.array([group.name for group in groups], object)
+    return {"large": names[is_large].tolist(), "small": names[~is_large].tolist()}
 
 
 def widest_gaps(gaps: Gaps, is_large: NDArray[np.bool_]) -> Floats:

@@ -1,7 +1,5 @@
 """The page of an audit."""
 
-from __future__ import annotations
-
 from tvrepair.analysis.audit import Audit
 from tvrepair.analysis.comparison import Comparison
 from tvrepair.display import counted

@@ -1,7 +1,5 @@
 """What every kind of page hands to the shared frame."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 

@@ -1,13 +1,10 @@
 """The page of a repair on cells, with its certificate, frontier and checks of a shift."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tvrepair.analysis.audit import Audit
 from tvrepair.analysis.comparison import Comparison
 from tvrepair.analysis.frontier import Frontier
 from tvrepair.analysis.summary import summarize
@@ -19,7 +16,7 @@ from tvrepair.estimators.repair import TVRepair
 from tvrepair.fitted.cells.repair import WRITTEN_SLACK, FittedRepair
 from tvrepair.report.pages.base import Page, check_same_groups, check_type, examined
 from tvrepair.report.pages.comparison import changes
-from tvrepair.report.profiles import are_large, profiles_of_plan, widest_gaps
+from tvrepair.report.profiles import are_large, by_size, profiles_of_plan, widest_gaps
 
 _MOST_MOVES = 10
 
@@ -30,7 +27,6 @@ def describe(
     frontier: Frontier | None = None,
     transfer: object = (),
     comparison: Comparison | None = None,
-    audit: Audit | None = None,
 ) -> Page:
     """With checks of a shift and no other evidence, the page is about those checks."""
     fitted, checks = repair.fitted_, _titled(transfer)
@@ -46,7 +42,7 @@ def describe(
         weight=roles.weight,
         weighted=(fitted.tally.rows != fitted.tally.cell_counts).any(),
     )
-    if checks and not (certificate or frontier or comparison or audit):
+    if checks and not (certificate or frontier or comparison):
         return Page("shift", lines, {"checks": checks})
 
     is_large = are_large([group.rows for group in summary.groups])
@@ -55,22 +51,26 @@ def describe(
         for kernels in (fitted.unmoved, fitted.plan.kernels)
     )
     after = widest_gaps(fitted.written or planned, is_large)
-    facts = changes(comparison) | {
-        "summary": summary,
-        "roles": roles,
-        "parity": parity,
-        "classes": fitted.classes,
-        "is_large": is_large,
-        "before": widest_gaps(before, is_large),
-        "after": after,
-        "is_wide": after > summary.rho + WRITTEN_SLACK,
-        "is_known": fitted.original is not None or fitted.cells.kind == "exact",
-        "certificate": certificate,
-        "certified": certificate and _bound_among(certificate, is_large),
-        "frontier": frontier,
-        "is_own_frontier": frontier and frontier.fits[0].cells is fitted.cells,
-        "checks": checks,
-    }
+    facts = (
+        changes(comparison)
+        | by_size(summary.groups)
+        | {
+            "summary": summary,
+            "roles": roles,
+            "parity": parity,
+            "classes": fitted.classes,
+            "is_large": is_large,
+            "before": widest_gaps(before, is_large),
+            "after": after,
+            "is_wide": after > summary.rho + WRITTEN_SLACK,
+            "is_known": fitted.original is not None or fitted.cells.kind == "exact",
+            "certificate": certificate,
+            "certified": certificate and _bound_among(certificate, is_large),
+            "frontier": frontier,
+            "is_own_frontier": frontier and frontier.fits[0].cells is fitted.cells,
+            "checks": checks,
+        }
+    )
     if comparison is None:
         facts["profiles"] = profiles_of_plan(fitted)
     return Page("cells", lines, facts)

@@ -1,7 +1,5 @@
 """The page of a check on other rows than the fitted ones."""
 
-from __future__ import annotations
-
 from tvrepair.analysis.transfer_report import TransferCheck
 from tvrepair.report.pages.base import Page, joined
 
