@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -142,6 +143,34 @@ def _contest(command: str, suffix: str, rows: int, *more: str) -> Contest:
     )
 
 
+def _one_column(method: str, suffix: str, rows: int) -> Contest:
+    """A repair that replaces the label or the score, and copies every other column."""
+    import duckdb
+
+    folder = tempfile.TemporaryDirectory()
+    source, output, copy = (Path(folder.name, f"{name}.{suffix}") for name in ("in", "out", "copy"))
+    write_file(source, rows)
+    column, option = ("income", "--label") if method == "labels" else ("pay", "--score")
+    arguments = [source, "--method", method, "--sensitive", "sex", option, column, "--seed", 0]
+    if method == "scores":
+        arguments += ["--keep", ",".join(set(_table(0, 1).column_names) - {column, "sex"})]
+
+    def check(_: dict, copied: int) -> None:
+        with folder:
+            (before, after, written, same) = duckdb.execute(
+                f"""
+                SELECT corr(s.{column}, (s.sex = 'Male')::int),
+                    corr(o.{column}, (s.sex = 'Male')::int), count(o.age), count_if(s.age = o.age)
+                FROM '{source}' s POSITIONAL JOIN '{output}' o
+                """
+            ).fetchone()
+        assert written == same == copied == rows, (written, same, copied)
+        assert abs(after) < abs(before) / 2, (before, after)
+
+    ours = partial(run_command, "repair", *arguments, "-o", output)
+    return Contest(ours, partial(duckdb_copy, source, copy), check)
+
+
 def _start_up() -> Contest:
     def python(*arguments: str) -> str:
         return subprocess.run(
@@ -168,6 +197,15 @@ def cases(quick: bool) -> Iterator[Case]:
             memory_mb=2_000,
             series="tvrepair repair, CSV",
             size=rows,
+        )
+    rows = 4_000 if quick else 20_000_000
+    for method, suffix in product(("labels", "scores"), ("csv", "parquet")):
+        yield Case(
+            f"tvrepair repair --method {method}, .{suffix}, {rows:,} rows",
+            against,
+            partial(_one_column, method, suffix, rows),
+            target=0.25,
+            memory_mb=2_000,
         )
     rows = 4_000 if quick else 2_000_000
     for command, suffix, *more in (
