@@ -15,6 +15,8 @@ from tvrepair import SwapRepair, TVRepair
 from tvrepair.errors import InputError
 from tvrepair.io.read import open_table
 from tvrepair.io.write import write_repaired
+from tvrepair.table.batches import Source
+from tvrepair.table.sample import draw_sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::tvrepair.errors.RepairWarning")
 ROWS = 300
@@ -167,3 +169,19 @@ def test_a_partition_keeps_its_leading_zeros(tmp_path):
     table.to_parquet(tmp_path / "parts", partition_cols=["zip", "year"])
     with open_table(tmp_path / "parts") as source:
         assert source.head(list(table)).to_pydict() == table.to_dict("list")
+
+
+def test_the_sample_of_many_batches_is_even_and_keeps_its_rows_whole(tmp_path, small_batches):
+    rows = np.arange(6000)
+    table = pa.table({"g": rows % 10 == 0, "x": rows + 0.5, "y": rows % 3, "w": rows + 1.0})
+    pq.write_table(table, tmp_path / "in.parquet")
+    with open_table(tmp_path / "in.parquet") as file, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tvrepair.table.sample.SAMPLE_ROWS", (1000, 1000))
+        source = Source(file, "y", "w")
+        groups = source.groups(roles := source.roles(sensitive="g"), None)
+        sample = draw_sample(source.matched(roles, groups), roles, groups)
+    picked = sample.data["x"].astype(int)
+    assert (np.diff(picked) > 0).all() and (sample.target == picked % 3).all()
+    assert sample.weights == pytest.approx((picked + 1) * sample.stands_for[sample.group_codes])
+    # The small group gets 250 of its 600 rows, and the other a sixth of its 5,400.
+    assert np.bincount(picked // 2000) == pytest.approx([1150 / 3] * 3, abs=60)

@@ -17,6 +17,7 @@ from tvrepair.analysis.comparison import (
     GroupComparison,
     Person,
 )
+from tvrepair.blocks import map_threads
 from tvrepair.errors import InputError, RepairWarning
 from tvrepair.measure.compare.matched_columns import MatchedColumns
 from tvrepair.measure.compare.paired_column import MeasuredRows, PairedColumn
@@ -155,20 +156,21 @@ class Comparer:
         old, new = (
             MeasuredRows(weights, codes, _in_gaps(titles, codes)) for weights in pairs.weights.T
         )
-        columns, same = {}, np.zeros(len(codes))
+
+        def compared(column: Column) -> tuple[ColumnComparison, NDArray[np.bool_]]:
+            written = rows.written[column.name]
+            both = pairs.before.read(column.name), pairs.after.read(column.name)
+            paired = PairedColumn.of(column, *both, written.parts())
+            is_complete = written.complete or len(codes) == rows.count
+            lost, constant = paired.losses(old) if is_complete else (None, False)
+            share = float(np.average(paired.same, weights=old.weights))
+            return ColumnComparison(share, lost, constant, *paired.shifts(old, new)), paired.same
+
         # The fit has already told the user how the columns were read.
         with warnings.catch_warnings(action="ignore", category=RepairWarning):
-            for column in self._typed(pairs.before, names.compared, rows.count):
-                name, written = column.name, rows.written[column.name]
-                both = pairs.before.read(name), pairs.after.read(name)
-                paired = PairedColumn.of(column, *both, written.parts())
-                is_complete = written.complete or len(codes) == rows.count
-                lost, constant = paired.losses(old) if is_complete else (None, False)
-                unchanged = float(np.average(paired.same, weights=old.weights))
-                columns[name] = ColumnComparison(
-                    unchanged, lost, constant, *paired.shifts(old, new)
-                )
-                same += paired.same
+            found = map_threads(compared, self._typed(pairs.before, names.compared, rows.count))
+        columns = dict(zip(names.compared, (column for column, _ in found), strict=True))
+        same = sum((is_same for _, is_same in found), np.zeros(len(codes)))
         same /= len(names.compared) + len(names.replaced)
         groups = [
             GroupComparison(

@@ -3,8 +3,6 @@
 It holds plain values only, so opening one runs no code from it.
 """
 
-from __future__ import annotations
-
 import datetime as dt
 import hashlib
 import io

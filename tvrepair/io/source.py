@@ -1,7 +1,5 @@
 """What every kind of table file offers: batches of rows, as often as they are asked for."""
 
-from __future__ import annotations
-
 import re
 from abc import ABC, abstractmethod
 from collections import Counter

@@ -1,7 +1,5 @@
 """Arrow arrays, through which Arrow's tables, files and polars are read and built."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from typing import TypeVar
 from uuid import UUID

@@ -1,7 +1,5 @@
 """Tell from a sample what each column holds: measurements, categories or identifiers."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter

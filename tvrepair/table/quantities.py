@@ -4,8 +4,6 @@ Such text would be taken for an identifier and hidden. So if it is a quantity it
 only may be one it is refused. Few values lose nothing as categories, and never come here.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 

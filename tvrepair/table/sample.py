@@ -29,8 +29,10 @@ from tvrepair.table.values import Coded, Codes, Floats, Values, as_coded, as_ser
 SAMPLE_ROWS = 50_000, 10_000
 LARGE_SAMPLE_ROWS = 200_000, 200_000
 _FEWEST_PER_GROUP = 250
+_MOST_PARTS = 8  # joining copies the whole sample, so it waits for this many batches
 
 GroupRows = Counter[Hashable]
+Keyed = tuple[Batch, Floats]  # sampled rows, and their keys
 
 
 @dataclass(eq=False)
@@ -255,7 +257,7 @@ def _first_pass(
 
     A row has a random key, and stays in the sample for as long as that is below its group's rate.
     """
-    Found = tuple[GroupRows, set[Hashable], Batch, Floats]
+    Found = tuple[GroupRows, set[Hashable], list[Keyed]]
 
     def of_batch(batch: Batch) -> Found:
         group_rows, random = Counter(batch.group_names.totals()), generator("sample", batch.number)
@@ -263,18 +265,19 @@ def _first_pass(
         picked = _pick(batch.group_names, rates, random)
         keys = random.random(len(picked)) * _row_rates(batch.group_names[picked], rates)
         classes = set() if batch.target is None else distinct_labels(batch.target)
-        return group_rows, classes, batch.subset(picked, features), keys
+        return group_rows, classes, [(batch.subset(picked, features), keys)]
 
     def merge(first: Found, second: Found) -> Found:
         group_rows = first[0] + second[0]
-        rates, batches, all_keys = _rates(group_rows, *sizes), [], []
-        for _, _, batch, keys in (first, second):
-            staying = np.flatnonzero(keys < _row_rates(batch.group_names, rates))
-            batches.append(batch.subset(staying))
-            all_keys.append(keys[staying])
-        return group_rows, first[1] | second[1], _joined(*batches), np.concatenate(all_keys)
+        rates = _rates(group_rows, *sizes)
+        parts = first[2] + [_staying(part, rates) for part in second[2]]
+        if len(parts) > _MOST_PARTS:
+            parts = [_joined(parts, rates)]
+        return group_rows, first[1] | second[1], parts
 
-    return source.fold(of_batch, merge)[:3]
+    group_rows, classes, parts = source.fold(of_batch, merge)
+    batch, _ = _joined(parts, _rates(group_rows, *sizes)) if len(parts) > 1 else parts[0]
+    return group_rows, classes, batch
 
 
 def _rates(group_rows: GroupRows, whole: int, sampled: int) -> dict[Hashable, float]:
@@ -303,17 +306,28 @@ def _pick(groups: Coded, rates: Mapping[Hashable, float], random: np.random.Gene
     return np.union1d(picked, rows[random.random(len(rows)) < more])
 
 
-def _joined(first: Batch, second: Batch) -> Batch:
-    def join(one: Values | None, other: Values | None) -> Values | None:
-        if one is None or other is None:
-            return None
-        return as_values(pd.concat([as_series(one), as_series(other)]), "y", len(one) + len(other))
+def _staying(part: Keyed, rates: Mapping[Hashable, float]) -> Keyed:
+    batch, keys = part
+    rows = np.flatnonzero(keys < _row_rates(batch.group_names, rates))
+    return batch.subset(rows), keys[rows]
 
-    weights = None if first.weights is None else np.r_[first.weights, second.weights]
-    ids = None if first.ids is None else np.r_[first.ids, second.ids]
-    groups = as_coded(join(first.groups, second.groups))
-    table = stacked([first.table, second.table])
-    return Batch(table, groups, join(first.target, second.target), weights, ids)
+
+def _joined(parts: list[Keyed], rates: Mapping[Hashable, float]) -> Keyed:
+    batches, keys = zip(*(_staying(part, rates) for part in parts), strict=True)
+
+    def values(side: str) -> Values:
+        series = pd.concat([as_series(getattr(batch, side)) for batch in batches])
+        return as_values(series, "y", len(series))
+
+    first = batches[0]
+    joined = Batch(
+        stacked([batch.table for batch in batches]),
+        as_coded(values("groups")),
+        None if first.target is None else values("target"),
+        None if first.weights is None else np.concatenate([batch.weights for batch in batches]),
+        None if first.ids is None else np.concatenate([batch.ids for batch in batches]),
+    )
+    return joined, np.concatenate(keys)
 
 
 def _confirmed(column: Column, sampled: Table, source: Source, table_rows: float) -> Column:

@@ -1,7 +1,5 @@
 """The one typing step for text, from a file or from memory: find the form that suits a column."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
