@@ -1,6 +1,9 @@
-"""AIF360's pre-processors, on plain tables. `GROUP` is a column of 0 and 1."""
+"""AIF360's and aequitas's pre-processors, on plain tables. `GROUP` is a column of 0 and 1."""
 
 import logging
+import sys
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 import numpy as np
@@ -17,6 +20,18 @@ def aif360() -> Any:
 
     logging.disable(logging.NOTSET)
     return preprocessing
+
+
+def aequitas(module: str) -> Any:
+    """aequitas pins pandas 2, and its packages import torch and hydra on the way to these modules,
+    which need none of them. So it is installed with `--no-deps`, and those packages are entered
+    but not run."""
+    for inner in ("", ".flow", ".flow.utils", ".flow.methods", ".flow.methods.preprocessing"):
+        package = f"aequitas{inner}"
+        if package not in sys.modules:
+            sys.modules[package] = module_from_spec(find_spec(package))
+    sys.modules["aequitas.flow.utils"].create_logger = logging.getLogger
+    return import_module(f"aequitas.flow.methods.preprocessing.{module}")
 
 
 def dataset(X: pd.DataFrame, y: Any) -> Any:

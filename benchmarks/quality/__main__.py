@@ -16,8 +16,8 @@ from joblib import Parallel, delayed, parallel_config
 from benchmarks import peers
 from benchmarks.quality.measures import measure
 from benchmarks.quality.methods import METHODS, ODDS, PARITY, UNREPAIRED, Method
-from benchmarks.quality.tables import HEADLINE_TASK, tables
-from benchmarks.quality.tasks import TASKS, load_task
+from benchmarks.quality.tables import tables
+from benchmarks.quality.tasks import HEADLINE_TASK, TASKS, load_task
 
 # These get every method and measure. The other tasks get the main methods and the boosted model.
 FULL_TASKS = (HEADLINE_TASK, "acs-national-sex", "compas-race", "german-age")
@@ -95,7 +95,7 @@ def all_runs(options: argparse.Namespace) -> list[Run]:
     for task in options.tasks:
         usual = [PARITY, ODDS] if task == HEADLINE_TASK else [PARITY]
         for constraint in [options.constraint] if options.constraint else usual:
-            chosen = [own for own in METHODS[constraint] if re.search(options.methods, own.name)]
+            chosen = [m for m in METHODS[constraint] if re.search(options.methods, m.name)]
             for method in chosen + options.add:
                 runs += planned(task, constraint, method, options.seeds)
     absent = {run.method.needs for run in runs if not find_spec(run.method.needs)}

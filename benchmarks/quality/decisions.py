@@ -7,26 +7,21 @@ A ratio is the least group's acceptance rate over the greatest's when the best q
 rows is accepted. Rows that tie at the cut-off are accepted in equal part.
 """
 
-import argparse
-import sys
-from collections import defaultdict
-from collections.abc import Iterator
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
-from fairlearn.reductions import DemographicParity, ExponentiatedGradient, GridSearch
 from lightgbm import LGBMClassifier
 from numpy.typing import ArrayLike
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.peers import GROUP, one_hot
-from benchmarks.quality.tables import markdown
-from benchmarks.quality.tasks import load_task
+from benchmarks.peers import GROUP
+from benchmarks.quality import models
+from benchmarks.quality.figures import accuracy_and_gap, auc_and_ratio, auc_at, impact_ratio
+from benchmarks.quality.models import blind
+from benchmarks.quality.parts import Bench, Rows, run
+from benchmarks.quality.tasks import Split
 from tvrepair import TVRepair
 from tvrepair.datasets import load_adult
 
-SELECTION_RATE = 0.25
 SPLITS = 10
 RIVALS = ["GridSearch", "ExponentiatedGradient"]
 BOTH = ["sex", "race"]
@@ -43,22 +38,11 @@ UNTUNED = [
     "german-age",
 ]
 
-Rows = Iterator[list[str]]
-Split = tuple[pd.DataFrame, pd.Series, pd.DataFrame, pd.Series]
-
 
 def new_model() -> LGBMClassifier:
     return LGBMClassifier(
         n_estimators=50, learning_rate=0.2, random_state=0, verbosity=-1, n_jobs=1
     )
-
-
-def impact_ratio(scores: ArrayLike, groups: pd.Series) -> float:
-    scores = pd.Series(np.asarray(scores), groups.index)
-    above, tied = scores.rank(method="min", ascending=False) - 1, scores.map(scores.value_counts())
-    accepted = ((SELECTION_RATE * len(scores) - above) / tied).clip(0, 1)
-    rates = accepted.groupby(groups, observed=True).mean()
-    return float(rates.min() / rates.max())
 
 
 def six_groups() -> Split:
@@ -67,13 +51,7 @@ def six_groups() -> Split:
     race = table.race.astype(str)
     table["race"] = race.where(race.isin(["White", "Black"]), "Other")
     y, cut = table.pop("income"), len(load_adult("train"))
-    return table[:cut], y[:cut], table[cut:], y[cut:]
-
-
-def split_of(task: str, folder: Path, seed: int = 0) -> Split:
-    data = load_task(task, folder)
-    train, test = data.split(seed)
-    return data.X.iloc[train], data.y.iloc[train], data.X.iloc[test], data.y.iloc[test]
+    return Split(table[:cut], y[:cut], table[cut:], y[cut:])
 
 
 def decided(
@@ -84,7 +62,7 @@ def decided(
     return fair["score"], model.predict(fair)
 
 
-def adult(folder: Path) -> Rows:
+def adult(bench: Bench) -> Rows:
     train, y, test, truth = six_groups()
 
     def figures(scores: ArrayLike, predicted: ArrayLike) -> list[str]:
@@ -109,119 +87,54 @@ def adult(folder: Path) -> Rows:
         yield [*row, f"{repair.plan_.disparity:.3f}", f"{repair.certify(test).bound:.3f}"]
 
 
-def fairlearn_scores(
-    train: pd.DataFrame, y: pd.Series, test: pd.DataFrame
-) -> Iterator[tuple[str, np.ndarray]]:
-    """The test scores of each model of a grid, and of the exponentiated gradient's mixture."""
-    features, unseen = train.drop(columns=GROUP), test.drop(columns=GROUP)
-    grid = GridSearch(new_model(), DemographicParity(), grid_size=25)
-    grid.fit(features, y, sensitive_features=train[GROUP])
-    for model in grid.predictors_:
-        yield "GridSearch", model.predict_proba(unseen)[:, -1]
-    mixture = ExponentiatedGradient(new_model(), DemographicParity())
-    mixture.fit(features, y, sensitive_features=train[GROUP])
-    weights = mixture.weights_[mixture.weights_ > 0]
-    chances = [mixture.predictors_[at].predict_proba(unseen)[:, -1] for at in weights.index]
-    yield "ExponentiatedGradient", weights.to_numpy() @ chances
+def fairlearn_points(split: Split, seed: int) -> dict[str, list[tuple[float, float]]]:
+    """The AUC and ratio of each model of a grid, and of the exponentiated gradient's mixture. Each
+    list also has a model without a constraint."""
+    plain = models.chances(new_model().fit(blind(split.train), split.y), blind(split.test))
+    found = {
+        "GridSearch": models.grid_search(split, seed, new_model()).tried,
+        "ExponentiatedGradient": [models.exponentiated_gradient(split, seed, new_model()).scores],
+    }
+    return {name: [auc_and_ratio(s, split) for s in (plain, *found[name])] for name in RIVALS}
 
 
-def auc_at(ratio: float, points: list[tuple[float, float]]) -> float:
-    """The best AUC at this ratio or above, of (AUC, ratio) points and the lines between them."""
-    fairer = [point for point in points if point[1] >= ratio]
-    between = [
-        np.interp(ratio, [low[1], high[1]], [low[0], high[0]])
-        for low in points
-        if low[1] < ratio
-        for high in fairer
-    ]
-    return max([*between, *(auc for auc, _ in fairer)], default=np.nan)
-
-
-def against_fairlearn(split: Split) -> dict[str, float]:
-    """Our AUC and ratio, and each peer's AUC at that ratio. Its models, and one without a
-    constraint, are joined by lines and chosen on the test rows, which favours it."""
-    train, y, test, truth = split
-    repair = TVRepair(GROUP, rho=0.05, blind=True, **DECISIVE).fit(train, y)
-    plain = new_model().fit(train.drop(columns=GROUP), y)
-    runs = [
-        ("ours", repair.transform(test)["score"]),
-        ("plain", plain.predict_proba(test.drop(columns=GROUP))[:, 1]),
-        *fairlearn_scores(train, y, test),
-    ]
-    points = defaultdict(list)
-    for name, scores in runs:
-        points[name].append((roc_auc_score(truth, scores), impact_ratio(scores, test[GROUP])))
-    auc, ratio = points["ours"][0]
-    rivals = {name: auc_at(ratio, points[name] + points["plain"]) for name in RIVALS}
+def against_fairlearn(bench: Bench, task: str, seed: int) -> dict[str, float]:
+    """Our AUC and ratio, and each peer's AUC at that ratio. Its points are joined by lines and
+    chosen on the test rows, which favours it."""
+    split, points = bench.split(task, seed), bench.peer(fairlearn_points, task, seed)
+    repair = TVRepair(GROUP, rho=0.05, blind=True, **DECISIVE).fit(split.train, split.y)
+    auc, ratio = auc_and_ratio(repair.transform(split.test)["score"], split)
+    rivals = {name: auc_at(ratio, points[name]) for name in RIVALS}
     return {"ratio": ratio, "auc": auc, **rivals, "lead": auc - pd.Series(rivals).max()}
 
 
-def peers(folder: Path) -> Rows:
+def peers(bench: Bench) -> Rows:
     """The first split in full, and then our lead over the better peer on every split."""
     yield [
         *("Task", "Ratio", "AUC: blind, `rho = 0.05`", *(f"`{name}`" for name in RIVALS)),
         *("Lead", "Mean lead", "Splits lost"),
     ]
-    for task in [*UNTUNED, "compas-race"]:
-        seeds = range(1 if load_task(task, folder).official else SPLITS)
-        runs = pd.DataFrame(against_fairlearn(split_of(task, folder, seed)) for seed in seeds)
+    for task in bench.tasks([*UNTUNED, "compas-race"]):
+        seeds = range(1 if bench.is_official(task) else SPLITS)
+        runs = pd.DataFrame(against_fairlearn(bench, task, seed) for seed in seeds)
         first = runs.iloc[0]
-        rivals = ["Not reached" if np.isnan(own) else f"{own:.3f}" for own in first[RIVALS]]
-        leads = ["" if np.isnan(own) else f"{own:+.3f}" for own in (first.lead, runs.lead.mean())]
+        rivals = ["Not reached" if np.isnan(auc) else f"{auc:.3f}" for auc in first[RIVALS]]
+        leads = ["" if np.isnan(by) else f"{by:+.3f}" for by in (first.lead, runs.lead.mean())]
         lost = f"{(runs.lead < 0).sum()} of {len(runs)}"
         yield [f"`{task}`", f"{first.ratio:.2f}", f"{first.auc:.3f}", *rivals, *leads, lost]
 
 
-def oxonfair_decisions(
-    train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, blind: bool
-) -> np.ndarray:
-    """Its models learn from two thirds of the rows, and its thresholds from the rest."""
-    from oxonfair import DataDict, FairPredictor, group_metrics
-
-    known, unseen = (one_hot(own).to_numpy() for own in (train, test))
-    if blind:
-        known, unseen = (one_hot(own.drop(columns=GROUP)).to_numpy() for own in (train, test))
-    cut, labels, groups = len(train) * 2 // 3, y.to_numpy(), train[GROUP].to_numpy()
-    guess = new_model().fit(known[:cut], groups[:cut]) if blind else False
-    fair = FairPredictor(
-        new_model().fit(known[:cut], labels[:cut]),
-        DataDict(labels[cut:], known[cut:], groups[cut:]),
-        inferred_groups=guess,
-    )
-    fair.fit(group_metrics.accuracy, group_metrics.demographic_parity, 0.005)
-    return np.asarray(fair.predict(DataDict(np.zeros(len(test)), unseen, test[GROUP].to_numpy())))
-
-
-def oxonfair(folder: Path) -> Rows:
-    train, y, test, truth = split_of("adult-sex", folder)
+def oxonfair(bench: Bench) -> Rows:
+    split = bench.split("adult-sex")
     yield ["Adult by sex", "Accuracy", "Gap"]
-    for blind, way in ((False, "reading the group"), (True, "blind")):
+    for is_blind, way in ((False, "reading the group"), (True, "blind")):
         for name, predicted in {
-            "tvrepair": decided(TVRepair(GROUP, blind=blind, **DECISIVE), train, y, test)[1],
-            "OxonFair": oxonfair_decisions(train, y, test, blind),
+            "tvrepair": decided(TVRepair(GROUP, blind=is_blind, **DECISIVE), *split[:3])[1],
+            "OxonFair": models.oxonfair(split, 0, new_model(), is_blind).accepted,
         }.items():
-            gap = np.ptp(pd.Series(predicted, test.index).groupby(test[GROUP]).mean())
-            yield [f"{name}, {way}", f"{np.mean(predicted == truth):.1%}", f"{gap:.3f}"]
-
-
-def main() -> None:
-    parts = {part.__name__: part for part in (adult, peers, oxonfair)}
-    parser = argparse.ArgumentParser(description="Deterministic repairs beside their peers.")
-    parser.add_argument("parts", nargs="+", choices=list(parts))
-    parser.add_argument("--data", type=Path, default=Path(), help="the folder of the other data")
-    parser.add_argument("--tables", type=Path, help="a folder for the Markdown tables")
-    arguments = parser.parse_args()
-    for name in arguments.parts:
-        rows = []
-        for row in parts[name](arguments.data):
-            print(*row, sep="; ", file=sys.stderr)  # a part can take minutes
-            rows.append(row)
-        table = markdown(rows)
-        print(table, flush=True)
-        if arguments.tables:
-            arguments.tables.mkdir(parents=True, exist_ok=True)
-            (arguments.tables / f"decisions-{name}.md").write_text(table, encoding="utf-8")
+            accuracy, gap = accuracy_and_gap(predicted, split)
+            yield [f"{name}, {way}", f"{accuracy:.1%}", f"{abs(gap):.3f}"]
 
 
 if __name__ == "__main__":
-    main()
+    run("decisions", [adult, peers, oxonfair], __doc__, None)

@@ -80,7 +80,7 @@ def measure(task: Task, constraint: str, method: Method, seed: int, full: bool) 
     """`full` adds a linear model and the second target."""
     rows = task.split(seed)
     (train, test), (y, truth), (second, second_truth) = (
-        [own.iloc[at] for at in rows] for own in (task.X, task.y, task.second)
+        [whole.iloc[at] for at in rows] for whole in (task.X, task.y, task.second)
     )
     kinds = ["boosted", "linear"] if full else ["boosted"]
     found, predictions, start = {}, {}, time.process_time()

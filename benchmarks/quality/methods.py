@@ -6,11 +6,9 @@ repaired DataFrames. Both inputs have a 0/1 column "group", which the outputs mu
     python -m benchmarks.quality compas-race --data FOLDER --add my_module:repair
 """
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from importlib.util import find_spec, module_from_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,15 +89,8 @@ def correlation_remover(
 
 
 def data_repairer(train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int) -> Prepared:
-    """aequitas pins pandas 2, and its packages import torch on the way to this class, which needs
-    neither. So it is installed with `--no-deps`, and those packages are entered but not run."""
-    for inner in ("", ".flow", ".flow.methods", ".flow.methods.preprocessing"):
-        package = f"aequitas{inner}"
-        sys.modules[package] = module_from_spec(find_spec(package))
-    from aequitas.flow.methods.preprocessing.data_repairer import DataRepairer
-
-    parts = [(own.drop(columns=GROUP), y, own[GROUP].astype("category")) for own in (train, test)]
-    repairer = DataRepairer()
+    parts = [(t.drop(columns=GROUP), y, t[GROUP].astype("category")) for t in (train, test)]
+    repairer = peers.aequitas("data_repairer").DataRepairer()
     repairer.fit(*parts[0])
     return Prepared(*(repairer.transform(*part)[0] for part in parts))
 
@@ -112,7 +103,7 @@ def impact_remover(train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: 
     """It has no `transform`, so each table is repaired on its own, as its documentation does."""
     remover = peers.aif360().DisparateImpactRemover(sensitive_attribute=GROUP)
     data = (peers.dataset(table, np.zeros(len(table))) for table in numbers(train, test))
-    return Prepared(*(_features(remover.fit_transform(own)) for own in data))
+    return Prepared(*(_features(remover.fit_transform(table)) for table in data))
 
 
 def reweighing(train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int) -> Prepared:
@@ -142,8 +133,8 @@ def optimized(train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int) 
     Its own `transform` fails on pandas 3, so rows are drawn here from the mapping that it learned.
     """
     tables = numbers(train, test)
-    own = train.drop(columns=GROUP).select_dtypes("number").columns
-    names = list(tables[0][own].corrwith(y).abs().nlargest(2).index)
+    numeric = train.drop(columns=GROUP).select_dtypes("number").columns
+    names = list(tables[0][numeric].corrwith(y).abs().nlargest(2).index)
     edges = {name: np.unique(tables[0][name].quantile([0.2, 0.4, 0.6, 0.8])) for name in names}
     coded = [
         pd.DataFrame({GROUP: t[GROUP], **{n: np.searchsorted(edges[n], t[n]) for n in names}})

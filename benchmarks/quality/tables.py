@@ -8,7 +8,6 @@ from benchmarks.quality import methods
 from benchmarks.quality.measures import ADVERSARIES
 from benchmarks.quality.methods import ODDS, PARITY
 
-HEADLINE_TASK = "adult-sex"
 _FAIR_GAP = 0.02  # a peer whose gap is below this, or below ours, has done the same job
 _LOSS = 0.005
 _COLUMNS = {
@@ -51,7 +50,7 @@ def _shown(figures: pd.Series, name: str) -> str:
 
 def _by_method(table: pd.DataFrame, columns: list[str]) -> str:
     columns = [name for name in columns if table[name].notna().any()]
-    body = ([method, *(_shown(own, name) for name in columns)] for method, own in table.iterrows())
+    body = ([method, *(_shown(row, name) for name in columns)] for method, row in table.iterrows())
     return markdown([["Method", *(_COLUMNS[name][0] for name in columns)], *body])
 
 
@@ -103,11 +102,6 @@ def tables(results: pd.DataFrame) -> dict[str, str]:
             continue
         tasks[task] = table
         made[f"quality-{task}.md"] = _by_method(table, _FULL)
-    if HEADLINE_TASK in tasks:
-        table = tasks[HEADLINE_TASK]
-        keep_detail = table.index.str.contains("DataRepairer|DisparateImpactRemover")
-        main = table.index.isin([method.name for method in methods.METHODS[PARITY] if method.main])
-        made["quality-headline.md"] = _by_method(table[main | keep_detail], _BRIEF)
     if tasks:
         made["quality-accuracy.md"] = markdown(_accuracy_by_task(tasks))
         made["quality-fairness.md"] = markdown(_fairness_by_task(tasks))

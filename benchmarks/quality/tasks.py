@@ -4,12 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.peers import GROUP
 from tvrepair.datasets import load_acs, load_adult
+
+HEADLINE_TASK = "adult-sex"
 
 
 @dataclass(frozen=True)
@@ -96,3 +99,18 @@ TASKS: dict[str, Callable[[Path], Task]] = {
 @cache
 def load_task(name: str, folder: Path) -> Task:
     return TASKS[name](folder)
+
+
+class Split(NamedTuple):
+    """Both tables have the column `GROUP`."""
+
+    train: pd.DataFrame
+    y: pd.Series
+    test: pd.DataFrame
+    truth: pd.Series
+
+
+def split_of(task: str, folder: Path, seed: int = 0) -> Split:
+    data = load_task(task, folder)
+    train, test = data.split(seed)
+    return Split(data.X.iloc[train], data.y.iloc[train], data.X.iloc[test], data.y.iloc[test])
