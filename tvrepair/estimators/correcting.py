@@ -6,7 +6,7 @@ between its rates and the plan's goes into the program's offset, and the program
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -25,9 +25,11 @@ from tvrepair.seeds import generator
 from tvrepair.table.adapter import Native
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
+from tvrepair.weighted import mid_quantiles
 
 FOLDS = 3
-_ROUNDS, _RATIO_ROUNDS, _DAMPING = 4, 7, 0.8
+_ROUNDS, _RATIO_ROUNDS, _DAMPING = 4, 6, 0.9
+_SLOW = 0.6  # of a miss, left after a round
 _CHANCE = 1.5  # standard errors by which each rate may miss, at the worst of the cut-offs
 _MOST_MARGIN = 0.04  # a ratio is aimed at with one standard error to spare, up to this
 
@@ -69,7 +71,7 @@ class Corrector:
         folds = places(
             kinds * len(reading.groups.names) + sample.group_codes, rows.whole.people, random
         )
-        self._tested = [np.flatnonzero(folds % FOLDS == fold) for fold in range(FOLDS)]
+        self.folds = [np.flatnonzero(folds % FOLDS == fold) for fold in range(FOLDS)]
         # A long table's sample favours small groups, and the model must not learn from that.
         stands_for = sample.stands_for[sample.group_codes]
         is_typical = random.random(len(sample)) * stands_for.max() < stands_for
@@ -104,17 +106,22 @@ class Corrector:
                 rows = np.union1d(rows, np.unique(labels, return_index=True)[1])
             weights = self._weights[rows] if self._is_weighted else None
             models.append(self.learner.fit(self._features(rows), labels[rows], weights))
-        return Round(plan, labels, models, self._out_of_fold(self.learner.scores, models))
+        return Round(plan, labels, models, self._out_of_fold(self._quantiles, models))
 
-    def _out_of_fold(self, predict: Callable[[Any, Native], Floats], models: list[Any]) -> Floats:
-        pairs = zip(models, self._tested, strict=True)
-        values = np.concatenate([predict(model, self._features(rows)) for model, rows in pairs])
-        return values[np.argsort(np.concatenate(self._tested))]
+    def _quantiles(self, model: Any, rows: Codes) -> Floats:
+        """Each fold's model has its own scale. Pooled as they are, scores would hide a gap."""
+        ranks = np.unique(self.learner.scores(model, self._features(rows)), return_inverse=True)[1]
+        return mid_quantiles(np.bincount(ranks, self.rows.weights[rows]))[ranks]
+
+    def _labels(self, model: Any, rows: Codes) -> Floats:
+        return self.learner.labels(model, self._features(rows))
+
+    def _out_of_fold(self, predict: Callable[[Any, Codes], Floats], models: list[Any]) -> Floats:
+        values = np.concatenate(list(map(predict, models, self.folds)))
+        return values[np.argsort(np.concatenate(self.folds))]
 
     def _predictions(self, tried: Round) -> Predictions:
-        if self.learner.classes is None:
-            return Predictions(tried.scores, tried.scores)
-        return Predictions(tried.scores, self._out_of_fold(self.learner.labels, tried.models))
+        return Predictions(tried.scores, self._out_of_fold(self._labels, tried.models))
 
     @cached_property
     def _before(self) -> Predictions:
@@ -139,28 +146,39 @@ class Corrector:
     def rounds(self, goal: Goal) -> list[Round]:
         """The rounds for a goal, from the best: the nearest to it of those that meet it, and then
         the nearest of the others. A model that meets it already is left as it is."""
-        counts, aim = self.counted.counts, self._aim(goal)
-        program = LabelProgram(counts, aim, self.solver)
-        allowance = _CHANCE * counts.errors * (goal.ratio is None)
+        program = LabelProgram(self.counted.counts, self._aim(goal), self.solver)
+        rates = rates_at(self.rows, self.baseline.scores, program.selection_rates)
+        if program.miss(rates, goal, np.zeros(len(rates))) <= 0:
+            return [self.baseline]
+        found = list(self._corrected(program, program.allowed(rates), goal, goal.ratio is not None))
+        # A rigid model cannot change near one cut-off without changing at all of them.
+        if goal.ratio is not None and all(is_missed for is_missed, _, _ in found):
+            found += self._corrected(program, program.allowed(rates, np.inf), goal, False)
+        return [tried for *_, tried in sorted(found, key=lambda entry: entry[:2])]
+
+    def _corrected(
+        self, program: LabelProgram, allowed: Floats, goal: Goal, may_give_up: bool
+    ) -> Iterator[tuple[bool, float, Round]]:
+        """Whether each round misses the goal, its distance from that, and the round. With
+        `may_give_up`, they end as soon as one does not close enough of the miss."""
+        aim, errors, offset = program.goal, program.counts.errors, np.zeros_like(allowed)
+        allowance = errors * (0 if goal.ratio else _CHANCE / 2 if goal.rho else _CHANCE)
         # A round must keep a third of the margin, or chance would often be all that met the ratio.
         least = replace(goal, ratio=goal.ratio and (2 * goal.ratio + (aim.ratio or 0)) / 3)
-        rates = rates_at(self.rows, self.baseline.scores, program.selection_rates)
-        if program.miss(rates, goal, 0 * allowance) <= 0:
-            return [self.baseline]
-        offset, found = np.zeros_like(rates), []
+        last = np.inf
         for _ in range(_ROUNDS if goal.ratio is None else _RATIO_ROUNDS):
-            plan = program.solve(offset)
+            plan = program.solve(allowed, offset)
             labels = self.counted.relabelled(plan, self.seed)
             is_same = np.array_equal(labels, self.rows.labels)
             tried = self.baseline if is_same else self._round(plan, labels)
             rates = rates_at(self.rows, tried.scores, program.selection_rates)
             miss = program.miss(rates, least, allowance)
             spare = -program.miss(rates, aim, -self._spare(aim))
-            found.append(((miss > 0, miss if miss > 0 else spare), tried))
-            if miss <= 0 and spare <= 0:
-                break
-            offset += _DAMPING * (rates - plan.rates - offset)
-        return [tried for _, tried in sorted(found, key=lambda entry: entry[0])]
+            yield miss > 0, miss if miss > 0 else spare, tried
+            if (miss <= 0 and spare <= 0) or (may_give_up and miss > max(_SLOW * last, 0)):
+                return
+            last = miss
+            offset += _DAMPING * (program.shortfall(plan, rates) - offset)
 
     def _spare(self, goal: Goal) -> Floats:
         """By how much each rate may do better than the aim, before labels changed for nothing."""

@@ -161,7 +161,7 @@ class LabelRepair(OnLabels):
         self.reading_, sample = self._read(source, sensitive_features, None)
         counted = Counted.of(self.reading_, sample)
         program = LabelProgram(counted.counts, goal, self.solver)
-        self.plan_, rows = program.solve(), counted.observed
+        self.plan_, rows = program.solve(program.allowed(program.unmoved.rates)), counted.observed
         changes = counted.changes(self.plan_)
         self.fitted_ = FittedLabels(self.reading_, counted.cells, changes, seed)
         first, second = rows.compared.pairs

@@ -9,8 +9,12 @@ from tvrepair.errors import InfeasibleError, warn
 from tvrepair.estimators.correcting import Corrector, Round
 from tvrepair.measure.models import Estimate, auc, estimate
 from tvrepair.repair.labels.goal import Goal
+from tvrepair.table.values import ALL, Rows
 
-_NOTICEABLE = 0.01  # a gap that is clearly this far above `rho`
+_NOTICEABLE = 0.02  # a gap that is clearly this far above `rho`
+_LARGE = (
+    0.15  # one that is this far above it is worth a warning even if rows are too few to be sure
+)
 _STEPS = 0.25, 0.5, 0.75  # of the way from a `rho` that fails to the model's own gap
 
 
@@ -40,18 +44,25 @@ def accepted_round(corrector: Corrector, goal: Goal) -> tuple[Round, ModelSummar
         )
     if shortfall := _shortfall(summary, goal):
         warn(f"The aim was {goal}, but by cross-validation {shortfall}. `summary` has the figures.")
-    if _ranking(corrector, tried).low <= 0.5:
+    was, now = _ranking(corrector, corrector.baseline), _ranking(corrector, tried)
+    if now.low <= 0.5:
         warn(f"By cross-validation, {summary.model} may rank no better than chance on these rows.")
+    elif now.value - 0.5 < (was.value - 0.5) / 2:
+        warn(
+            f"Parity costs {summary.model} most of its power to rank: its AUC falls from "
+            f"{was.value:.2f} to {now.value:.2f}. `frontier` shows what a larger `rho` would keep."
+        )
     return tried, summary
 
 
-def _ranking(corrector: Corrector, tried: Round) -> Estimate:
-    """The AUC. For a real target, it is that for being in the upper half."""
+def _ranking(corrector: Corrector, tried: Round, picked: Rows = ALL) -> Estimate:
+    """The AUC on some rows. For a real target, it is that for being in the upper half."""
     rows = corrector.rows
     outcomes = rows.outcomes
     if corrector.learner.classes is None:
         outcomes = outcomes > min(np.median(outcomes), np.unique(outcomes)[-2])
-    return estimate(auc(tried.scores, outcomes, rows.weights), rows.whole.people, 0.95)
+    figure = auc(tried.scores[picked], outcomes[picked], rows.weights[picked])
+    return estimate(figure, rows.whole.people[picked], 0.95)
 
 
 def _fault(corrector: Corrector, tried: Round, summary: ModelSummary, goal: Goal) -> str | None:
@@ -61,6 +72,9 @@ def _fault(corrector: Corrector, tried: Round, summary: ModelSummary, goal: Goal
             return (
                 f"it then ranks no better than chance (AUC {now.value:.2f}, from {was.value:.2f})"
             )
+        # A model that has gone flat points either way by chance, and its folds' gaps then cancel.
+        if was.low > 0.5 and any(_ranking(corrector, tried, f).high < 0.5 for f in corrector.folds):
+            return "it then ranks no better than chance, and in some folds backward"
     if goal.ratio is not None:
         return _shortfall(summary, goal) if summary.after["ratio"].high < goal.ratio else None
     before, after = summary.before["largest_gap"], summary.after["largest_gap"]
@@ -73,7 +87,11 @@ def _shortfall(summary: ModelSummary, goal: Goal) -> str | None:
     ratio, gap = summary.after["ratio"], summary.after["largest_gap"]
     if goal.ratio is not None:
         return f"its ratio is {ratio.value:.3f}" if ratio.value < goal.ratio else None
-    return f"its largest gap is {gap.value:.3f}" if gap.low > goal.rho + _NOTICEABLE else None
+    if gap.low > goal.rho + _NOTICEABLE:
+        return f"its largest gap is {gap.value:.3f}"
+    if gap.value > goal.rho + _LARGE:
+        return f"its largest gap is {gap.value:.3f}, between groups with too few rows to be sure"
+    return None
 
 
 def _working_rho(corrector: Corrector, goal: Goal, summary: ModelSummary) -> float:
@@ -83,7 +101,7 @@ def _working_rho(corrector: Corrector, goal: Goal, summary: ModelSummary) -> flo
     for step in _STEPS:
         easier = Goal(float(np.ceil(100 * (goal.rho + step * (gap.value - goal.rho))) / 100))
         tried, reached, fault = best_round(corrector, easier)
-        is_useful = _ranking(corrector, tried).low > 0.5 + 2 * _NOTICEABLE
+        is_useful = _ranking(corrector, tried).low > 0.5 + _NOTICEABLE
         if fault is None and is_useful and reached.after["largest_gap"].low <= easier.rho:
             return easier.rho
     return float(np.ceil(100 * gap.high) / 100)

@@ -25,7 +25,7 @@ MAX_STRATA = 100
 _FEWEST_CELLS, _MOST_CELLS, _CELL_ROWS = 24, 320, 40
 _BANDS = 160  # of the score. Every chain's cells are runs of them.
 _MOST_CLUSTERS, _CHAIN_CELLS = 32, 6
-_MOST_MODELLED, _FEWEST_MODELLED_ROWS = 16, 10  # other groups are one to the model of the groups
+_MOST_MODELLED, _FEWEST_MODELLED_ROWS = 50, 10  # other groups are one to the model of the groups
 _EVEN = 0.3  # the share of the cells that go evenly to the chains, so a small one is cut finely too
 
 

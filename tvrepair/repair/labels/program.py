@@ -20,6 +20,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 from scipy.optimize import isotonic_regression
+from scipy.special import logit
 
 from tvrepair.histogram import Floats
 from tvrepair.lp import Program, Session, SolverLike
@@ -31,9 +32,9 @@ _MOST_LEVELS, _FEWEST_LEVELS, _CONSTRAINTS = 20, 10, 150
 _RANK_COST = 0.2  # for a change of rank, so that it is not free where the scores are flat
 # An offset can ask for more than any plan gives, so a rate may miss its band at this price.
 _MISS_COST = 2.0
-# A ratio holds this far around its selection rate, as a share of the way to the nearer end. A model
-# smooths away a change that is made at one cut-off alone.
-_WINDOW = 0.6
+# A model smooths away a change that is made at one cut-off alone. So a ratio also holds the others
+# within this distance, in log odds of the selection rate, and in part those within twice that.
+NEAR = 1.2
 _NEGLIGIBLE = 0.005  # at rho=0 a rate may stray by 1.25 of its standard errors, up to this
 _NOISY = 0.1  # a rate with this standard error may stray by all of it
 
@@ -72,19 +73,31 @@ class LabelProgram:
             (counts.scores[:, None] - self.levels) ** 2 / max(variance, 1e-18)
             + _RANK_COST * ((ends - counts.sizes / 2)[:, None] - self._ranks) ** 2
         )
-        self.slack = np.outer(_slack(counts, goal), 2 * np.sqrt(rates * (1 - rates)))
-        self.held = np.ones(len(rates), bool)
-        if goal.ratio is not None and (rate := goal.selection_rate):
-            distance = abs(rates - rate)
-            self.held = distance <= _WINDOW * min(rate, 1 - rate) + distance.min()
+        self._spreads = 2 * np.sqrt(rates * (1 - rates))  # of a rate, beside that of a half
+        self.slack = np.outer(_slack(counts, goal), self._spreads)
         self.unmoved = self._plan(self._home)
         self._scale = 100.0 * len(order)  # solvers want counts, not shares
         self._session = Session(self._program(), solver, presolve=False)
 
-    def solve(self, offset: Floats | float = 0.0) -> LabelPlan:
+    def allowed(self, rates: Floats, reach: float = NEAR) -> Floats:
+        """The program's `rho` for each population and cut-off, for a model that has these `rates`
+        before the repair. A ratio closes some share of the gap at its own cut-off, and asks for
+        that share at the others within `reach`."""
+        ratio, cuts = self.goal.ratio, self.selection_rates
+        if ratio is None:
+            return np.full(rates.shape, self.goal.rho)
+        at, sizes = cuts == self.goal.selection_rate, self.counts.errors[:, None] ** -2
+        means = self._by_family(np.add, sizes * rates) / self._by_family(np.add, sizes)
+        room = (1 - ratio) * means
+        spread = self._misses(rates, ratio, self.slack) + room
+        kept = (room / spread.clip(1e-9))[:, at].clip(max=1)
+        fading = (abs(logit(cuts) - logit(cuts[at])) / reach - 1).clip(0)
+        allowed = np.where(at, 0, (kept + (1 - kept) * fading) * spread - room)
+        return np.where(fading < 1, allowed, np.inf)[self.counts.families]
+
+    def solve(self, allowed: Floats, offset: Floats | float = 0.0) -> LabelPlan:
         """The best plan for a model whose rates will be the plan's plus `offset`."""
-        upper = np.where(self.held, self.slack - offset, np.inf).ravel()
-        lower = np.where(self.held, -self.goal.rho - self.slack - offset, -np.inf).ravel()
+        upper, lower = (self.slack - offset).ravel(), (-allowed - self.slack - offset).ravel()
         none = np.full(len(upper), np.inf)
         bands = slice(-2 * len(upper), None)
         lower, upper = self._scale * np.r_[-none, lower], self._scale * np.r_[upper, none]
@@ -93,16 +106,29 @@ class LabelProgram:
         plan = self._plan(kernel / kernel.sum(axis=1, keepdims=True))
         return plan if plan.cost > self.unmoved.cost * (1 + 1e-6) else self.unmoved
 
+    def shortfall(self, plan: LabelPlan, rates: Floats) -> Floats:
+        """The offset of a model that has these `rates` under this plan. For a ratio only its own
+        cut-off counts, or a rigid model would be pulled several ways at once."""
+        if self.goal.ratio is None:
+            return rates - plan.rates
+        at = self.selection_rates == self.goal.selection_rate
+        return (rates - plan.rates)[:, at] * self._spreads / self._spreads[at]
+
     def miss(self, rates: Floats, goal: Goal, allowance: Floats) -> float:
         """How far a model's `rates` are from `goal`, if each population's may stray by its slack
         and its `allowance`. It is negative if they have room to spare."""
-        room, families = self.slack + allowance[:, None], self.counts.families
-        starts = np.flatnonzero(np.diff(families, prepend=-1))
-        highest = np.maximum.reduceat(rates - room, starts)
-        misses = (goal.ratio or 1.0) * highest - np.minimum.reduceat(rates + room, starts)
+        room = self.slack + np.outer(allowance, self._spreads if goal.ratio else 1.0)
+        misses = self._misses(rates, goal.ratio or 1.0, room)
         if goal.ratio is not None:
             misses = misses[:, self.selection_rates == goal.selection_rate]
         return float(misses.max() - goal.rho)
+
+    def _misses(self, rates: Floats, ratio: float, room: Floats) -> Floats:
+        highest = self._by_family(np.maximum, rates - room)
+        return ratio * highest - self._by_family(np.minimum, rates + room)
+
+    def _by_family(self, reduce: np.ufunc, values: Floats) -> Floats:
+        return reduce.reduceat(values, np.flatnonzero(np.diff(self.counts.families, prepend=-1)))
 
     def _program(self) -> Program:
         """The variables are `K`, then `R`, `m` and the misses. Each `R` is the next one up plus
@@ -143,7 +169,7 @@ class LabelProgram:
         scores, rates, levels = self.counts.scores, self._rates(kernel), self._means(kernel)
         # No model can tell a rate of 0.1% from one of 0.2%, and it would rank such rows as before.
         # So the levels are kept a little apart, and the more so the more the plan moves.
-        moved = abs(rates - self._rates(self._home)).max(axis=1)
+        moved = (abs(rates - self._rates(self._home)) / self._spreads).max(axis=1)
         moved, mean = 2 * np.average(moved, weights=self.counts.errors**-2), self._masses @ levels
         low, high = np.minimum([mean, 1 - mean], moved)
         lifted = levels.clip(low * self._ranks, 1 - high * (1 - self._ranks))
