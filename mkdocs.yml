@@ -1,5 +1,5 @@
 site_name: tvrepair
-site_description: Repair a table so that no model trained on it can treat groups differently.
+site_description: Measure and repair how a model, a score or a table treats groups.
 use_directory_urls: false  # so that site/index.html opens without a server
 exclude_docs: |
   /scripts/
@@ -18,6 +18,7 @@ theme:
     logo: material/scale-balance
   features: [content.code.copy, navigation.footer, navigation.sections, toc.integrate]
 extra_css: [site.css]
+extra_javascript: [search.js]
 
 markdown_extensions:
   - pymdownx.highlight: {pygments_lang_class: true}
@@ -46,14 +47,17 @@ plugins:
 nav:
   - index.md
   - Guides:
-      - guides/audit.md
+      - guides/model.md
+      - guides/scores.md
       - guides/release.md
       - guides/pipeline.md
-      - guides/decide.md
+      - guides/audit.md
       - guides/shift.md
       - guides/papers.md
   - Explanations:
+      - glossary.md
       - guarantee.md
+      - labels.md
       - cells.md
       - constraints.md
       - types.md
@@ -75,10 +79,13 @@ nav:
       - notebooks/4_transfer.md
       - notebooks/5_scaling.md
       - notebooks/6_release.md
+      - notebooks/7_lender.md
   - Reference:
+      - reference/models.md
       - reference/repairs.md
       - reference/tools.md
       - reference/results.md
+      - reference/commands.md
       - reference/arrays.md
       - reference/bounds.md
       - reference/transfer.md

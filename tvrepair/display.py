@@ -31,6 +31,11 @@ def percent(share: float) -> str:
     return ">99.9%" if 1e-12 < 1 - share <= 0.0005 else f"{share:.1%}"
 
 
+def rounded_up(bound: float, digits: int = 3) -> str:
+    """A bound, which stays true as it is shown. Any other figure is rounded to the nearest."""
+    return f"{np.ceil(bound * 10**digits - 1e-3) / 10**digits + 0:.{digits}f}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 

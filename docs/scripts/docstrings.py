@@ -9,9 +9,12 @@ import re
 import griffe
 
 WITHOUT_TYPE = re.compile(r"^(\w+(?:, \w+)*) : (.*)$(?!\n    [A-Z`])", re.MULTILINE)
+WITH_TYPE = re.compile(r"^\w+(?:, \w+)* : .*$", re.MULTILINE)
 
 
 class ProseEntries(griffe.Extension):
     def on_instance(self, *, obj, **_):
         if obj.docstring:
-            obj.docstring.value = WITHOUT_TYPE.sub(r"\1\n    \2", obj.docstring.value)
+            text = WITHOUT_TYPE.sub(r"\1\n    \2", obj.docstring.value)
+            # A type is set as code, where backticks would show.
+            obj.docstring.value = WITH_TYPE.sub(lambda entry: entry[0].replace("`", ""), text)

@@ -20,7 +20,8 @@ def tv_barycenter(distributions: ArrayLike, weights: ArrayLike | str = "equal") 
 
     Returns
     -------
-    array (cells,). Where several are optimal, the one that fills tied cells in proportion.
+    array (cells,)
+        Where several are optimal, the one that fills tied cells in proportion.
 
     Examples
     --------

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import math
 import re
 from collections.abc import Callable
 from functools import cache
@@ -11,7 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tvrepair.analysis.comparison import SMALL_GROUP
-from tvrepair.display import as_html, percent, printable, quantity
+from tvrepair.display import as_html, percent, printable, quantity, rounded_up
 from tvrepair.plot.figures import PALETTE
 
 _FIGURE = re.compile(r"((at most|about) )*[<>+-]?\d[\d.,e+-]*%?( (to|→) [<>+-]?\d[\d.,e+-]*%?)?")
@@ -24,7 +23,7 @@ def points(gap: float) -> str:
 
 def at_most(bound: float) -> str:
     """A bound in percentage points. It is rounded up, so that it stays true as it is shown."""
-    return points(math.ceil(bound * 1000 - 1e-3) / 1000)
+    return points(float(rounded_up(bound)))
 
 
 def picture(figure: Any) -> str:
