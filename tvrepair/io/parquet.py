@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
@@ -13,15 +14,7 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from tvrepair.errors import InputError, listing
-from tvrepair.io.source import (
-    FileSource,
-    Progress,
-    ReadOptions,
-    ahead,
-    batch_rows,
-    check_names,
-    rebatch,
-)
+from tvrepair.io.source import FileSource, Progress, ReadOptions, ahead, batch_rows, rebatch
 from tvrepair.table.arrow import is_text, whole, workable_type
 from tvrepair.table.forms import Form
 from tvrepair.table.spelling import Kind, TextColumn
@@ -37,10 +30,6 @@ def _stamp(path: str) -> tuple[int, int]:
 def _in_natural_order(path: str) -> list[str | int]:
     """A key by which part.2 comes before part.10."""
     return [int(run) if at % 2 else run for at, run in enumerate(re.split(r"([0-9]+)", path))]
-
-
-def _with_types(schema: pa.Schema) -> pa.Schema:
-    return pa.schema(field.with_type(workable_type(field.type)) for field in schema)
 
 
 def _dataset(path: Path, unit: str) -> ds.Dataset:
@@ -97,7 +86,10 @@ class ParquetSource(FileSource):
             if not self.rows:
                 raise InputError(f"{self.shown} has no rows.")
             self._declared_schema = dataset.schema
-            check_names(dataset.schema.names, self.shown)
+            if twice := [name for name, n in Counter(dataset.schema.names).items() if n > 1]:
+                raise InputError(
+                    f"{self.shown} has duplicate column names: {listing(twice)}. Rename them."
+                )
             self._schema = self._common_schema(parts, dataset.schema)
         self._coded = _repeated_text(next(p for p in parts if p.metadata.num_rows), self._schema)
         self._pandas = dataset.schema.pandas_metadata
@@ -109,7 +101,8 @@ class ParquetSource(FileSource):
         self._declared_types: dict[str, pa.DataType] = {}
 
     def _common_schema(self, parts: list[ds.Fragment], first: pa.Schema) -> pa.Schema:
-        schemas = [_with_types(part.physical_schema) for part in parts if part.metadata.num_rows]
+        stored = (part.physical_schema for part in parts if part.metadata.num_rows)
+        schemas = [pa.schema(f.with_type(workable_type(f.type)) for f in each) for each in stored]
         for schema in schemas:
             if odd := {*schema.names} ^ {*schemas[0].names}:
                 raise InputError(

@@ -2,7 +2,6 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from typing import Self
 import pyarrow as pa
 
 from tvrepair.blocks import BLOCK, THREADS, map_ahead  # noqa: F401
-from tvrepair.errors import InputError, LimitError, UnknownColumnError, listing, suggestion, warn
+from tvrepair.errors import InputError, LimitError, UnknownColumnError, suggestion, warn
 from tvrepair.table.forms import Form, typed_table
 from tvrepair.table.spelling import Kind, each_column
 
@@ -75,14 +74,6 @@ def require_columns(names: Iterable[str], columns: Sequence[str], shown: str) ->
         if name not in columns:
             hint = suggestion(name, columns)
             raise UnknownColumnError(f"{shown} has no column {name!r}. {hint}", columns)
-
-
-def check_names(names: Iterable[str], shown: str) -> None:
-    """Refuse a header that holds a name twice."""
-    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise InputError(
-            f"{shown} has duplicate column names: {listing(twice)}. Give each column its own name."
-        )
 
 
 def check_size(path: Path, size: int, unit: str, limit: int | None = None) -> None:

@@ -8,14 +8,7 @@ import pyarrow as pa
 from tvrepair.blocks import map_ahead
 from tvrepair.errors import InputError, warn
 from tvrepair.io.delimited import DelimitedFile
-from tvrepair.io.source import (
-    FileSource,
-    Progress,
-    ReadOptions,
-    batch_rows,
-    rebatch,
-    with_forms,
-)
+from tvrepair.io.source import FileSource, Progress, ReadOptions, batch_rows, rebatch, with_forms
 from tvrepair.io.spool import Piece, Spool
 from tvrepair.table.forms import Form, typed_table
 from tvrepair.table.spelling import Kind, TextColumn

@@ -137,7 +137,12 @@ def _infer_column(
     free_text, order = is_free_text(totals, n_rows), table.order(name)
     is_varied = free_text or _are_scattered(totals, n_rows)
     if categorical:
-        _refuse_unique(name, totals, n_rows if is_varied else 0)
+        if is_varied and _rare_share(totals, n_rows) > 0.5:  # all would be pooled as rare
+            raise InputError(
+                f"`categorical` names {name!r}, but few rows share each of its {len(present):,} "
+                "values, so they cannot be repaired as categories. Take it out of `categorical`, "
+                "pool its values, or carry it along unchanged with `keep`."
+            )
         return Column(name, "category", in_order(totals))
     if order is not None and not free_text:
         return Column(name, "ordered", order)
@@ -184,16 +189,6 @@ def near_twins(name: Name, values: Iterable[Hashable]) -> str | None:
                 "values. If they mean the same, spell them alike."
             )
     return None
-
-
-def _refuse_unique(name: Name, totals: Totals, n_rows: float) -> None:
-    """Values that hardly repeat would all be pooled as rare, and the column lost."""
-    if n_rows and _rare_share(totals, n_rows) > 0.5:
-        raise InputError(
-            f"`categorical` names {name!r}, but few rows share each of its {len(totals):,} "
-            "values, so they cannot be repaired as categories. Take it out of `categorical`, "
-            "pool its values, or carry it along unchanged with `keep`."
-        )
 
 
 def _are_scattered(totals: Totals, n_rows: float) -> bool:
