@@ -148,6 +148,6 @@ def test_a_swapped_table_is_near_its_noise():
 def test_labels_one_and_two_show_the_favourable_one_or_ask_for_it():
     X, y = wide(600)
     options = {"sensitive": "sex", "columns": ["job"], "predictions": X.pay}
-    named = str(audit(X, y + 1, pos_label=1, **options))
+    named = str(audit(X, y + 1, pos_label=1, select="low", **options))
     assert "Label 1" in named and "Label 2" not in named
     assert "`pos_label`" in str(audit(X, y + 1, **options))

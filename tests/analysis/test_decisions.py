@@ -1,7 +1,5 @@
 """Scores, selection rates and impact ratios, against pandas, SciPy and scikit-learn."""
 
-import json
-
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -10,6 +8,7 @@ from scipy.stats import ks_2samp
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
+from tests.audits import figures, same
 from tests.tables import people, wide
 from tvrepair import TVRepair, audit, frontier, meet_bound
 from tvrepair.errors import InfeasibleError, InputError
@@ -45,11 +44,11 @@ def test_each_table_matches_pandas(scored, rate):
 
 def test_dask_and_frequency_weights_give_the_figures_of_the_rows(scored):
     X = scored[0].assign(w=np.arange(1200) % 3)
-    expected = decisions(X.loc[X.index.repeat(X.w)].drop(columns="w")).impacts
+    expected = same(decisions(X.loc[X.index.repeat(X.w)].drop(columns="w")))
     lazy = dd.from_pandas(X, npartitions=3)
     options = {"sample_weight": "w", "weight_kind": "frequency"}
-    assert decisions(X, **options).impacts == expected
-    assert decisions(lazy, predictions=lazy.score, **options).impacts == expected
+    assert figures(decisions(X, **options)) == expected
+    assert figures(decisions(lazy, predictions=lazy.score, **options)) == expected
 
 
 def test_groups_and_scores_alone_are_enough(scored):
@@ -58,16 +57,6 @@ def test_groups_and_scores_alone_are_enough(scored):
     assert decisions(X[["sex", "score"]]).rates == expected
     assert decisions(X[["sex"]], predictions=X.score).rates == expected
     assert decisions(X[["sex"]].to_numpy(), sensitive=0, predictions=X.score).rates == expected
-
-
-def test_equal_scores_are_not_parted_and_the_text_says_so():
-    X = pd.DataFrame({"sex": ["f"] * 50 + ["m"] * 50, "x": np.arange(100) % 7})
-    found = audit(
-        X, sensitive="sex", predictions=np.repeat([1, 2, 3], [20, 70, 10]), selection_rate=0.3
-    )
-    assert (found.decisions.selection_rate, found.decisions.rates) == (0.1, [0, 0.2])
-    assert "70 rows share the score 2" in str(found) and "80.0%" in str(found)
-    assert json.dumps(found.to_dict(), allow_nan=False)
 
 
 def test_the_unknown_are_counted_and_serve_the_attributes_that_they_have(scored):
@@ -108,7 +97,7 @@ def test_a_regression_gets_its_error_and_a_classifier_gives_its_scores(scored):
         ({"selection_rate": 0.5, "predictions": None}, "Pass them as"),
         ({"selection_rate": 0.5, "predictions": "town"}, "Pass numbers"),
         ({"predictions": np.full(1200, 0.3)}, "Every score"),
-        ({"predictions": np.r_[np.nan, np.arange(1199)]}, "missing"),
+        ({"predictions": np.r_[np.inf, np.arange(1199)]}, "infinite"),
         ({"predictions": np.arange(1200) % 2 + 1}, "same form"),
     ],
 )

@@ -1,59 +1,42 @@
 """How far any table, and any model's decisions on it, set the groups apart."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
-from tvrepair.analysis.decisions import Decisions, judge
-from tvrepair.analysis.impact import FEW_ROWS
+from tvrepair.analysis.decisions import FOUR_FIFTHS, Decisions, Period, Terms, decisions_of
+from tvrepair.analysis.impact import defined, shown
+from tvrepair.analysis.verdict import Verdict, gap_check, ratio_check, table_check
 from tvrepair.bounds.selection import checked_share
-from tvrepair.discretize.fit import fit_cells, sample_for_cells
-from tvrepair.discretize.options import CellOptions
-from tvrepair.discretize.tally import Tally
-from tvrepair.display import Block, Displayed
+from tvrepair.display import Block, Displayed, Grid
 from tvrepair.errors import InputError, listing, rows
-from tvrepair.measure.audit.adversary import adversary_auc
-from tvrepair.measure.audit.proxies import neighbour_gaps, table_gaps
-from tvrepair.measure.audit.side_values import with_groups, with_predictions
-from tvrepair.measure.predictions import Model, predicted
-from tvrepair.repair.parity import Gaps, Parity
+from tvrepair.measure.audit.columns import measure_columns
+from tvrepair.measure.audit.entries import Entries, read_labels
+from tvrepair.measure.audit.groupings import Grouping, divided, groupings_of
+from tvrepair.measure.audit.reading import Reading
+from tvrepair.measure.audit.selection import Rule, cut, selection_of
+from tvrepair.measure.predictions import Model
+from tvrepair.plot.periods import plot_periods
+from tvrepair.repair.parity import Parity
 from tvrepair.seeds import seed_of
-from tvrepair.table.adapter import Name, Native, as_values
-from tvrepair.table.batches import Batch, Source
+from tvrepair.table.adapter import Name, Native
 from tvrepair.table.groups import MISSING
-from tvrepair.table.roles import resolve
-from tvrepair.table.sample import Sample
-from tvrepair.table.values import Values
 
-_OPTIONS = (
-    "constraint",
-    "given",
-    "groups",
-    "missing_group",
-    "pos_label",
-    "columns",
-    "categorical",
-    "discretizer",
-    "weight_kind",
-)
 _SHOWN_COLUMNS = 8
-_SHOWN_GROUPS = 6
 _SHOWN_LABELS = 6
-_MUCH_NOISE = 0.1
 
 
 @dataclass(frozen=True)
 class GroupAudit:
-    """`label_rates` has the share of each class, or the mean of a real target under "mean"."""
+    """`label_rates` has the share of each class, or the mean of a real target under "mean", among
+    the rows that have a label."""
 
     name: str
     rows: int
     share: float
-    label_rates: dict[Hashable, float]
+    label_rates: dict[Hashable, float | None]
 
 
 @dataclass(frozen=True)
@@ -62,253 +45,341 @@ class Audit(Displayed):
 
     Attributes
     ----------
-    tv : the largest total variation on `cells` cells or on any one column. Finer detail can hide
-        more, which the adversary looks for.
-    noise : the mean of that figure when the groups are dealt to the rows at random
-    columns : each column's own TV, largest first
-    identifiers : columns that tell rows apart. One that gives the group away is in `columns` too.
+    verdict : whether the checks pass, and why. It is None with no decisions and no limit.
+    decisions, selections : the first, and all, of the figures for each rate or cut asked for
+    sensitive, label, predictions, weight, by : the columns examined, where they have names
+    weighted : whether the rates and shares use weights
+    favourable : the favourable label or decision, if it is known
     unknown : the rows with a missing sensitive value, which `missing_group` skips or groups
-    decisions : there if a model or predictions were given
-    favourable : the favourable label, if it is known
+    tv : the largest total variation on `cells` cells or on any one column. Finer detail can hide
+        more, which the adversary looks for. It is None if the table has no other columns.
+    columns : each column's own TV, largest first
+    noise, column_noise : the means of those figures when groups are dealt to the rows at random
+    identifiers : columns that tell rows apart. One that gives the group away is in `columns` too.
     """
 
-    promise: str
-    groups: list[GroupAudit]
-    tv: float
-    noise: float
-    cells: int
-    adversary_auc: float | None
-    columns: list[tuple[Name, float]]
-    identifiers: list[Name]
-    decisions: Decisions | None
-    unknown: int
-    notes: list[str]
-    favourable: Hashable = None
+    kind: ClassVar[str] = "audit"
 
-    def blocks(self) -> list[Block]:
-        blocks = self._group_blocks()
-        blocks.append(
-            f"Total variation (TV) between {self.promise}: {self.tv:.4f}, on {self.cells:,} cells "
-            f"or any one column. Groups dealt at random would give about {self.noise:.3f}. Finer "
-            "detail can hide more, so this is no bound."
+    verdict: Verdict | None
+    decisions: Decisions | None
+    selections: list[Decisions]
+    groups: list[GroupAudit]
+    sensitive: list[Name]
+    label: str | None
+    predictions: str | None
+    weight: str | None
+    by: str | None
+    weighted: bool
+    favourable: Hashable
+    unknown: int
+    promise: str
+    tv: float | None = None
+    noise: float | None = None
+    cells: int = 0
+    adversary_auc: float | None = None
+    columns: list[tuple[Name, float]] = field(default_factory=list)
+    column_noise: dict[Name, float] = field(default_factory=dict)
+    identifiers: list[Name] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def periods(self) -> list[Period]:
+        """With `by`, the figures of the first selection for each of its values."""
+        return self.decisions.periods if self.decisions else []
+
+    def plot(self) -> Any:
+        """With `by`, a matplotlib figure of each period's least impact ratio and its interval."""
+        if not self.periods:
+            raise InputError("Only an audit with `by` has a plot. Name a column of dates there.")
+        limit = self.verdict.ratio.limit if self.verdict and self.verdict.ratio else FOUR_FIFTHS
+        return plot_periods(
+            {found.rule: found.periods for found in self.selections}, limit, self.by
         )
+
+    @property
+    def examined(self) -> str:
+        """The rows, the label and the weights, in words."""
+        count = sum(group.rows for group in self.groups)
+        words = f"The groups of {listing(self.sensitive)} have {rows(count)}."
+        if self.unknown:
+            has_group = any(MISSING in group.name for group in self.groups)
+            fate = f"They stand under {MISSING}" if has_group else "They are left out of the groups"
+            words += f" The group is unknown in {rows(self.unknown)}. {fate}."
+        if self.groups[0].label_rates and self.favourable is not None:
+            label = _named(self.label, "the label")
+            words += f" The favourable value of {label} is {self.favourable!r}."
+        if self.weighted:
+            words += f" Rates and shares are weighted by {_named(self.weight, '`sample_weight`')}."
+        return words
+
+    @property
+    def limits(self) -> list[str]:
+        """What the figures do not show, in plain words."""
+        limits, tables = [], self.decisions.impacts if self.decisions else []
+        if tables:
+            limits.append(
+                "An impact ratio is a group's rate over the reference's, by default the highest. "
+                "Each interval and p-value holds by itself, for new rows from the same source, if "
+                "every row is a different person. They are no legal finding."
+            )
+        if tables and tables[0].estimate:
+            limits.append(
+                "The groups are known only as probabilities, so each rate has two estimates, and "
+                "the check takes the worse. For two groups the true gap lies between them, if the "
+                "probabilities are calibrated, and if the decision's covariances with the "
+                "probability within a group, and with the group at one probability, both have the "
+                "gap's sign. Counts are expected ones, and intervals are approximate."
+            )
+        return limits
+
+    def groups_grid(self) -> Grid:
+        """Each group's size, and its rates of the favourable label or the six commonest."""
+        labels = list(self.groups[0].label_rates)
+        if len(labels) == 2 and self.favourable in labels:
+            labels = [self.favourable]
+        elif len(labels) > _SHOWN_LABELS:
+            labels.sort(key=lambda y: -sum(g.share * (g.label_rates[y] or 0) for g in self.groups))
+        labels = labels[:_SHOWN_LABELS]
+        titles = ("Mean label" if label == "mean" else f"Label {label}" for label in labels)
+        grid = [["Group", "Rows", "Share", *titles]]
+        for group in self.groups:
+            rates = (shown(group.label_rates[label]) for label in labels)
+            grid.append([group.name, f"{group.rows:,}", f"{group.share:.1%}", *rates])
+        return grid
+
+    def columns_grid(self) -> Grid:
+        """The columns whose TV is furthest above what chance gives. Empty if there are none."""
+        ranked = sorted(self.columns, key=lambda c: self.column_noise[c[0]] - c[1])[:_SHOWN_COLUMNS]
+        lines = [[str(name), f"{tv:.3f}", f"{self.column_noise[name]:.3f}"] for name, tv in ranked]
+        return [["Gives the group away most", "TV", "By chance"], *lines] if lines else []
+
+    def table_blocks(self) -> list[Block]:
+        """What the table itself shows: the groups, their labels, and the columns."""
+        blocks: list[Block] = [self.groups_grid()]
+        if (more := len(self.groups[0].label_rates) - _SHOWN_LABELS) > 0:
+            blocks.append(f"These are the largest classes of the label. It has {more:,} more.")
+        if self.tv is not None:
+            blocks.append(
+                f"Total variation (TV) between {self.promise}: {self.tv:.4f}, on {self.cells:,} "
+                f"cells or any one column. Groups dealt at random would give about "
+                f"{self.noise:.3f}. Finer detail can hide more, so this is no bound."
+            )
         if self.adversary_auc is not None:
             blocks.append(
                 f"A model trained to guess the group has an AUC of {self.adversary_auc:.3f} "
                 "(0.5 is chance, 1 is certain)."
             )
-        blocks += self.notes
-        if self.columns:
-            shown = ([str(name), f"{tv:.3f}"] for name, tv in self.columns[:_SHOWN_COLUMNS])
-            blocks.append([["Gives the group away most", "TV"], *shown])
-        return blocks + (self.decisions.blocks() if self.decisions else [])
+        return [*blocks, *self.notes, *filter(None, [self.columns_grid()])]
 
-    def _group_blocks(self) -> list[Block]:
-        labels = list(self.groups[0].label_rates)
-        shown = [self.favourable] if len(labels) == 2 and self.favourable is not None else labels
-        if len(labels) > _SHOWN_LABELS:
-            shares = {y: sum(g.share * g.label_rates[y] for g in self.groups) for y in labels}
-            shown = sorted(labels, key=lambda label: -shares[label])[:_SHOWN_LABELS]
-        titles = ("Mean label" if label == "mean" else f"Label {label}" for label in shown)
-        grid = [["Group", "Rows", "Share", *titles]]
-        for group in self.groups:
-            rates = (f"{group.label_rates[label]:.3f}" for label in shown)
-            grid.append([group.name, f"{group.rows:,}", f"{group.share:.1%}", *rates])
-        blocks: list[Block] = [grid]
-        if len(labels) > _SHOWN_LABELS:
-            blocks.append(
-                f"These are the {len(shown)} largest classes of the label. It has "
-                f"{len(labels) - len(shown):,} more."
-            )
-        if self.unknown:
-            is_own = any(MISSING in group.name for group in self.groups)
-            fate = f"They stand under {MISSING}" if is_own else "They are left out of the groups"
-            blocks.append(f"The group is unknown in {rows(self.unknown)}. {fate}.")
-        return blocks
+    def blocks(self) -> list[Block]:
+        blocks: list[Block] = [found.rule for found in self.selections]
+        blocks += [self.verdict.sentence, self.examined] if self.verdict else [self.examined]
+        for found in self.selections:
+            blocks += [found.rule] * (len(self.selections) > 1) + found.blocks()
+        return [*blocks, *self.limits, *self.table_blocks()]
 
 
 def audit(
     X: Native,
     y: object = None,
     *,
-    sensitive: object,
+    sensitive: object = None,
+    group_probabilities: object = None,
     model: Model = None,
     predictions: object = None,
-    selection_rate: float | None = None,
+    select: str | None = None,
+    selection_rate: float | list[float] | None = None,
+    top: int | list[int] | None = None,
+    cutoff: float | str | list[float | str] | None = None,
+    min_share: float = 0.0,
+    reference: object = None,
+    by: object = None,
+    fail_ratio_below: float | None = None,
+    fail_above: float | None = None,
     confidence: float = 0.95,
     sample_weight: object = None,
     random_state: object = 0,
     **options: object,
 ) -> Audit:
-    """Measure group sizes, label rates, TV, an adversary and the columns that give the group away.
+    """Measure how a model's decisions differ by group, and how far the columns give it away.
 
     Parameters
     ----------
+    y : array or column name, optional
+        The true outcome, which may be blank. In a table with nothing else, it is the decision.
     sensitive : column, list of columns, or each row's values
-        Pass the values themselves for a repaired table, which no longer has the column.
+    group_probabilities : list of columns
+        In place of `sensitive`: each row's probability of each group.
     model : fitted estimator or function, optional
     predictions : array or column name, optional
-        Decisions or scores. With either, the audit adds each group's selection rate and impact
-        ratio, by each attribute and by intersection, the gaps, and the error against `y`.
-    selection_rate : float, optional
-        The share of rows, those with the highest scores, that are selected. A classifier then
-        gives its scores. By default, the scores above the median are selected.
+        Decisions in the label's form, or scores. Rows with none are counted and left out.
+    select : "high" or "low", optional
+        Which end of the scores is selected. Risks and ranks are "low". Without it the highest are,
+        unless the label says otherwise or, with no label, the verdict depends on it.
+    selection_rate, top, cutoff : number or list, optional
+        Select that share of the rows, that many, or those at or past that score. The default is
+        cutoff="median": strictly past the median. With any of these or `select`, the predictions
+        are scores, and a classifier gives its scores.
+    min_share : float
+        Groups with a smaller share of the rows are listed, but are in no ratio, gap or check.
+    reference : value, or one for each sensitive column, optional
+        The group to compare with. By default it is the one selected most.
+    by : column name or array, optional
+        Adds the ratios for each of its values, or for each month of a date. A check then fails
+        only where chance cannot explain the figure.
+    fail_ratio_below, fail_above : float, optional
+        The limits of the `verdict`: on the least impact ratio, and on the decisions' gap under
+        `constraint` or, with no decisions, on the TV. With neither, the ratio is held to 0.8.
     confidence : float
-        That of each impact ratio's interval.
+        That of each interval, and of all the periods together.
     **options
         `constraint`, `given`, `groups`, `missing_group`, `pos_label`, `columns`, `categorical`,
-        `discretizer` and `weight_kind`, as for `TVRepair`.
+        `discretizer` and `weight_kind`, as for `TVRepair`. `columns=[]` examines only decisions.
 
     Examples
     --------
     >>> import pandas as pd
     >>> X = pd.DataFrame({"sex": ["f", "m"] * 50, "years": [1, 2, 3, 5] * 25})
-    >>> found = audit(X, sensitive="sex", predictions=X.years * 1.5, selection_rate=0.75)
-    >>> found.decisions.rates, found.decisions.four_fifths_ratio
-    ([0.5, 1.0], 0.5)
+    >>> found = audit(X, sensitive="sex", predictions="years", select="high", selection_rate=0.75)
+    >>> found.decisions.rates, found.decisions.four_fifths_ratio, found.verdict.passed
+    ([0.5, 1.0], 0.5, False)
     """
-    if unknown := [name for name in options if name not in _OPTIONS]:
-        raise InputError(f"`audit` does not take {listing(unknown)}; it takes {listing(_OPTIONS)}.")
-    if model is not None and predictions is not None:
-        raise InputError("Pass `model` or `predictions`, not both.")
-    is_judged = model is not None or predictions is not None
-    checked_share(confidence, "confidence")
-    if selection_rate is not None:
-        checked_share(selection_rate, "selection_rate")
-        if not is_judged:
-            raise InputError("`selection_rate` cuts scores. Pass them as `predictions`.")
-    X, sensitive = with_groups(X, sensitive)
-    source, predictions = _source(X, y, sample_weight, sensitive, predictions)
-    checked = CellOptions.checked(source, sensitive=sensitive, **options)
-    if Parity(checked.constraint).needs_labels and y is None:
-        raise InputError(f"constraint={checked.constraint!r} compares rows by label. Pass `y` too.")
-    source = source.matched(checked.roles, checked.groups)
-    drawn = sample_for_cells(source, checked)
-    sample = drawn.merged()
-    cells, tally = fit_cells(source, sample, checked)
-    parity = Parity(checked.constraint, checked.positive(sample.labels), cells.strata)
-    binned = table_gaps(source, sample, cells, tally, parity)
-    columns = dict(binned.columns)
-    for name, gaps in neighbour_gaps(drawn, cells.given, parity).items():
-        if name not in columns or gaps.worst > columns[name].worst:
-            columns[name] = gaps
-    groups, every_gap = _groups(sample, tally), [binned.cells, *columns.values()]
-    decisions = None
-    if is_judged:
-        predict = partial(_predicted, checked, model, predictions, selection_rate is not None)
-        decisions = judge(
-            source, predict, checked, sample.groups, sample.labels, selection_rate, confidence
+    rules = Rule.each(select, selection_rate=selection_rate, top=top, cutoff=cutoff)
+    risk = 1 - checked_share(confidence, "confidence")
+    limits = {
+        "min_share": min_share,
+        "fail_ratio_below": fail_ratio_below,
+        "fail_above": fail_above,
+    }
+    for name, limit in limits.items():
+        if limit is not None and not (
+            isinstance(limit, int | float | np.number) and 0 <= limit <= 1
+        ):
+            raise InputError(f"`{name}` must be a number from 0 to 1; got {limit!r}.")
+    reading = Reading(
+        X, y, sample_weight, sensitive, group_probabilities, model, predictions, by, options
+    )
+    if not reading.decides and (rules != [Rule()] or by is not None or reference is not None):
+        raise InputError(
+            "`select`, a cut, `reference` and `by` are about decisions or scores. Pass them as "
+            "`predictions`."
         )
-    notes = _size_notes(groups, every_gap, binned.noise) + _identifier_notes(cells.hidden, columns)
-    classes = (sample.labels.classes or []) if sample.labels else []
-    if is_judged and len(classes) == 2 and parity.positive is None:
-        notes.append(
-            f"Set `pos_label` to the favourable one of {listing(classes)} for the figures that "
-            "need it, and check that higher scores stand for that label."
-        )
+    entries, groups = reading.entries(rules[0])
+    groupings = groupings_of(entries, groups, min_share or 0, reference)
+    constraint, pos_label = reading.options.constraint, reading.options.pos_label
+    found: dict[str, Any] = {"promise": Parity(constraint).promise}
+    if reading.has_columns:
+        found = measure_columns(*reading.for_cells(entries), seed_of(random_state) or 0)
+    favourable, label_rates = _label_rates(entries, groupings[-1].counted, pos_label)
+
+    checks = max(1, (fail_ratio_below is not None) + (fail_above is not None))
+    limit = FOUR_FIFTHS if fail_ratio_below is None else fail_ratio_below
+    terms = Terms(confidence, risk / checks / len(rules), constraint, limit, fail_above)
+    judge = _Judge(reading, entries, groupings, terms, fail_ratio_below, found)
+    selections, verdict, selecting = judge.both_ways(rules)
+
+    everyone = groupings[-1].counted
+    sizes, mass = everyone.sums(entries.rows), everyone.sums(entries.weights)
     return Audit(
-        promise=parity.promise,
-        groups=groups,
-        # Cells can hide what one column shows plainly, and the table's TV is at least either's.
-        tv=max(gaps.worst for gaps in every_gap),
-        noise=binned.noise,
-        cells=len(cells),
-        adversary_auc=adversary_auc(drawn, parity, cells.given, seed_of(random_state) or 0),
-        columns=sorted(((name, gaps.worst) for name, gaps in columns.items()), key=lambda c: -c[1]),
-        identifiers=cells.hidden,
-        decisions=decisions,
-        unknown=sample.groups.missing_rows,
-        notes=notes,
-        favourable=None if parity.positive is None else classes[parity.positive],
+        verdict=verdict,
+        decisions=selections[0] if selections else None,
+        selections=selections,
+        groups=[
+            GroupAudit(title, round(sizes[g]), float(mass[g] / mass.sum()), label_rates[g])
+            for g, title in enumerate(everyone.titles)
+        ],
+        sensitive=groups.columns,
+        weighted=sample_weight is not None,
+        favourable=selecting if favourable is None else favourable,
+        unknown=groups.missing_rows,
+        **reading.names | found,
     )
 
 
-def _source(
-    X: Native, y: object, weights: object, sensitive: object, predictions: object
-) -> tuple[Source, object]:
-    """The source, and the predictions as values or a column's name. They are examined as a feature
-    only if the table has no other, as in a list of groups and scores."""
-    source = Source(X, y, weights)
-    features = {*source.names} - {
-        *source.side_columns,
-        *resolve("sensitive", sensitive, source.names),
-    }
-    if predictions is None:
-        return source, None
-    if not isinstance(predictions, str) and not (source.in_memory and features):
-        X, name = with_predictions(X, predictions)
-        source, predictions = Source(X, y, weights), name if source.named else predictions
-    if isinstance(predictions, str) and features - {predictions}:
-        source.side_columns += resolve("predictions", predictions, source.names)
-    return source, predictions
+def _named(name: str | None, otherwise: str) -> str:
+    return otherwise if name is None else repr(name)
 
 
-def _predicted(
-    options: CellOptions, model: Model, predictions: object, wants_scores: bool, batch: Batch
-) -> Values:
-    table, roles = batch.table, options.roles
-    if isinstance(predictions, str):
-        return table.read(predictions)
-    if model is None:
-        return as_values(predictions, "predictions", table.n_rows)
-    names = list(getattr(model, "feature_names_in_", []))
-    if not names or not set(names) <= set(table.names):
-        reads_all = getattr(model, "n_features_in_", None) == len(roles.names)
-        names = roles.names if reads_all else roles.features
-    return predicted(model, table.select(names), table.n_rows, wants_scores, options.pos_label)
+def _label_rates(
+    entries: Entries, grouping: Grouping, pos_label: Hashable
+) -> tuple[Hashable, list[dict[Hashable, float | None]]]:
+    """The favourable label, and each group's `label_rates`."""
+    if "label" not in entries.values:
+        return None, [{} for _ in grouping.titles]
+    labels, target = read_labels(entries.values["label"])
+    weights, target = entries.weights * ~np.isnan(target), np.nan_to_num(target)
+    if labels.classes is None:
+        return None, [{"mean": defined(mean)} for mean in grouping.means(target, weights)]
+    counts = grouping.sums(weights, target.astype(np.intp), len(labels.classes))
+    rates, positive = divided(counts, counts.sum(axis=1, keepdims=True)), labels.positive(pos_label)
+    by_group = [dict(zip(labels.classes, map(defined, line), strict=True)) for line in rates]
+    return None if positive is None else labels.classes[positive], by_group
 
 
-def _groups(sample: Sample, tally: Tally) -> list[GroupAudit]:
-    mass, rates = tally.cell_counts.sum(axis=1), {}
-    if sample.labels is not None and sample.labels.classes is not None:
-        rates = dict(zip(sample.labels.classes, tally.counts.sum(axis=1).T / mass, strict=True))
-    elif tally.moments is not None:
-        rates = {"mean": tally.moments[..., 0].sum(axis=1) / mass}
-    return [
-        GroupAudit(
-            title,
-            int(tally.rows[g].sum()),
-            float(mass[g] / mass.sum()),
-            {label: float(by_group[g]) for label, by_group in rates.items()},
-        )
-        for g, title in enumerate(sample.groups.titles)
-    ]
+@dataclass(frozen=True)
+class _Judge:
+    """Everything but the rules that the decisions' figures and the verdict depend on."""
 
+    reading: Reading
+    entries: Entries
+    groupings: list[Grouping]
+    terms: Terms
+    ratio_limit: float | None
+    columns: dict[str, Any]
 
-def _size_notes(groups: list[GroupAudit], every_gap: list[Gaps], noise: float) -> list[str]:
-    """Name the smallest groups, if they set the TV or its noise."""
-    sizes = np.array([group.rows for group in groups])
-    is_small = sizes < FEW_ROWS
-    if noise > _MUCH_NOISE:
-        is_small[sizes.argmin()] = True
-    worst = max(gaps.worst for gaps in every_gap)
-    rest = max(g.tv[~is_small[g.first] & ~is_small[g.second]].max(initial=0) for g in every_gap)
-    if not is_small.any() or (rest == worst and noise <= _MUCH_NOISE):
-        return []
-    small = [group for group, is_few in zip(groups, is_small, strict=True) if is_few]
-    named = ", ".join(f"{group.name!r} ({rows(group.rows)})" for group in small[:_SHOWN_GROUPS])
-    if len(small) > _SHOWN_GROUPS:
-        named += f" and {len(small) - _SHOWN_GROUPS:,} more"
-    note = f"Chance alone raises the TV of so small a group as {named}."
-    if len(groups) > 2:
-        note += " Correct a stray value, pool small groups with `groups`, or add rows."
-    else:
-        note += " Read it beside the figure for random groups, or add rows."
-    if np.count_nonzero(~is_small) >= 2:
-        note += f" Between the other groups the TV is {rest:.4f}."
-    return [note]
+    def both_ways(self, rules: list[Rule]) -> tuple[list[Decisions], Verdict | None, Hashable]:
+        """The figures, the verdict and the selecting decision. If nothing says which end of the
+        scores is selected, the verdict must be the same for either."""
+        if not self.reading.decides:
+            return [], self._verdict([]), None
+        selections, selecting, is_unclear = self._selections(rules)
+        verdict = self._verdict(selections)
+        if verdict and is_unclear:
+            turned = self._verdict(self._selections([replace(r, select="low") for r in rules])[0])
+            if turned and turned.passed != verdict.passed:
+                sentence = (
+                    "The verdict depends on which end of the scores is selected, and no label "
+                    "shows that. Pass select='high', or select='low' for a risk or a rank."
+                )
+                if verdict.asked:
+                    raise InputError(sentence)
+                verdict = replace(verdict, passed=None, sentence=sentence)
+        return selections, verdict, selecting
 
+    def _selections(self, rules: list[Rule]) -> tuple[list[Decisions], Hashable, bool]:
+        entries, reading = self.reading.decided(self.entries), self.reading
+        selection, selecting = selection_of(entries, rules[0], reading.options.pos_label)
+        groupings = [grouping.of(selection) for grouping in self.groupings]
+        name = reading.said
+        if selection.scores is None:
+            found = decisions_of(selection, groupings, entries, self.terms)
+            rule = f"Selected: the rows where {name} is {selecting!r}."
+            if selection.positive is None:
+                rule = (
+                    f"No value of {name} is known to be the favourable one. For selection rates "
+                    "and impact ratios, name it with `pos_label`, or set `select` for scores."
+                )
+            return [replace(found, rule=rule)], selecting, False
+        is_unclear = reading.is_unclear(rules[0], selection.leaning())
+        selections = []
+        for each in rules:
+            chosen = cut(selection, each)
+            found = decisions_of(chosen, groupings, entries, self.terms)
+            last, notes = each.last_selected(chosen), found.notes
+            if "label" in entries.values and selection.target is None and selection.truth.max() < 0:
+                notes = [*notes, "For the error rates, name the favourable label with `pos_label`."]
+            selections.append(
+                replace(found, rule=each.in_words(name, last), cutoff=last, notes=notes)
+            )
+        return selections, None, is_unclear
 
-def _identifier_notes(identifiers: list[Name], columns: dict[Name, Gaps]) -> list[str]:
-    notes = []
-    if telling := [name for name in identifiers if name in columns]:
-        notes.append(
-            f"{listing(telling)}: identifies rows, but rows with like values share a group, so it "
-            "counts towards the TV. If no model will read it, leave it out with `columns`."
-        )
-    if harmless := [name for name in identifiers if name not in columns]:
-        notes.append(
-            f"{listing(harmless)}: identifies rows, and like values share a group no more often "
-            "than by chance."
-        )
-    return notes
+    def _verdict(self, selections: list[Decisions]) -> Verdict | None:
+        gap_limit, ratio, gap = self.terms.gap_limit, None, None
+        asked = self.ratio_limit is not None or gap_limit is not None
+        if self.ratio_limit is not None or (not asked and selections and selections[0].impacts):
+            ratio = ratio_check(selections, self.terms.ratio_limit)
+        if gap_limit is not None and selections:
+            gap = gap_check(selections, self.terms, gap_limit)
+        elif gap_limit is not None:
+            gap = table_check(self.columns["tv"], self.columns["adversary_auc"], gap_limit)
+        return Verdict.of(ratio, gap, asked) if ratio or gap else None

@@ -17,7 +17,7 @@ from tvrepair.measure.certify.held_out import TRAINING_ROWS, holds_fitted_rows
 from tvrepair.measure.predictions import Model, predicted, predicted_classes
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.labels import Labels
-from tvrepair.table.values import Codes, Floats, Values, as_coded, as_series
+from tvrepair.table.values import Codes, Floats, Values, as_series
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def evaluate(
     said = predicted(model, outputs, len(fitted.cells), selection_rate is not None, pos_label)
     present = by_attribute(fitted, after)
 
-    outcomes = predicted_classes(list(as_coded(said).totals()), fitted.labels, selection_rate)
+    outcomes = predicted_classes(said, fitted.labels, selection_rate is not None)
     if outcomes is None:
         found = _of_scores(as_series(said).to_numpy(float), present, after, selection_rate)
     else:

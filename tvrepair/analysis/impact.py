@@ -1,67 +1,168 @@
 """Each group's count, selection rate and impact ratio: the table that the four-fifths rule and New
 York City's Local Law 144 ask for."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tvrepair.bounds.selection import cutoff_gap, impact_intervals
-from tvrepair.display import Block
-from tvrepair.errors import rows
-from tvrepair.table.values import Codes, Floats
-from tvrepair.weighted import effective_size, mid_quantiles
+from tvrepair.display import Block, Grid
+from tvrepair.errors import listing, rows
+from tvrepair.measure.audit.groupings import Grouping
+from tvrepair.measure.audit.rates import FEW_ROWS, Rates, error_rates, mean_differences
+from tvrepair.measure.audit.selection import Selection
 
-FEW_ROWS = 30
+UNDEFINED = "undefined"
+_ERRORS = {
+    "true_positive_rate": "True-positive rate",
+    "false_positive_rate": "False-positive rate",
+    "precision": "Precision",
+    "accuracy": "Accuracy",
+    "rmse": "Root mean squared error",
+}
+
+
+def defined(value: float) -> float | None:
+    """A figure as results hold it, with None for one that had nothing to divide by."""
+    return None if np.isnan(value) else float(value)
+
+
+def shown(value: float | None, form: str = ".3f") -> str:
+    return UNDEFINED if value is None else format(value, form)
+
+
+def is_below(ratio: float | None, limit: float) -> bool:
+    return ratio is not None and ratio < limit - 1e-12  # 0.6 / 0.75 rounds to just below 0.8
 
 
 @dataclass(frozen=True)
 class GroupImpact:
-    """`ratio` is the group's `rate` over the highest group's, with the interval `low` to `high`.
-    `rows` and `selected` count rows, and the rate is weighted."""
+    """One group against the table's `reference`. A figure is None if it is undefined.
+
+    Attributes
+    ----------
+    rows, selected, unscored : the rows with a prediction, those selected, and those with none
+    compared : False for a group under `min_share`, which has no ratio and is in no check
+    rate, ratio, low, high : the weighted rate, that over the reference's, and its interval
+    least_ratio, below : the least ratio however ties are broken, and whether it is under the limit
+    p_value, deviations : Fisher's two-sided exact test, and the difference in standard deviations
+    shortfall : how many more rows would be selected at the reference's rate
+    mean_difference : the standardized mean difference in scores; negative if this group's are worse
+    true_positive_rate, false_positive_rate, precision, accuracy, rmse : on the rows with a label
+    """
 
     name: str
     rows: int
     selected: int
-    rate: float
-    ratio: float
-    low: float
-    high: float
+    rate: float | None
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+    unscored: int = 0
+    compared: bool = True
+    least_ratio: float | None = None
+    below: bool = False
+    p_value: float | None = None
+    deviations: float | None = None
+    shortfall: float | None = None
+    mean_difference: float | None = None
+    true_positive_rate: float | None = None
+    false_positive_rate: float | None = None
+    precision: float | None = None
+    accuracy: float | None = None
+    rmse: float | None = None
 
 
 @dataclass(frozen=True)
 class ImpactTable:
-    """The groups of one attribute, or the intersections of all. `unknown` rows lack the attribute
-    and are left out. For scores, `cutoff_gap` is the largest gap in rates over all cut-offs."""
+    """The groups of one attribute, or the intersections of all.
+
+    Attributes
+    ----------
+    unknown : the rows that lack the attribute, and are left out
+    cutoff_gap : for scores, the largest gap in rates over all cut-offs
+    reference : the group that the ratios are to
+    least_ratio, greatest_ratio : the range of the table's least ratio over the ways to break ties
+        across the cut. They are equal with no such tie, and None if some ratio is undefined.
+    estimate : "weighted" or "least squares", for groups known only as probabilities
+    """
 
     attribute: str
     groups: list[GroupImpact]
     unknown: int
     cutoff_gap: float | None
+    reference: str | None = None
+    least_ratio: float | None = None
+    greatest_ratio: float | None = None
+    estimate: str | None = None
 
-    def blocks(self, confidence: float) -> list[Block]:
+    @property
+    def title(self) -> str:
+        return f"{self.attribute} ({self.estimate})" if self.estimate else self.attribute
+
+    def rates_grid(self, confidence: float) -> Grid:
         interval = f"{100 * confidence:g}% interval"
-        grid = [[self.attribute, "Rows", "Selected", "Rate", "Impact ratio", interval]]
+        grid = [[self.title, "Rows", "Selected", "Rate", "Impact ratio", interval]]
         for g in self.groups:
-            figures = [f"{g.rate:.3f}", f"{g.ratio:.3f}", f"{g.low:.3f} to {g.high:.3f}"]
-            grid.append([g.name, f"{g.rows:,}", f"{g.selected:,}", *figures])
+            ratio = shown(g.ratio) if g.compared else "left out"
+            ends = "" if g.ratio is None else f"{g.low:.3f} to {g.high:.3f}"
+            grid.append([g.name, f"{g.rows:,}", f"{g.selected:,}", shown(g.rate), ratio, ends])
         if self.unknown:
             grid.append(["(unknown, left out)", f"{self.unknown:,}", "", "", "", ""])
-        blocks: list[Block] = [grid]
-        highest = max(self.groups, key=lambda group: group.rate)
-        if highest.rows < FEW_ROWS:
-            blocks.append(
-                f"These ratios are to {highest.name!r}, which has only {rows(highest.rows)}. Pool "
-                "it with `groups`, or leave its rows out."
+        return grid
+
+    def differences_grid(self) -> Grid:
+        """Whether chance explains each difference, and its size. Empty with no reference."""
+        others = [g for g in self.groups if g.ratio is not None and g.name != self.reference]
+        grid = [[f"Against {self.reference}", "Fisher's p", "Standard deviations", "Shortfall"]]
+        for g in others:
+            tiny = g.p_value is not None and g.p_value < 0.0001
+            p_value = "<0.0001" if tiny else shown(g.p_value, ".4f")
+            grid.append([g.name, p_value, shown(g.deviations, ".2f"), shown(g.shortfall, ",.0f")])
+        if any(g.mean_difference is not None for g in others):
+            sizes = ["Standardized mean difference", *(shown(g.mean_difference) for g in others)]
+            grid = [[*line, size] for line, size in zip(grid, sizes, strict=True)]
+        return grid if others else []
+
+    def errors_grid(self) -> Grid:
+        """The figures against the label. Empty without one."""
+        names = [n for n in _ERRORS if any(getattr(g, n) is not None for g in self.groups)]
+        lines = ([g.name, *(shown(getattr(g, n), ",.3f") for n in names)] for g in self.groups)
+        return [[self.title, *(_ERRORS[name] for name in names)], *lines] if names else []
+
+    @property
+    def notes(self) -> list[str]:
+        notes = []
+        if self.least_ratio != self.greatest_ratio:
+            notes.append(
+                f"By {self.title}, the least ratio is from {self.least_ratio:.3f} to "
+                f"{self.greatest_ratio:.3f}, depending on which equal scores fill the places."
+            )
+        if small := [g.name for g in self.groups if not g.compared]:
+            notes.append(f"Under `min_share`, and so in no ratio or check: {listing(small)}.")
+        if blank := [f"{g.name!r} ({rows(g.unscored)})" for g in self.groups if g.unscored]:
+            notes.append(f"With no prediction, and left out: {', '.join(blank)}.")
+        for g in self.groups:
+            if g.name == self.reference and g.rows < FEW_ROWS:
+                notes.append(
+                    f"These ratios are to {g.name!r}, which has only {rows(g.rows)}. Set "
+                    "`min_share` or `reference`, or pool it with `groups`."
+                )
+        if ahead := [g.name for g in self.groups if g.ratio and g.ratio > 1.25]:
+            notes.append(
+                f"The reference has under four fifths of the rate of {listing(ahead)}. The check "
+                "does not read that ratio unless you leave `reference` out."
             )
         if self.cutoff_gap is not None:
-            blocks.append(
-                f"By {self.attribute}, the largest gap in rates over all cut-offs is "
+            notes.append(
+                f"By {self.title}, the largest gap in rates over all cut-offs is "
                 f"{self.cutoff_gap:.3f}."
             )
-        return blocks
+        return notes
+
+    def blocks(self, confidence: float) -> list[Block]:
+        grids = self.rates_grid(confidence), self.differences_grid(), self.errors_grid()
+        return [*filter(None, grids), *self.notes]
 
 
 @dataclass(frozen=True)
@@ -77,67 +178,45 @@ class InsideBin:
     cutoff_gap: float | None
 
 
-@dataclass(frozen=True, eq=False)
-class Selection:
-    """Entries that each stand for some `rows`, and whether they were `selected`. `squares` sums
-    their squared weights. `ranks` numbers their distinct scores, if they have scores."""
-
-    rows: Floats
-    weights: Floats
-    squares: Floats
-    selected: Codes
-    ranks: Codes | None
-
-    def __getitem__(self, entries: Codes) -> Selection:
-        return Selection(
-            self.rows[entries],
-            self.weights[entries],
-            self.squares[entries],
-            self.selected[entries],
-            None if self.ranks is None else self.ranks[entries],
+def impact_table(
+    selection: Selection, grouping: Grouping, confidence: float, limit: float
+) -> ImpactTable:
+    """One table, in which groups are marked if their ratio is below `limit`."""
+    parts = {"rows": selection.rows, "selected": selection.rows * selection.chosen}
+    parts["unscored"] = selection.blank
+    counts = {name: grouping.counted.sums(part).round().astype(int) for name, part in parts.items()}
+    figures = error_rates(selection, grouping)
+    figures["rate"] = grouping.means(selection.chosen, selection.weights).clip(0, 1)
+    reference = least = greatest = None
+    if rates := Rates.of(selection, grouping):
+        base, (ratios, _) = rates.rates[rates.base], rates.least_ratios()
+        compared = {"ratio": rates.rates / base, "least_ratio": ratios}
+        ends = impact_intervals(rates.rates, rates.sizes, confidence, rates.reference)
+        compared["low"], compared["high"] = ends
+        compared["p_value"], compared["deviations"] = rates.differences()
+        compared["shortfall"] = (base - rates.rates).clip(0) * counts["rows"][rates.groups]
+        if selection.scores is not None:
+            sizes = mean_differences(selection, grouping, rates.groups[rates.base])
+            compared["mean_difference"] = sizes[rates.groups]
+        for name, values in compared.items():
+            figures[name] = np.full(len(grouping.titles), np.nan)
+            figures[name][rates.groups] = values
+        reference = grouping.titles[rates.groups[rates.base]]
+        if len(rates.groups) == grouping.compared.sum():
+            least = float(ratios.min())
+            greatest = max(least, rates.greatest_ratio(selection)) if rates.tied else least
+    groups = []
+    for at, title in enumerate(grouping.titles):
+        fields: dict = {name: defined(values[at]) for name, values in figures.items()}
+        fields |= {name: int(values[at]) for name, values in counts.items()}
+        below = is_below(fields.get("least_ratio"), limit)
+        groups.append(
+            GroupImpact(title, compared=bool(grouping.compared[at]), below=below, **fields)
         )
-
-    def rates(self, groups: Codes) -> Floats:
-        return np.bincount(groups, self.weights * self.selected) / np.bincount(groups, self.weights)
-
-    def cutoff_gap(self, groups: Codes) -> float | None:
-        return None if self.ranks is None else cutoff_gap(self.ranks, groups, self.weights)
-
-    def table(
-        self, attribute: str, groups: Codes, titles: Sequence[str], confidence: float
-    ) -> ImpactTable:
-        """`groups` are positions in `titles`, and -1 where the attribute is unknown."""
-        known, unknown = self[groups >= 0], int(self.rows[groups < 0].sum())
-        groups = groups[groups >= 0]
-        rates = known.rates(groups).clip(0, 1)
-        sizes = effective_size(
-            np.bincount(groups, known.weights), np.bincount(groups, known.squares)
-        )
-        columns = (
-            np.bincount(groups, known.rows).round().astype(int),
-            np.bincount(groups, known.rows * known.selected).round().astype(int),
-            rates,
-            rates / rates.max() if rates.any() else np.ones(len(rates)),
-            *impact_intervals(rates, sizes, confidence),
-        )
-        lines = zip(titles, *(column.tolist() for column in columns), strict=True)
-        impacts = [GroupImpact(*line) for line in lines]
-        return ImpactTable(attribute, impacts, unknown, known.cutoff_gap(groups))
-
-    def inside(self, attribute: str, title: str, values: Floats) -> InsideBin | None:
-        """Compare the quarters of one bin, whose entries have these `values` of the attribute."""
-        distinct, places = np.unique(values, return_inverse=True)
-        count = np.bincount(places, self.rows)
-        middles = mid_quantiles(count)
-        wanted = np.clip(count.sum() // FEW_ROWS, 1, 4)
-        _, starts, parts = np.unique(middles * wanted // 1, return_index=True, return_inverse=True)
-        if len(starts) < 2:
-            return None
-        spans = [
-            f"{part[0]:g}" if len(part) == 1 else f"{part[0]:g} to {part[-1]:g}"
-            for part in np.split(distinct, starts[1:])
-        ]
-        rates = self.rates(parts[places])
-        lowest, highest = spans[rates.argmin()], spans[rates.argmax()]
-        gaps = float(np.ptp(rates)), self.cutoff_gap(parts[places])
-        return InsideBin(attribute, title, lowest, highest, *gaps)
+    unknown = int((selection.rows + selection.blank)[grouping.codes < 0].sum())
+    gap, is_in = None, np.r_[grouping.compared, False][grouping.codes]
+    if selection.ranks is not None and rates and not grouping.estimate:
+        gap = cutoff_gap(selection.ranks[is_in], grouping.codes[is_in], selection.weights[is_in])
+    return ImpactTable(
+        grouping.attribute, groups, unknown, gap, reference, least, greatest, grouping.estimate
+    )

@@ -68,30 +68,39 @@ def auc(ranks: Indices, positive: Floats, negative: Floats) -> float:
     )
 
 
-def impact_intervals(rates: Floats, sizes: Floats, confidence: float) -> tuple[Floats, Floats]:
-    """The ends of an interval for each group's rate over the highest rate.
+def impact_intervals(
+    rates: Floats, sizes: Floats, confidence: float, reference: int | None = None
+) -> tuple[Floats, Floats]:
+    """The ends of an interval for each group's rate over the highest rate, or the `reference`'s.
 
     That ratio is the least of the group's ratios to the others. Its lower end needs only the
     comparison with the group that is truly highest, whichever that is. The upper end picks the
     least of many, and so shares its risk among them.
     """
-    risk = (1 - confidence) / 2
+    risk, others = (1 - confidence) / 2, max(len(rates) - 1, 1) if reference is None else 1
     low = _least_ratios(rates, sizes, risk)
     with np.errstate(divide="ignore"):
-        high = 1 / _least_ratios(rates, sizes, risk / max(len(rates) - 1, 1)).T
+        high = 1 / _least_ratios(rates, sizes, risk / others).T
     np.fill_diagonal(low, 1)
     np.fill_diagonal(high, 1)
+    if reference is not None:
+        return low[:, reference], high[:, reference]
     return low.min(axis=1), high.min(axis=1)
+
+
+def rate_limits(rates: Floats, sizes: Floats, risk: float) -> tuple[Floats, Floats]:
+    """Clopper and Pearson's lower and upper limits, each of which fails with this `risk`."""
+    from scipy.special import betaincinv
+
+    selected, others = rates * sizes, (1 - rates) * sizes
+    low = np.where(selected > 0, betaincinv(selected, others + 1, risk), 0.0)
+    return low, np.where(others > 0, betaincinv(selected + 1, others, 1 - risk), 1.0)
 
 
 def _least_ratios(rates: Floats, sizes: Floats, risk: float) -> Floats:
     """Array (groups, groups): a lower limit for each rate over each other, by Donner and Zou's
     recovery of variances from the rates' own Clopper-Pearson limits."""
-    from scipy.special import betaincinv
-
-    selected, others = rates * sizes, (1 - rates) * sizes
-    low = np.where(selected > 0, betaincinv(selected, others + 1, risk), 0.0)
-    high = np.where(others > 0, betaincinv(selected + 1, others, 1 - risk), 1.0)
+    low, high = rate_limits(rates, sizes, risk)
     product = np.outer(rates, rates)
     top, bottom = low * (2 * rates - low), high * (2 * rates - high)
     root = np.sqrt((product**2 - np.outer(top, bottom)).clip(0))

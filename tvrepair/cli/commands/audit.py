@@ -1,29 +1,60 @@
 """`tvrepair audit`"""
 
-import math
 from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from tvrepair.cli import options as o
 from tvrepair.cli.terminal import Printout, progress
-from tvrepair.errors import InputError
 
-if TYPE_CHECKING:
-    from tvrepair.analysis.audit import Audit
+selected = partial(o.option, "Who is selected (any of these makes the predictions scores)")
+
+
+@dataclass(frozen=True)
+class AuditedOptions(o.TableOptions):
+    sensitive: Annotated[  # type: ignore[assignment]
+        o.Words, o.column("COLUMNS", "The protected attribute; several give a table each.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class SelectionOptions:
+    select: Annotated[o.Word, selected("END", "high, or low for a risk or a rank.")] = None
+    selection_rate: Annotated[
+        o.Words, selected("SHARES", "That share of the rows. Several give a table each.")
+    ] = None
+    top: Annotated[int | None, selected("N", "That many rows.")] = None
+    cutoff: Annotated[
+        o.Word, selected("SCORE", "At or past that score, or past the 'median' (the default).")
+    ] = None
 
 
 def audit(
     table: o.Table,
-    data: o.TableOptions,
+    data: AuditedOptions,
     reading: o.ReadingOptions,
+    selection: SelectionOptions,
     predictions: Annotated[
         o.Word, o.column("COLUMN", "A model's decisions or scores, to compare between the groups.")
     ] = None,
-    selection_rate: Annotated[
-        float | None,
-        o.promise("SHARE", "The share of the highest scores that is selected. By default, half."),
+    group_probabilities: Annotated[
+        o.Words, o.column("COLUMNS", "Instead of --sensitive: each group's probability.")
     ] = None,
+    by: Annotated[
+        o.Word,
+        o.column(
+            "COLUMN",
+            "Add the ratios for each value, or each month of a date. Checks then allow for chance.",
+        ),
+    ] = None,
+    reference: Annotated[
+        o.Words, o.promise("GROUP", "The group to compare with. By default, the one selected most.")
+    ] = None,
+    min_share: Annotated[
+        float, o.promise("SHARE", "Leave smaller groups out of the ratios and the checks.")
+    ] = 0.0,
     confidence: Annotated[float, o.general("P", "That of the impact ratios' intervals.")] = 0.95,
     sensitive_from: Annotated[
         Path | None,
@@ -49,18 +80,22 @@ def audit(
     tvrepair audit in.csv --sensitive sex --label income
     tvrepair audit out.csv --sensitive sex --sensitive-from in.csv --label income
     tvrepair audit scored.csv --sensitive sex,race --predictions score --selection-rate 0.25
+    tvrepair audit in.csv --sensitive sex --predictions hired --by date --fail-ratio-below 0.8
     """
     from tvrepair.analysis.audit import audit as audit_table
     from tvrepair.cli import inputs, outputs
-    from tvrepair.cli.parameters import table_parameters
+    from tvrepair.cli.parameters import number, table_parameters
     from tvrepair.io.source import FileSource
     from tvrepair.io.views import SideBySide
 
     outputs.check_paths([table, sensitive_from], [report])
-    own_reading = reading.of_an_output() if sensitive_from else reading
+    layout = reading.of_an_output() if sensitive_from else reading
+    chances, cutoff = o.listed(group_probabilities), selection.cutoff
+    rates = [number(word, "--selection-rate") for word in o.listed(selection.selection_rate)]
     with ExitStack() as stack:
+        others = [predictions, by, *chances]
         source = groups = stack.enter_context(
-            inputs.open_for_fit(table, own_reading, data, [predictions], not sensitive_from)
+            inputs.open_for_fit(table, layout, data, others, not sensitive_from)
         )
         rows: FileSource | SideBySide = source
         if sensitive_from:
@@ -68,54 +103,33 @@ def audit(
             groups = stack.enter_context(inputs.open_file(sensitive_from, reading, sensitive))
             groups.kinds.update(source.kinds)
             rows = SideBySide(source, groups, sensitive)
+        parameters = table_parameters(data, source, groups)
         progress.stage("Auditing")
         found = audit_table(
             rows,
             data.label,
+            group_probabilities=chances or None,
             predictions=predictions,
-            selection_rate=selection_rate,
+            select=selection.select,
+            selection_rate=rates or None,
+            top=selection.top,
+            cutoff=cutoff if cutoff in (None, "median") else number(str(cutoff), "--cutoff"),
+            min_share=min_share,
+            reference=o.listed(reference) or None,
+            by=by,
+            fail_ratio_below=fail_ratio_below,
+            fail_above=fail_above,
             confidence=confidence,
             sample_weight=data.weight,
-            **table_parameters(data, source, groups),
+            **parameters | {"sensitive": parameters["sensitive"] or None},
         )
     printout = Printout()
     printout.add(str(found), rows=source.rows, audit=found.to_dict())
-    if fail_above is not None:
-        printout.check(*_largest_gap(found, data.constraint), fail_above)
-    if fail_ratio_below is not None:
-        _check_ratio(printout, found, fail_ratio_below)
+    if found.verdict and found.verdict.asked:
+        for key, check in {"check": found.verdict.gap, "ratio_check": found.verdict.ratio}.items():
+            if check:
+                printout.add(**{key: check})
+                printout.failures += [] if check.passed else [check.sentence]
     if report:
         outputs.write_report(printout, report, found)
     printout.show(as_json)
-
-
-def _largest_gap(found: "Audit", constraint: str) -> tuple[str, float]:
-    """The figure that a limit is about, and its name."""
-    if found.decisions:
-        name = constraint.replace("-", "_").removeprefix("demographic_") + "_gap"
-        if (gap := getattr(found.decisions, name)) is None:
-            raise InputError(
-                f"--fail-above needs the {name.replace('_', ' ')}. "
-                "Name the favourable outcome with --pos-label."
-            )
-        return name.replace("_", " "), gap
-    # Columns can give the group away together where no cell shows it. A ROC curve is never more
-    # than the TV above the diagonal, so an AUC is at most 1 - (1 - TV)^2 / 2.
-    implied = 1 - math.sqrt(2 * (1 - (found.adversary_auc or 0.5)))
-    return (
-        ("TV that the adversary's AUC implies", implied) if implied > found.tv else ("TV", found.tv)
-    )
-
-
-def _check_ratio(printout: Printout, found: "Audit", limit: float) -> None:
-    if not found.decisions or (ratio := found.decisions.four_fifths_ratio) is None:
-        raise InputError(
-            "--fail-ratio-below needs --predictions with a favourable outcome, which --pos-label "
-            "names, and some rows that get it."
-        )
-    passed = ratio >= limit - 1e-12  # 0.6 / 0.75 rounds to just below 0.8
-    printout.add(
-        ratio_check={"name": "impact ratio", "value": ratio, "limit": limit, "passed": passed}
-    )
-    if not passed:
-        printout.failures.append(f"The least impact ratio, {ratio:.4f}, is below {limit:g}.")

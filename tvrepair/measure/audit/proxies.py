@@ -23,6 +23,7 @@ from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats, as_series
 
 _BINS = 16
+_MOST_CATEGORIES = 2_000
 _DEALS = 3, 20  # the fewest and the most
 _DEALT_ROWS = 2_000_000
 _ROWS_A_STRATUM = 1_000  # comparing the groups in one stratum takes as long as counting these
@@ -32,25 +33,31 @@ _BEYOND_CHANCE = 0.9999
 @dataclass(frozen=True, eq=False)
 class TableGaps:
     """The gaps on the cells and on each column. `noise` is the mean of the largest of them all
-    when the groups are dealt to the rows at random."""
+    when the groups are dealt to the rows at random, and `column_noise` that of each column's."""
 
     cells: Gaps
     columns: dict[Name, Gaps]
     noise: float
+    column_noise: dict[Name, float]
 
 
 def table_gaps(
     source: Source, sample: Sample, cells: Cells, tally: Tally, parity: Parity
 ) -> TableGaps:
-    """Count the whole table on its cells and on up to 16 bins of each column, with its own groups
-    and with dealt ones. One deal serves every column, since their noise is not independent."""
+    """Count the whole table on its cells, and on each column's categories or 16 bins, with its
+    own groups and with dealt ones. One deal serves every column, since their noise is not
+    independent."""
     names = sample.varying([name for name in sample.features if name not in cells.given])
-    parts = [binned(sample, name, _BINS) for name in names]
+    widths = [
+        int(np.clip(len(sample.columns[name].categories), _BINS, _MOST_CATEGORIES)) + 2
+        for name in names
+    ]
+    parts = [binned(sample, name, width - 2) for name, width in zip(names, widths, strict=True)]
     labels = sample.labels if parity.needs_labels else None
     n_groups, n_labels = len(sample.groups.names), len(labels.classes or ()) if labels else 1
     work = tally.rows.sum() + _ROWS_A_STRATUM * cells.n_strata * n_groups
     deals = int(np.clip(_DEALT_ROWS // work, *_DEALS))
-    sizes = [len(cells), *[cells.n_strata * (_BINS + 2)] * len(parts)]
+    sizes = [len(cells), *(cells.n_strata * width for width in widths)]
     check_size(n_groups, sum(sizes), n_labels * (1 + deals))
     shares = _group_shares(tally, cells, n_labels)
 
@@ -65,7 +72,9 @@ def table_gaps(
         def of_block(block: slice) -> Floats:
             data = cells.encode(batch.table, block)
             weights = None if batch.weights is None else batch.weights[block]
-            views = [placed[block], *(strata[block] * (_BINS + 2) + p.codes(data) for p in parts)]
+            views = [placed[block]]
+            for part, width in zip(parts, widths, strict=True):
+                views.append(strata[block] * width + part.codes(data))
             counts = [
                 [
                     count_codes(
@@ -80,17 +89,18 @@ def table_gaps(
         return np.sum(map_blocks(of_block, batch.table.n_rows), axis=0)
 
     counts = np.split(source.fold(count, operator.add), np.cumsum(sizes)[:-1], axis=2)
-    parities = [parity, *[_on_bins(parity, cells.n_strata, _BINS + 2)] * len(parts)]
+    parities = [parity, *(_on_bins(parity, cells.n_strata, width) for width in widths)]
     gaps = [
         [promise.gaps(deal) for deal in view]
         for promise, view in zip(parities, counts, strict=True)
     ]
-    noise = np.max([[deal.worst for deal in view[1:]] for view in gaps], axis=0).mean()
+    noise = np.array([[deal.worst for deal in view[1:]] for view in gaps])
     if tally.squares is None:
         # A row that stands for several was dealt whole, which is noisier than dealing each.
         noise *= np.sqrt(min(1, tally.counts.sum() / source.fold(_squared_weight, operator.add)))
     columns = {name: view[0] for name, view in zip(names, gaps[1:], strict=True)}
-    return TableGaps(gaps[0][0], columns, float(noise))
+    column_noise = dict(zip(names, noise[1:].mean(axis=1).tolist(), strict=True))
+    return TableGaps(gaps[0][0], columns, float(noise.max(axis=0).mean()), column_noise)
 
 
 def _squared_weight(batch: Batch) -> float:

@@ -8,22 +8,26 @@ from itertools import count
 import numpy as np
 
 from tvrepair.errors import InputError
-from tvrepair.table.adapter import Name, Native, Table, as_table, as_values
+from tvrepair.table.adapter import Name, Native, Table, as_table, as_values, check_order
 from tvrepair.table.batches import is_dask, is_in_parts
 from tvrepair.table.values import Values
 
 
-def with_predictions(X: Native, predictions: Native) -> tuple[Native, Name]:
-    """The table with each row's prediction as a new column, and that column's name."""
-    if is_dask(X) and is_dask(predictions):
-        name = _unused("predictions", X.columns)
-        return X.assign(**{name: predictions}), name
+def with_side(X: Native, side: Native, what: str) -> tuple[Native, object]:
+    """The table, and a side such as `predictions` in the form that `read_side` takes."""
+    if side is None or isinstance(side, str):
+        return X, side
+    if is_dask(X) and is_dask(side):
+        name = _unused(what, X.columns)
+        return X.assign(**{name: side}), name
     if is_in_parts(X):
-        raise InputError("For a table in parts, `predictions` must name one of its columns.")
-    table = as_table(X)
-    values = as_values(predictions, "predictions", table.n_rows)
-    X, (name,) = _joined(table, [_unused("predictions", table.names)], [values])
-    return X, name
+        raise InputError(f"For a table in parts, `{what}` must name one of its columns.")
+    check_order(X, side, what)
+    return X, side
+
+
+def read_side(side: object, what: str, table: Table) -> Values:
+    return table.read(side) if isinstance(side, str) else as_values(side, what, table.n_rows)
 
 
 def with_groups(X: Native, sensitive: Native) -> tuple[Native, object]:
@@ -40,6 +44,7 @@ def with_groups(X: Native, sensitive: Native) -> tuple[Native, object]:
     names_columns = isinstance(sensitive, list | tuple) and len(sensitive) <= len(table.names)
     if names_columns or len(sensitive) != table.n_rows:
         return X, sensitive
+    check_order(X, sensitive, "sensitive")
     if np.ndim(sensitive) == 2:
         extra = as_table(sensitive)
         columns = [extra.read(name) for name in extra.names]
@@ -47,10 +52,6 @@ def with_groups(X: Native, sensitive: Native) -> tuple[Native, object]:
     else:
         columns = [as_values(sensitive, "sensitive", table.n_rows)]
         titles = [getattr(sensitive, "name", None) or _unused("group", table.names)]
-    return _joined(table, titles, columns)
-
-
-def _joined(table: Table, titles: list[Name], columns: list[Values]) -> tuple[Native, list[Name]]:
     joined = table.joined(dict(zip(titles, columns, strict=True)))
     return joined, titles if table.named else list(range(len(table.names), joined.shape[1]))
 
