@@ -191,11 +191,12 @@ def decisions_of(
             *more["periods"], more["all_periods"] = _periods(selection, groupings, by, terms)
     if selection.ranks is not None and not groupings[0].estimate:
         found["cutoff_gap"] = max(_cutoff_gap(selection, grouping) for grouping in groupings)
+    more |= {name: defined(value) for name, value in found.items()}
     return Decisions(
         confidence=terms.confidence,
         undefined=[name for name, value in found.items() if np.isnan(value)],
         notes=_notes(selection, more["unlabelled"]),
-        **{name: defined(value) for name, value in found.items()} | more,
+        **more,
     )
 
 
@@ -266,7 +267,7 @@ def _periods(
             local = [grouping.of(inside, part) for grouping in groupings]
         except InputError:  # too few rows to tell probabilities apart
             local = []
-        is_chance = inside.rows.any() and usual ** inside.rows.sum() >= risk
+        is_chance = bool(inside.rows.any() and usual ** inside.rows.sum() >= risk)
         periods.append(_period(name, inside, local, terms, risk, is_chance))
     return periods
 

@@ -20,7 +20,7 @@ def plot_periods(selections: Mapping[str, Sequence[Any]], limit: float, by: str 
             if (these := alarms == shade).any():
                 panel.vlines(places[these], low[these], high[these], colour(shade))
                 panel.plot(places[these], ratio[these], shape, c=colour(shade), label=label)
-        for at in np.flatnonzero(np.isnan(ratio)):
+        for at in np.flatnonzero(np.isnan(ratio)).tolist():
             shade = int(alarms[at])
             panel.text(at, 0.03, "undefined", rotation=90, ha="center", c=colour(shade))
         panel.axhline(limit, c=GREY, ls="--", label=f"Limit, {limit:g}")

@@ -14,9 +14,9 @@ selected = partial(o.option, "Who is selected (any of these makes the prediction
 
 @dataclass(frozen=True)
 class AuditedOptions(o.TableOptions):
-    sensitive: Annotated[  # type: ignore[assignment]
+    sensitive: Annotated[
         o.Words, o.column("COLUMNS", "The protected attribute; several give a table each.")
-    ] = None
+    ] = None  # type: ignore[assignment]
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,9 @@ class Reading:
             raise InputError("Pass `model` or `predictions`, not both.")
         sides = {"label": y, "predictions": predictions, "weight": sample_weight, "by": by}
         names = {what: getattr(side, "name", side) for what, side in sides.items()}
-        self.names = {what: name if isinstance(name, str) else None for what, name in names.items()}
+        self.names: dict[str, Any] = {
+            what: name if isinstance(name, str) else None for what, name in names.items()
+        }
         X, sensitive = with_groups(X, sensitive)
         X, self._predictions = with_side(X, predictions, "predictions")
         X, self._by = with_side(X, by, "by")

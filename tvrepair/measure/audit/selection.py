@@ -112,7 +112,7 @@ class Selection:
 
     def __getitem__(self, entries: Codes) -> Selection:
         arrays = {n: v[entries] for n, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return replace(self, **arrays)  # type: ignore[arg-type]
+        return replace(self, **arrays)
 
     @property
     def tied(self) -> Codes:
