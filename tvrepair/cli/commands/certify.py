@@ -44,5 +44,6 @@ def certify(
     printout.add(str(certificate), rows=source.rows, certificate=certificate.to_dict())
     printout.check("certified bound", certificate.bound, fail_above)
     if report:
-        outputs.write_report(printout, report, repair, certificate=certificate)
+        settings = {"table": table.name, "model": model.name}
+        outputs.write_report(printout, report, repair, certificate=certificate, settings=settings)
     printout.show(as_json)
