@@ -32,8 +32,13 @@ def check_quickly(cases: list[Case]) -> None:
         contest.check(contest.ours(), contest.peer())
 
 
-def in_new_process(suite: str, number: int, case: Case) -> results.Row:
+def in_new_process(
+    suite: str, number: int, case: Case, done_rows: list[results.Row]
+) -> results.Row:
     command = [sys.executable, "-m", "benchmarks", suite, "--case", str(number)]
+    timed = {row["same_peer"]: row["theirs"] for row in done_rows if "error" not in row}
+    if case.same_peer and case.same_peer in timed:
+        command += ["--theirs", str(timed[case.same_peer])]
     done = subprocess.run(command, capture_output=True, text=True)
     row = {field.name: getattr(case, field.name) for field in fields(case) if field.name != "setup"}
     if done.returncode:
@@ -48,20 +53,23 @@ def main() -> int:
     parser.add_argument("--quick", action="store_true", help="only check answers, on tiny inputs")
     parser.add_argument("--targets", action="store_true", help="only the cases that have a target")
     parser.add_argument(
-        "--docs", action="store_true", help=f"the targets and the docs' cases; writes {TABLES}"
+        "--docs", action="store_true", help=f"the docs' cases; their rows are replaced in {TABLES}"
     )
     parser.add_argument(
         "--release", help="version 0.1.0, as a folder or a git revision, for a peer"
     )
     parser.add_argument("--match", default="", help="only cases with this pattern in name or peer")
+    parser.add_argument("--list", action="store_true", help="only name the chosen cases")
     parser.add_argument("-o", "--output", type=Path, default=Path("results/benchmarks"))
     parser.add_argument("--case", type=int, help=argparse.SUPPRESS)
+    parser.add_argument("--theirs", type=float, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"no suite {', '.join(unknown)}; choose from {', '.join(SUITES)}")
     warnings.simplefilter("ignore")
     if options.case is not None:
-        print(json.dumps(measure(cases_of(options.suites[0], False)[options.case])), flush=True)
+        case = cases_of(options.suites[0], False)[options.case]
+        print(json.dumps(measure(case, options.theirs)), flush=True)
         os._exit(0)  # a peer that was stopped may still be running
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -75,20 +83,25 @@ def main() -> int:
 def run(options: argparse.Namespace) -> int:
     status = 0
     for suite in options.suites or SUITES:
+        cases = cases_of(suite, options.quick)
         chosen = {
             number: case
-            for number, case in enumerate(cases_of(suite, options.quick))
+            for number, case in enumerate(cases)
             if re.search(options.match, f"{case.name} | {case.against}")
             and (case.target or case.memory_mb or not options.targets)
             and (case.is_in_docs or not options.docs)
         }
+        if options.list or not chosen:
+            for case in chosen.values():
+                print(f"{suite}: {case.name} | {case.against}")
+            continue
         if options.quick:
             check_quickly(list(chosen.values()))
             continue
         print(f"\n## {suite}\n\n{results.HEADING}")
         rows = []
         for number, case in chosen.items():
-            rows.append(in_new_process(suite, number, case))
+            rows.append(in_new_process(suite, number, case, rows))
             print(results.line(rows[-1]), flush=True)
         print(f"\n{results.growth(rows)}")
         options.output.mkdir(parents=True, exist_ok=True)
@@ -97,10 +110,11 @@ def run(options: argparse.Namespace) -> int:
         (options.output / f"{suite}.json").write_text(json.dumps(rows, indent=1))
         results.plot(rows, options.output / f"{suite}.png")
         status |= any(map(results.misses, rows)) or bool(results.steep(rows))
-        is_whole = not (options.match or options.targets or any("error" in row for row in rows))
-        if options.docs and is_whole:
+        if options.docs:
             TABLES.mkdir(parents=True, exist_ok=True)
-            (TABLES / f"speed-{suite}.md").write_text(results.for_docs(rows), encoding="utf-8")
+            path = TABLES / f"speed-{suite}.md"
+            before = path.read_text("utf-8") if path.exists() else ""
+            path.write_text(results.for_docs(rows, cases, before), encoding="utf-8")
     return status
 
 

@@ -27,6 +27,7 @@ class Case:
     target: float | None = None  # the least peer time / our time; 0.25 means "at most 4x the floor"
     memory_mb: float | None = None  # the most that the process may hold while we run
     peer_seconds: float | None = None  # the peer is stopped here, and counted at this time
+    same_peer: str | None = None  # cases with one name here time their peer's same work once
     series: str | None = None  # cases of one series form one line in the growth plot...
     axis: str = "rows"  # ...against this quantity...
     size: float | None = None  # ...at this value

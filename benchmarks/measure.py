@@ -57,8 +57,9 @@ class Side:
         )
 
 
-def measure(case: Case) -> dict[str, Any]:
-    """The case's figures. A peer that was stopped is still running, so the caller must exit."""
+def measure(case: Case, theirs: float | None = None) -> dict[str, Any]:
+    """The case's figures, with the peer's time if it is known. A peer that was stopped is still
+    running, so the caller must exit."""
     contest = case.setup()
     ours, peer = Side(contest.ours), Side(contest.peer)
     ours.run()
@@ -70,11 +71,13 @@ def measure(case: Case) -> dict[str, Any]:
         thread.start()
         thread.join(case.peer_seconds)
         stopped = thread.is_alive()
-    while waiting := [side for side in (peer, ours)[stopped:] if side.wants_more]:
+    theirs = case.peer_seconds if stopped else theirs
+    sides = [ours] if theirs else [peer, ours]
+    while waiting := [side for side in sides if side.wants_more]:
         for side in waiting:
             side.run()
-    contest.check(ours.answer, None if stopped else peer.answer)
-    theirs = case.peer_seconds if stopped else peer.best
+    contest.check(ours.answer, None if theirs else peer.answer)
+    theirs = theirs or peer.best
     return {
         "ours": ours.best,
         "theirs": theirs,

@@ -4,6 +4,7 @@ import os
 import platform
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from importlib.metadata import distributions
 from itertools import pairwise
 from pathlib import Path
@@ -11,11 +12,13 @@ from typing import Any
 
 from matplotlib.ticker import NullFormatter
 
+from benchmarks.case import Case
 from tvrepair.plot.figures import new_figure, save_figure
 
 Row = dict[str, Any]
 MOST_GROWTH = 12  # in time and in memory, for ten times the rows
 _COLUMNS = ["Work", "Against", "Ours", "Theirs", "Ratio", "Peak MB"]
+_GROWTH = ["At ten times the rows", "Time", "Peak memory"]
 _LIBRARIES = [
     "numpy",
     "scipy",
@@ -35,6 +38,10 @@ def _line(cells: list[str]) -> str:
 
 def _heading(columns: list[str]) -> str:
     return f"{_line(columns)}\n{_line(['---'] * len(columns))}"
+
+
+def _table(columns: list[str], body: Iterable[list[str]]) -> str:
+    return "\n".join([_heading(columns), *map(_line, body)])
 
 
 HEADING = _heading([*_COLUMNS, "Target"])
@@ -78,12 +85,21 @@ def line(row: Row) -> str:
     return _line([*_figures(row), f"{', '.join(targets)}: {verdict}" if targets else ""])
 
 
-def for_docs(rows: list[Row]) -> str:
-    """The figures and the machine, with no targets."""
-    parts = ["\n".join([_heading(_COLUMNS), *(_line(_figures(row)) for row in rows)])]
-    if steps := tenfold_steps(rows):
-        parts.append(_growth_table(steps))
-    return "\n\n".join([*parts, _machine()]) + "\n"
+def for_docs(rows: list[Row], cases: list[Case], before: str) -> str:
+    """The figures and the machine, with no targets. A case or a series that was not run keeps its
+    line in the page as it was `before`, and one that failed or is gone loses it."""
+    old = [line[2:-2].split(" | ") for line in before.splitlines() if line.startswith("|")]
+    old_figures = {tuple(cells[:2]): cells for cells in old if len(cells) == len(_COLUMNS)}
+    old_growth = {cells[0]: cells for cells in old if len(cells) == len(_GROWTH)}
+    new = {(row["name"], row["against"]): None if "error" in row else _figures(row) for row in rows}
+    growths = old_growth | {step[0]: step for step in _growth_cells(tenfold_steps(rows))}
+    keys = [(case.name, case.against) for case in cases if case.is_in_docs]
+    parts = [_table(_COLUMNS, filter(None, map((old_figures | new).get, keys)))]
+    if series := dict.fromkeys(case.series for case in cases if case.series in growths):
+        parts.append(_table(_GROWTH, map(growths.get, series)))
+    is_mixed = any(key in old_figures and key not in new for key in keys)
+    machines = re.findall(r"^Measured on .*", before, re.MULTILINE) if is_mixed else []
+    return "\n\n".join([*parts, *dict.fromkeys([*machines, _machine()])]) + "\n"
 
 
 def _machine() -> str:
@@ -122,9 +138,8 @@ def tenfold_steps(rows: list[Row]) -> dict[str, tuple[float, float]]:
     return worst
 
 
-def _growth_table(steps: dict[str, tuple[float, float]]) -> str:
-    lines = (_line([name, *(f"{part:.1f}x" for part in step)]) for name, step in steps.items())
-    return "\n".join([_heading(["At ten times the rows", "Time", "Peak memory"]), *lines])
+def _growth_cells(steps: dict[str, tuple[float, float]]) -> list[list[str]]:
+    return [[name, *(f"{part:.1f}x" for part in step)] for name, step in steps.items()]
 
 
 def steep(rows: list[Row]) -> list[str]:
@@ -137,7 +152,7 @@ def growth(rows: list[Row]) -> str:
     if not (steps := tenfold_steps(rows)):
         return ""
     verdict = f"**missed** ({'; '.join(steep(rows))})" if steep(rows) else "met"
-    return f"{_growth_table(steps)}\n\nAt most {MOST_GROWTH}x: {verdict}"
+    return f"{_table(_GROWTH, _growth_cells(steps))}\n\nAt most {MOST_GROWTH}x: {verdict}"
 
 
 def plot(rows: list[Row], path: Path) -> None:
