@@ -80,7 +80,7 @@ def cases(quick: bool) -> Iterator[Case]:
             yield Case(
                 f"{name}, {rows:,} Adult rows",
                 GRADIENT,
-                partial(_training, ours, model, rows),
+                partial(_training, ours, model, rows, has_peer=ours is _fit or not quick),
                 target=target,
                 same_peer=f"{rows} rows",
                 series=name,
@@ -90,7 +90,8 @@ def cases(quick: bool) -> Iterator[Case]:
             setup = partial(_training, ours, model, 100_000, has_peer=False)
             title = f"{name}, 100,000 Adult rows"
             yield Case(title, "one fit of LightGBM", setup, series=name, size=100_000)
-    for rows, against, target in ((1, GRADIENT, 2), (batch, GRADIENT, 2), (batch, BARE, 1 / 1.2)):
+    predictions = [(batch, BARE, 1 / 1.2), (batch, GRADIENT, 2), (1, GRADIENT, 2)]
+    for rows, against, target in predictions[:1] if quick else predictions:
         yield Case(
             f"FairClassifier.predict, {'one row' if rows == 1 else f'{rows:,} rows'}",
             against,
