@@ -46,7 +46,9 @@ _MOST_GRID_COLUMNS = 3
 def sample_for_cells(source: Source, options: CellOptions) -> Sample:
     """The sample from which these options' cells are learned."""
     # A discretizer that comes as an object may ask for more cells than a small sample supports.
-    large = options.for_accuracy or options.is_scored or not isinstance(options.discretizer, str)
+    # The defaults take a small one, so that a long table is quick.
+    is_plain = (options.plainly() if options.kind == "auto" else options).objective == "tv"
+    large = not is_plain or options.is_scored or not isinstance(options.discretizer, str)
     return draw_sample(
         source,
         options.roles,
@@ -71,6 +73,7 @@ def supported_exact_cells(
     source: Source, sample: Sample, options: CellOptions
 ) -> tuple[Cells, Tally] | None:
     """One cell for each distinct row, if every group has enough rows to fill so many."""
+    options = options.plainly()
     most = most_cells(options, len(sample.groups.names), exact=True)
     limiting = limiting_groups(sample, options)
     if not _suits_exact(sample, most, limiting):
@@ -90,6 +93,7 @@ def _counted(
 ) -> tuple[Cells, Tally]:
     for name, entry in options.allowed.items():
         check_listed(cells.columns[name], entry)
+    options = options.on_cells(cells.kind, len(cells))
     if options.refines(cells.kind):
         cells = _refined(cells, sample, options)
     return cells, count_table(source, cells, sample.groups, sample.labels, options.survey_weights)
@@ -253,7 +257,8 @@ def _build(
         else:
             values[name] = masked(sample.columns[name], sample.raw(name, rows[name]))
     rules = [rule for split in forced if (rule := split.final_rule(sample))]
-    return Cells(kind, dict(sample.columns), parts, keys, sample.data.derived, values, given, rules)
+    derived = sample.data.derived if kind == "score" else {}
+    return Cells(kind, dict(sample.columns), parts, keys, derived, values, given, rules)
 
 
 def _neutral(example: Values, count: int) -> Values:

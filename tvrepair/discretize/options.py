@@ -20,6 +20,8 @@ from tvrepair.table.roles import Roles, checked_prices, resolve_keys
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes
 
+AUTO = "auto"
+MAX_DETERMINISTIC_CELLS = 5_000
 _ROLES = ("sensitive", "columns", "keep", "given", "categorical", "blind")
 
 
@@ -61,7 +63,10 @@ def check_count(option: str, value: object, most: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class CellOptions:
-    """What the cells depend on: the columns by name, the groups and the promise."""
+    """What the cells depend on: the columns by name, the groups and the promise.
+
+    An `objective` or `deterministic` of "auto" is accuracy without lots, unless the cells are exact.
+    """
 
     roles: Roles
     groups: Groups
@@ -73,7 +78,7 @@ class CellOptions:
     allowed: dict[Name, object] = field(default_factory=dict)
     cost: dict[Name, float] = field(default_factory=dict)
     weight_kind: str = "survey"
-    deterministic: bool = False
+    deterministic: bool | str = False
     across: str = "intersections"
 
     @classmethod
@@ -87,10 +92,8 @@ class CellOptions:
         options = cls(roles, source.groups(roles, rules, missing), **parameters)
         check_choice("weight_kind", options.weight_kind, ["survey", "frequency"])
         check_choice("across", options.across, ["intersections", "each"])
-        if not isinstance(options.deterministic, bool | np.bool_):
-            raise InputError(
-                f"`deterministic` must be True or False; got {options.deterministic!r}."
-            )
+        if not isinstance(chosen := options.deterministic, bool | np.bool_) and chosen != AUTO:
+            raise InputError(f"`deterministic` must be True, False or 'auto'; got {chosen!r}.")
         if options.is_scored and str(SCORE) in [*roles.given, *roles.keep]:
             raise InputError("Score cells write a column named 'score'. Rename yours to keep it.")
         return replace(
@@ -113,6 +116,18 @@ class CellOptions:
             raise InputError(f"`{option}` names {listing(stray)}, but {why}.")
         return {SCORE if self.is_scored else name: entry for name, entry in entries.items()}
 
+    def plainly(self) -> Self:
+        """With the fewest moves, and lots, wherever the choice was left open."""
+        return replace(
+            self,
+            objective="tv" if self.objective == AUTO else self.objective,
+            deterministic=self.deterministic != AUTO and self.deterministic,
+        )
+
+    def on_cells(self, kind: str, count: int) -> Self:
+        """The options for these cells. Exact ones hold equal rows, which only lots can part."""
+        return self.plainly() if kind == "exact" or count > MAX_DETERMINISTIC_CELLS else self
+
     @property
     def kind(self) -> str:
         """The name of the discretizer, or "custom" for one of the user's own."""
@@ -130,7 +145,7 @@ class CellOptions:
 
     @property
     def for_accuracy(self) -> bool:
-        return self.objective == "accuracy"
+        return self.objective != "tv"
 
     @property
     def by_label(self) -> bool:

@@ -11,28 +11,29 @@ from functools import cached_property
 
 import numpy as np
 
-from tvrepair.discretize.options import SCORE, CellOptions
-from tvrepair.discretize.score import Scorer, add_score, sampled_positive
+from tvrepair.discretize.options import AUTO, MAX_DETERMINISTIC_CELLS, SCORE, CellOptions
+from tvrepair.discretize.score import Scorer, add_guide, add_score, guide_rounds
 from tvrepair.discretize.sizing import total_size
 from tvrepair.discretize.tree import covariance, spread_points
 from tvrepair.errors import LimitError
 from tvrepair.learn.binning import midpoints
-from tvrepair.learn.boosting import boost
 from tvrepair.learn.clusters import GroupClusters, cluster_rows
+from tvrepair.learn.score import out_of_fold
 from tvrepair.table.columns import Encoded
 from tvrepair.table.labels import Labels
+from tvrepair.table.rare import FEWEST_ROWS
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
 from tvrepair.weighted import mid_quantiles
 
-MAX_DETERMINISTIC_CELLS = 5_000
-_ROUNDS = 50
 _MOST_CLUSTERS = 16
 # A blind repair's program weighs up to this many blocks, of about this many rows or more. With
 # smaller ones it would level the groups by their chance counts, which new rows do not share.
 _MOST_BLOCKS, _BLOCK_ROWS = 512, 100
 # A deterministic plan cuts blocks between slices. There are about this many, in all or to a cell.
 _SLICES, _SLICES_PER_CELL = 4_096, 32
+# Unasked, a slice has several rows, so that its saved counts do not give one person's label away.
+_FEWEST_SLICES = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,8 +116,10 @@ def refine(
             f"{count:,} cells are past the limit of {MAX_DETERMINISTIC_CELLS:,} for "
             "deterministic=True. Use fewer, or discretizer='score'."
         )
-    if SCORE not in sample.data.derived:
-        add_score(sample, _scorer(sample, options))
+    if sample.target is None and SCORE not in sample.data.derived:
+        add_score(sample, _along_spread(sample))
+    elif SCORE not in sample.data.derived:
+        add_guide(sample, options)
     blocks = min(_MOST_BLOCKS, total_size(sample) / _BLOCK_ROWS)
     clusters, chains, n_chains = None, outputs.astype(np.intp), count
     if options.roles.blind and not is_exact:
@@ -142,11 +145,17 @@ def refine(
     totals = np.bincount(chains, mass)
     by_chain = np.split(mass, np.flatnonzero(_opens(chains))[1:])
     quantiles = np.concatenate(list(map(mid_quantiles, by_chain)))
-    n_blocks = np.ones(n_chains) if clusters is None else np.rint(totals * blocks).clip(1)
+    if clusters is None:  # the rows of a leaf that are nearest to another in score should move
+        is_mixed = options.for_accuracy and not (is_exact or options.is_scored)
+        blocks = min(blocks, _MOST_BLOCKS / 2) * is_mixed
+    n_blocks = np.rint(totals * blocks).clip(1)
     opens_chain = _opens(chains)
     opens = opens_block = opens_chain | _opens(np.floor(quantiles * n_blocks[chains]))
     if options.deterministic:
-        n_slices = np.ceil(totals * max(_SLICES, _SLICES_PER_CELL * count))
+        slices = max(_SLICES, _SLICES_PER_CELL * count)
+        if options.deterministic == AUTO:
+            slices = min(slices, max(_FEWEST_SLICES, int(total_size(sample) / FEWEST_ROWS)))
+        n_slices = np.ceil(totals * slices)
         opens = opens_block | _opens(np.floor(quantiles * n_slices[chains]))
 
     floors = np.where(opens_chain, -np.inf, midpoints(np.roll(scores, 1), scores))
@@ -163,11 +172,10 @@ def _opens(values: Codes | Floats) -> Codes:
     return np.concatenate([[True], values[1:] != values[:-1]])
 
 
-def _scorer(sample: Sample, options: CellOptions) -> Scorer:
-    """A model of the target or, without one, of the direction in which the rows differ most."""
+def _along_spread(sample: Sample) -> Scorer:
+    """A model of the direction in which the rows differ most."""
     names = sample.varying(sample.features)
-    if sample.target is not None:
-        return Scorer(boost(sample, names, _ROUNDS), sampled_positive(sample, options))
     points = spread_points(sample, names) if names else np.zeros((len(sample), 1))
     along = points @ np.linalg.eigh(covariance(points, sample.weights))[1][:, -1]
-    return Scorer(boost(replace(sample, target=along, labels=Labels(None)), names, _ROUNDS))
+    sample = replace(sample, target=along, labels=Labels(None))
+    return Scorer(out_of_fold(sample, guide_rounds(sample)))

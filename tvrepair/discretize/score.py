@@ -13,7 +13,8 @@ from tvrepair.discretize.parts import Bins, Part
 from tvrepair.discretize.sizing import finest, most_cells, total_size
 from tvrepair.errors import InputError, listing, warn
 from tvrepair.learn.binning import cut
-from tvrepair.learn.boosting import Forest, boost
+from tvrepair.learn.score import Score, out_of_fold
+from tvrepair.learn.supplied import predictor
 from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Column, Encoded, scaled
 from tvrepair.table.sample import Sample
@@ -22,6 +23,7 @@ from tvrepair.table.values import Codes, Floats
 MAX_BANDS = 20_000
 _MOST_CHOSEN_BANDS = 24
 _ROUNDS = 100
+_GUIDE_ROUNDS, _GUIDE_WORK = (10, 50), 5_000_000
 _ERROR = 0.03
 # With finer inputs, bands are cheap. These counts put an edge at every round selection rate.
 _REFINED_BANDS, _BAND_ROWS = (20, 10, 5), 25
@@ -76,14 +78,14 @@ class ScoreDiscretizer(Discretizer):
                 python="Or give ScoreDiscretizer a fitted `model`.",
             )
         else:
-            scorer = Scorer(boost(sample, sample.varying(names), _ROUNDS), positive)
+            scorer = Scorer(out_of_fold(sample, _ROUNDS), positive)
         classes = (sample.labels.classes or []) if sample.labels else []
-        if options.deterministic and len(classes) == 2 and scorer.positive is None:
+        if options.plainly().deterministic and len(classes) == 2 and scorer.positive is None:
             warn(
                 f"The score is the chance of the label {classes[1]!r}. To decide on it, set "
                 f"`pos_label` to the favourable one of {listing(classes)}."
             )
-        ranks_classes = add_score(sample, scorer)
+        ranks_classes = add_score(sample, scorer).shape[1] > 2 and scorer.positive is None
         values, mass, _ = sample.distinct(SCORE)
         sample.columns[SCORE] = scaled(Column(SCORE, "number"), values, mass)
         likeliest = np.floor(values) if ranks_classes else np.zeros(len(values))
@@ -107,11 +109,26 @@ def _refined_bands(sample: Sample, options: CellOptions, forced: Codes | None) -
     return next((bands for bands in _REFINED_BANDS if bands <= most), _REFINED_BANDS[-1])
 
 
-def add_score(sample: Sample, scorer: Scorer) -> bool:
-    """Let the sample compute a score, and say whether it ranks several classes."""
+def add_score(sample: Sample, scorer: Scorer) -> Floats:
+    """Let the sample compute a score. Returns the model's outputs for its rows."""
     predicted = scorer.model.predict(sample.data)
     sample.data.derived[SCORE], sample.data[SCORE] = scorer, scorer.single(predicted)
-    return predicted.shape[1] > 2 and scorer.positive is None
+    return predicted
+
+
+def add_guide(sample: Sample, options: CellOptions) -> Floats:
+    """`add_score` for cells of another kind, which a smaller model guides and cuts."""
+    model = out_of_fold(sample, guide_rounds(sample))
+    return add_score(sample, Scorer(model, sampled_positive(sample, options)))
+
+
+def guide_rounds(sample: Sample) -> int:
+    """Every row of the table passes through each tree, so a long table gets fewer."""
+    return int(
+        np.clip(
+            _GUIDE_WORK / (sample.copies @ sample.stands_for[sample.group_codes]), *_GUIDE_ROUNDS
+        )
+    )
 
 
 def sampled_positive(sample: Sample, options: CellOptions) -> int | None:
@@ -132,22 +149,21 @@ class Supplied:
     names: list[Name]
 
     def predict(self, data: Encoded) -> Floats:
-        for method in ("predict_proba", "decision_function", "predict"):
-            if hasattr(self.model, method):
-                scores = getattr(self.model, method)(data.table.select(self.names, data.rows))
-                return np.asarray(scores, np.float64).reshape(data.size, -1)
-        raise InputError("The `model` needs predict_proba, decision_function or predict.")
+        predict = predictor(self.model, "predict_proba", "decision_function")
+        scores = predict(data.table.select(self.names, data.rows))
+        return np.asarray(scores, np.float64).reshape(data.size, -1)
 
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
     """One number for each row, from a model's outputs."""
 
-    model: Forest | Supplied
+    model: Score | Supplied
     positive: int | None = None
 
     def __call__(self, data: Encoded) -> Floats:
-        return self.single(self.model.predict(data))
+        # Few models of a user's own take a table without rows.
+        return self.single(self.model.predict(data)) if data.size else np.empty(0)
 
     def single(self, predicted: Floats) -> Floats:
         outputs = predicted.shape[1]

@@ -8,8 +8,8 @@ import numpy as np
 
 from tvrepair.discretize.options import CellOptions, Discretizer, check_count
 from tvrepair.discretize.parts import Part
+from tvrepair.discretize.score import add_guide
 from tvrepair.discretize.sizing import MOST_ERROR, finest, room
-from tvrepair.learn.boosting import boost
 from tvrepair.learn.trees import Tree, binned_inputs
 from tvrepair.table.adapter import Name
 from tvrepair.table.sample import Sample
@@ -23,7 +23,6 @@ _MANY_DIRECTIONS = 5
 _SPREAD_AXES = 12
 _SKETCH_AXES = 256
 SPREAD_WEIGHT = 0.55
-_TEACHER_ROUNDS = 50
 _SHARPNESS = 3
 _ERROR = 0.03  # coarser than "auto": it buys a tighter certificate for almost no accuracy
 
@@ -138,8 +137,7 @@ def _target(sample: Sample, names: Sequence[Name], options: CellOptions) -> Floa
             for values in (sample.outcomes, spread_points(sample, names))
         )
         return np.column_stack([outcomes, SPREAD_WEIGHT * spread])
-    readable = sample.varying(sample.features)
-    scores = boost(sample, readable, _TEACHER_ROUNDS, gentle=True).predict(sample.data)
+    scores = add_guide(sample, options)
     if not options.by_label and not options.roles.blind and scores.shape[1] == 1:
         scores = _common_scale(scores[:, 0], sample)[:, None]
     if sample.labels is not None and sample.labels.classes is not None:

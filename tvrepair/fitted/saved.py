@@ -11,6 +11,7 @@ import numpy as np
 
 from tvrepair.io.archive import Fields
 from tvrepair.learn.boosting import Forest
+from tvrepair.learn.score import Score
 from tvrepair.learn.trees import Tree
 from tvrepair.table.columns import Column
 from tvrepair.table.forms import Form
@@ -61,3 +62,14 @@ def decode_forest(saved: Fields) -> Forest:
     sizes = [len(values) for values in saved["values"]]
     require([tree.size for tree in trees] == sizes, "trees and their values")
     return Forest(trees, saved["values"], saved["base"], saved["classes"])
+
+
+def encode_score(score: Score) -> Fields:
+    return fields_of(score) | {"forests": list(map(encode_forest, score.forests))}
+
+
+def decode_score(saved: Fields) -> Score:
+    if "forests" not in saved:  # up to format 2, cells had one forest
+        return Score([], [decode_forest(saved)], 1.0)
+    require(saved["forests"], "score and its forests")
+    return Score(**saved | {"forests": list(map(decode_forest, saved["forests"]))})

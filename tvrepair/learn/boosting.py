@@ -119,9 +119,11 @@ def _nodes(entries: Mapping[str, str]) -> list[Floats]:
     ]
 
 
-def boost_groups(
-    sample: Sample, names: Sequence[Name], rounds: int, gentle: bool = False
-) -> Forest:
-    """Fit each row's group instead. A blind repair can only act on what the columns tell of it."""
+def boost_groups(sample: Sample, names: Sequence[Name], rounds: int) -> Forest:
+    return boost(of_groups(sample), names, rounds)
+
+
+def of_groups(sample: Sample) -> Sample:
+    """The sample with each row's group as its target."""
     labels = Labels(list(range(int(sample.group_codes.max()) + 1)))
-    return boost(replace(sample, target=sample.group_codes, labels=labels), names, rounds, gentle)
+    return replace(sample, target=sample.group_codes, labels=labels)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tvrepair.learn.boosting import Forest, boost_groups
+from tvrepair.learn.boosting import of_groups
+from tvrepair.learn.score import Score, out_of_fold
 from tvrepair.table.columns import Encoded
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
@@ -23,7 +24,7 @@ class GroupClusters:
     (clusters, groups).
     """
 
-    model: Forest
+    model: Score
     scales: Floats
     centres: Floats
 
@@ -33,8 +34,7 @@ class GroupClusters:
 
 def cluster_rows(sample: Sample, clusters: int) -> tuple[GroupClusters, Codes]:
     """The clusters, and each sampled row's."""
-    # What a stronger model memorized would level the fitted rows alone.
-    model = boost_groups(sample, sample.varying(sample.features), _ROUNDS, gentle=True)
+    model = out_of_fold(of_groups(sample), _ROUNDS, gentle=True)
     chances = of_each_group(model.predict(sample.data))
     # A merged sample is in the order of its rows' hashes, so its start is a fair part of it.
     scales, centres = place_clusters(chances, sample.weights, clusters)

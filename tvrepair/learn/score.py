@@ -28,6 +28,7 @@ _FOLDS = 3
 _TRACE = 1e-6
 _ROUNDS = 80
 _FEWEST_ROUNDS = 24
+_SPARSE = 10  # rows of the table for each one of the sample
 _LONG = 1_000_000  # rows past which scoring them all would take longer than the rest of the swap
 
 
@@ -122,6 +123,14 @@ class Score:
         scores = np.empty_like(by_fold)
         scores[np.argsort(folds, kind="stable")] = by_fold
         return scores
+
+
+def out_of_fold(sample: Sample, rounds: int, gentle: bool = False) -> Score:
+    """A score of all the features, for a plan that counts the whole table. If few of its rows
+    were sampled, one forest leaves nearly all of them out."""
+    crossed = np.average(sample.stands_for[sample.group_codes], weights=sample.copies) < _SPARSE
+    fit = partial(boost, rounds=rounds, gentle=gentle)
+    return Score.of(sample, sample.varying(sample.features), fit, crossed=bool(crossed))
 
 
 def _keys(data: Encoded, names: list[Name], people: Hashes | None) -> Hashes:

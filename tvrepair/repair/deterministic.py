@@ -27,6 +27,7 @@ from tvrepair.repair.populations import Indices, Kernels, gather, kernel_to
 TOLERANCE = 0.02
 # A plan that is met only by pooling outputs must keep this share of the linear program's variety.
 _LEAST_VARIETY = 0.5
+_DUST = 1e-6  # a piece of a cell that only rounding has made
 
 Solve = Callable[[Histogram, Moves, Sequence[float]], list[RepairPlan]]
 
@@ -52,10 +53,12 @@ def solve_deterministic(
     reference: int | None,
     parity: Parity,
     moves: Moves,
+    or_lots: bool = False,
 ) -> list[RepairPlan]:
     """For each of `rhos` a plan whose kernels hold only zeros and ones, within `TOLERANCE` of it.
 
-    `solve` gives the optimal plans for the blocks, under the same `reference` and `parity`.
+    `solve` gives the optimal plans for the blocks, under the same `reference` and `parity`. With
+    `or_lots`, a plan that cannot do without lots draws them for as few cells as it can.
 
     Raises
     ------
@@ -69,7 +72,10 @@ def solve_deterministic(
     network = Network(histogram, parity, moves, optima[0].weights, reference)
     plans = []
     for optimum in optima:
-        if (plan := _rounded(network, slices, optimum)) is None:
+        plan = _rounded(network, slices, optimum)
+        if plan is None and or_lots:
+            plan = _with_lots(network, slices, optimum)
+        elif plan is None:
             works = _least_rho(
                 optimum.rho, lambda rho: _rounded(network, slices, solve(*coarse, [rho])[0])
             )
@@ -91,13 +97,9 @@ def _on_blocks(histogram: Histogram, moves: Moves, blocks: Indices) -> tuple[His
 
 def _rounded(network: Network, slices: Slices, optimum: RepairPlan) -> RepairPlan | None:
     """A deterministic plan near the `optimum`, or None if none is found."""
-    homes = network.homes
     kernels = [kernel[slices.blocks] for kernel in optimum.kernels[: len(network.supply)]]
-    levels = means_by(homes, slices.scores, network.weighted.sum(axis=0))
-    ranked = np.lexsort((levels, network.output_strata))
-    chains = network.strata if slices.monotone else slices.blocks
-    order = np.lexsort((slices.scores, chains, network.strata))
-    targets = _cut_in_order(network, kernels, chains, order, ranked)
+    chains, order, ranked = _orders(network, slices)
+    targets = _cut_in_order(network, kernels, chains, order, ranked)[0]
 
     aim = np.vstack(
         [masses @ kernel for masses, kernel in zip(network.masses, kernels, strict=True)]
@@ -108,37 +110,80 @@ def _rounded(network: Network, slices: Slices, optimum: RepairPlan) -> RepairPla
         cuts = Cuts(network, cells, chains[cells], outputs, targets[:, cells], aim[:, outputs])
         targets[:, cells] = cuts.adjusted(optimum.rho, TOLERANCE)
 
-    (nodes,) = (targets != homes).ravel().nonzero()
-    arcs = nodes * network.outputs + targets.ravel()[nodes]
-    plan = network.plan(optimum.rho, arcs, np.ones(len(arcs)))
+    plan = _plan(network, optimum, [kernel_to(row, network.outputs) for row in targets])
     sizes = network.histogram.sizes
     kept, planned = (_variety(sizes @ candidate.repaired, network) for candidate in (plan, optimum))
-    if plan.disparity > plan.rho + TOLERANCE or kept < _LEAST_VARIETY * planned:
-        return None
-    if not network.moves.permits(homes, targets).all():
-        return None
+    return plan if _serves(network, plan) and kept >= _LEAST_VARIETY * planned else None
+
+
+def _with_lots(network: Network, slices: Slices, optimum: RepairPlan) -> RepairPlan:
+    """A plan with lots only at the cuts, and only in the groups that whole cells would leave far
+    from the `optimum`. If the order of the scores is what fails, it is the `optimum` itself."""
+    kernels = [kernel[slices.blocks] for kernel in optimum.kernels[: len(network.supply)]]
+    targets, divided = _cut_in_order(network, kernels, *_orders(network, slices))
+    chosen = []
+    for masses, row, lots in zip(network.masses, targets, divided, strict=True):
+        whole = kernel_to(row, network.outputs)
+        stray = abs(masses @ (whole - lots)).sum(axis=1).max() / 2
+        chosen.append(whole if stray <= TOLERANCE / 2 else lots)
+    plan = _plan(network, optimum, chosen)
+    return plan if _serves(network, plan) else _plan(network, optimum, kernels)
+
+
+def _plan(network: Network, optimum: RepairPlan, kernels: Kernels) -> RepairPlan:
+    arcs = sparse.vstack(kernels, format="coo")
+    moves = arcs.col != network.homes[arcs.row % network.cells]
+    numbers = arcs.row[moves].astype(np.intp) * network.outputs + arcs.col[moves]
+    plan = network.plan(optimum.rho, numbers, arcs.data[moves])
     return replace(plan, formulation=optimum.formulation)
+
+
+def _serves(network: Network, plan: RepairPlan) -> bool:
+    cells, targets = sparse.vstack(plan.kernels).nonzero()
+    is_lawful = network.moves.permits(network.homes[cells % network.cells], targets).all()
+    return bool(is_lawful and plan.disparity <= plan.rho + TOLERANCE)
+
+
+def _orders(network: Network, slices: Slices) -> tuple[Indices, Indices, Indices]:
+    """Each cell's chain, the cells along their chains, and the outputs from low to high."""
+    levels = means_by(network.homes, slices.scores, network.weighted.sum(axis=0))
+    chains = network.strata if slices.monotone else slices.blocks
+    order = np.lexsort((slices.scores, chains, network.strata))
+    return chains, order, np.lexsort((levels, network.output_strata))
 
 
 def _cut_in_order(
     network: Network, kernels: Kernels, chains: Indices, order: Indices, ranked: Indices
-) -> Indices:
-    """Array (kernels, cells): outputs that rise along each chain, in the shares of the kernels."""
+) -> tuple[Indices, Kernels]:
+    """Outputs that rise along each chain, in the shares of the kernels: as an array (kernels,
+    cells) for whole cells, and as kernels that divide each cell in which a cut falls."""
     starts = np.r_[True, np.diff(chains[order]) != 0]
     chain = np.cumsum(starts) - 1
     members = kernel_to(chain, chain[-1] + 1).T
     parts = network.parity.on_inputs(network.homes).parts(network.histogram.counts)
     compared = parts.reshape(len(kernels), -1, network.cells).sum(axis=1)[:, order]
-    targets = np.empty(compared.shape, np.intp)
+    targets, divided = np.empty(compared.shape, np.intp), []
     for kernel, masses, kernel_targets in zip(kernels, compared, targets, strict=True):
         # With a little mass, a cell that held no row follows the plan too, and new rows with it.
         masses = masses + 1e-4 * masses.mean()
         shares = sparse.csr_array(members @ (kernel[order] * masses[:, None]).tocsr()[:, ranked])
         shares.sort_indices()
-        entry = np.cumsum(shares.data).searchsorted(np.cumsum(masses) - masses / 2)
-        entry = entry.clip(shares.indptr[chain], shares.indptr[chain + 1] - 1)
-        kernel_targets[order] = ranked[shares.indices[entry]]
-    return targets
+        ends, cuts = np.cumsum(masses), np.cumsum(shares.data)
+        edges = np.union1d(ends, cuts)
+        widths = np.diff(edges, prepend=0)
+        # The middle of each cell, and then of each piece into which the cuts divide the cells.
+        middles = np.r_[ends - masses / 2, edges - widths / 2]
+        cells = ends.searchsorted(middles).clip(max=len(ends) - 1)
+        firsts, lasts = shares.indptr[chain[cells]], shares.indptr[chain[cells] + 1] - 1
+        outputs = ranked[shares.indices[cuts.searchsorted(middles).clip(firsts, lasts)]]
+        kernel_targets[order], cells = outputs[: len(ends)], cells[len(ends) :]
+        widths[widths < _DUST * masses[cells]] = 0
+        chances = widths / np.bincount(cells, widths)[cells]
+        divided.append(
+            sparse.csr_array((chances, (order[cells], outputs[len(ends) :])), kernel.shape)
+        )
+        divided[-1].eliminate_zeros()
+    return targets, divided
 
 
 def _variety(masses: Floats, network: Network) -> float:

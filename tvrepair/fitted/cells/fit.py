@@ -19,6 +19,7 @@ def count_on_cells(source: Source, options: RepairOptions, seed: int | None) -> 
     warn_of_identifiers(drawn.columns.values())
     sample = drawn.merged()
     cells, tally = fit_cells(source, sample, options)
+    options = options.on_cells(cells.kind, len(cells))
     key = int(generator("key", seed).integers(1 << 63))
     original, rewritten = None, 1.0 if cells.hidden else 0.0
     if cells.kind != "exact":

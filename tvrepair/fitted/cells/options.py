@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
-from tvrepair.discretize.options import CellOptions
-from tvrepair.errors import InputError
+from tvrepair.discretize.options import AUTO, CellOptions
+from tvrepair.errors import InputError, check_choice
 from tvrepair.lp import SolverLike
-from tvrepair.repair.moves import Moves
+from tvrepair.repair.formulations.optimum import FORMULATIONS
+from tvrepair.repair.moves import OBJECTIVES, Moves
 from tvrepair.repair.parity import Parity
 from tvrepair.repair.problem import checked_rho
 from tvrepair.seeds import seed_of
@@ -33,7 +34,10 @@ def checked_options(
     seed_of(random_state)
     options = RepairOptions.checked(source, **parameters)
     parity = Parity(options.constraint, label_shift=options.label_shift)
-    Moves(options.objective, options.roles.blind)
+    check_choice("objective", options.objective, [AUTO, *OBJECTIVES])
+    Moves(blind=options.roles.blind)
+    if not source.has_y or options.formulation in FORMULATIONS:  # those solve only for "tv"
+        options = options.plainly()
     if not source.has_y and (parity.needs_labels or options.for_accuracy):
         option = parity.label_option if parity.needs_labels else "objective='accuracy'"
         raise InputError(

@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from tvrepair.blocks import take
 from tvrepair.bounds.overlap import Probes
+from tvrepair.discretize.options import AUTO
 from tvrepair.discretize.tally import Tally, count_rows
 from tvrepair.errors import InputError, rows, warn
 from tvrepair.fitted.cells.base import FittedOnCells
@@ -37,6 +39,7 @@ from tvrepair.table.values import Codes, Floats
 # Equal batches smaller than this are usually different people, so they must not get equal draws.
 REPEATABLE_ROWS = 64
 WRITTEN_SLACK = 0.02  # how far above `rho` whole rows may leave the groups without a warning
+_SURE = 1e-9
 _NO_ROWS = np.empty(0, np.intp)
 
 
@@ -94,6 +97,7 @@ class FittedRepair(FittedOnCells):
                     reference=reference,
                     parity=self.parity,
                     moves=self.moves,
+                    or_lots=options.deterministic == AUTO,
                 )
             else:
                 plans = solve(self.histogram, self.moves, rhos)
@@ -163,7 +167,7 @@ class FittedRepair(FittedOnCells):
         cells, options = self.cells, self.options
         cost = {name: price for name, price in options.cost.items() if name not in cells.hidden}
         moves = Moves(
-            options.objective,
+            "accuracy" if options.for_accuracy else "tv",
             self.roles.blind,
             self.tally.scaled_means() if options.for_accuracy else None,
             cells.allows if cells.restricts_moves else None,
@@ -197,6 +201,18 @@ class FittedRepair(FittedOnCells):
             homes = np.pad(homes, (0, self.cells.n_strata), constant_values=-1)
         return Sampler(kernels, homes)
 
+    @cached_property
+    def is_drawn(self) -> NDArray[np.bool_]:
+        """For each slot, whether its rows' outputs are left to chance."""
+        sampler = self.sampler
+        is_partial = sampler.shares < 1 - _SURE
+        return np.bincount(sampler.sources[is_partial], minlength=sampler.still + 1) > 0
+
+    @cached_property
+    def draws_lots(self) -> bool:
+        """Whether two equal rows of a fitted group can get different outputs."""
+        return bool(self.is_drawn[: self.histogram.cell_counts.size].any())
+
     @property
     def _strata(self) -> Codes:
         return (
@@ -209,7 +225,7 @@ class FittedRepair(FittedOnCells):
         repaired rows. That is within `rho` of every group, but it is a lot that knows nothing of
         the row's label or of the rules."""
         ruled = self.parity.needs_labels or self.cells.restricts_moves
-        excluded = ruled or self.options.deterministic or self.roles.blind
+        excluded = ruled or self.options.plainly().deterministic or self.roles.blind
         return len(self.groups.columns) > 1 and not excluded
 
     def flows(self) -> tuple[Codes, Codes, Codes, Floats]:
@@ -259,7 +275,7 @@ class FittedRepair(FittedOnCells):
         return cells
 
     def _moved(self, batch: Batch, slots: Codes, seed: int | None) -> Moved:
-        if self.options.deterministic:
+        if self.options.deterministic and not take(self.is_drawn, slots).any():
             return self.sampler.at(slots, np.zeros(len(slots)))  # every chance is 0 or 1
         if batch.ids is not None:
             warn_of_few_ids(batch.ids)
@@ -283,6 +299,8 @@ class FittedRepair(FittedOnCells):
         self, source: Source, seed: int | None, measure: bool = False
     ) -> Iterator[tuple[Batch, Codes]]:
         labels, total = self.labels if self.parity.needs_labels else None, None
+        if measure:  # a file's batches are then placed side by side, ahead of their draws
+            source = source.changed(self._placed)
         for batch, cells in super().drawn(source, seed, measure):
             yield batch, cells
             if measure:
@@ -296,11 +314,15 @@ class FittedRepair(FittedOnCells):
             has_more = total.sum() > self.histogram.sizes.sum() * (1 + 1e-9)
             self._warn_if_apart(self.written, source.sides["row_ids"] is not None, has_more)
 
+    def _placed(self, batch: Batch) -> Batch:
+        batch.once(self.cells.place_inputs)
+        return batch
+
     def _warn_if_apart(self, written: Gaps, is_keyed: bool, has_unfitted_rows: bool) -> None:
         if written.worst <= self.plan.rho + WRITTEN_SLACK:
             return
         text = f"The rows written have a TV of {written.worst:.3f}, above rho = {self.plan.rho:g}."
-        if is_keyed and not self.options.deterministic:
+        if is_keyed and self.draws_lots:
             text += (
                 " Draws by `row_ids` are not balanced, which adds noise; without ids the rows come "
                 "closer."

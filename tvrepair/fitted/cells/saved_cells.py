@@ -11,16 +11,16 @@ from tvrepair.discretize.rules import ColumnRule
 from tvrepair.discretize.score import Scorer
 from tvrepair.fitted.saved import (
     decode_column,
-    decode_forest,
+    decode_score,
     decode_tree,
     encode_column,
-    encode_forest,
+    encode_score,
     fields_of,
     require,
 )
 from tvrepair.io.archive import Fields, cannot_hold
-from tvrepair.learn.boosting import Forest
 from tvrepair.learn.clusters import GroupClusters
+from tvrepair.learn.score import Score
 from tvrepair.learn.trees import Tree
 from tvrepair.table.values import Coded
 
@@ -70,13 +70,13 @@ def decode_cells(saved: Fields) -> Cells:
 
 def _encode_refinement(refinement: Refinement) -> Fields:
     clusters = refinement.clusters
-    saved = clusters and fields_of(clusters) | {"model": encode_forest(clusters.model)}
+    saved = clusters and fields_of(clusters) | {"model": encode_score(clusters.model)}
     return fields_of(refinement, "clusters") | {"likeness": saved}
 
 
 def _decode_refinement(saved: Fields) -> Refinement:
     if clusters := saved["likeness"]:
-        clusters = GroupClusters(**clusters | {"model": decode_forest(clusters["model"])})
+        clusters = GroupClusters(**clusters | {"model": decode_score(clusters["model"])})
     fine = Refinement(clusters, *(saved[name] for name in ("chains", "floors", "blocks", "scores")))
     shapes = {array.shape for array in (fine.chains, fine.floors, fine.blocks, fine.scores)}
     require(len(shapes) == 1 and fine.is_ordered, "input cells")
@@ -95,10 +95,11 @@ def _decode_part(kind: str, **saved: object) -> Part:
 
 
 def _encode_scorer(scorer: object) -> Fields:
-    if not (isinstance(scorer, Scorer) and isinstance(scorer.model, Forest)):
+    if not (isinstance(scorer, Scorer) and isinstance(scorer.model, Score)):
         raise cannot_hold("a model of your own")
-    return {"positive": scorer.positive, **encode_forest(scorer.model)}
+    return {"positive": scorer.positive, **encode_score(scorer.model)}
 
 
 def _decode_scorer(saved: Fields) -> Scorer:
-    return Scorer(decode_forest(saved), saved["positive"])
+    positive = saved.pop("positive")
+    return Scorer(decode_score(saved), positive)
