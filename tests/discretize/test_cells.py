@@ -87,7 +87,7 @@ def test_edges_of_the_users_own():
 )
 def test_auto_takes_the_first_kind_that_suits_at_the_finest_size(rows, columns, kind):
     X, y = wide(rows)
-    repair = TVRepair("sex", columns=columns).fit(X, y)
+    repair = TVRepair("sex", columns=columns, objective="tv", deterministic=False).fit(X, y)
     assert repair.cells_.kind == kind
     assert error_of(repair) <= 0.05
     assert kind == "exact" or error_of(repair) > 0.04 or 480 < len(repair.cells_) <= 512
@@ -96,7 +96,8 @@ def test_auto_takes_the_first_kind_that_suits_at_the_finest_size(rows, columns, 
 @pytest.mark.parametrize("discretizer", ["grid", "tree", "score"])
 def test_a_named_discretizer_is_no_finer_than_auto(discretizer):
     X, y = wide()
-    assert error_of(TVRepair("sex", discretizer=discretizer).fit(X, y)) <= 0.05
+    repair = TVRepair("sex", discretizer=discretizer, deterministic=False)
+    assert error_of(repair.fit(X, y)) <= 0.05
 
 
 def test_a_tiny_table_keeps_eight_cells_and_says_so():

@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from tests.tables import people, wide, written_tv
 from tvrepair import ScoreDiscretizer, TreeDiscretizer, TVRepair, load
 from tvrepair.errors import InfeasibleError, InputError
-from tvrepair.fitted.saved import decode, encode
+from tvrepair.fitted.cells.saved_cells import decode_cells, encode_cells
 
 X, Y = wide()
 NEW, NEW_Y = wide(2000, seed=1)
@@ -163,15 +163,15 @@ def test_too_many_equal_rows_are_refused_with_the_rho_that_works(discretizer):
 
 
 def test_a_saved_model_with_cuts_out_of_order_is_refused():
-    saved = encode(fitted()[0].fitted_)
-    cuts = saved["cells"]["refinement"]
+    saved = encode_cells(fitted()[0].cells_)
+    cuts = saved["refinement"]
     cuts["floors"] = cuts["floors"][::-1]
     with pytest.raises(ValueError, match="input cells do not fit"):
-        decode(saved)
+        decode_cells(saved)
 
 
 def test_bad_options_are_named():
-    with pytest.raises(InputError, match="`deterministic` must be True or False"):
+    with pytest.raises(InputError, match="`deterministic` must be True, False or 'auto'"):
         TVRepair("sex", deterministic="yes").fit(X)
     with pytest.raises(InputError, match="past the limit of 5,000"):
         deterministic(discretizer="exact").fit(*wide(6000))

@@ -138,7 +138,9 @@ def test_a_pickle_does_not_grow_with_the_table():
     sizes = []
     for rows in (2_000, 40_000):
         X, y = wide(rows)
-        repair = TVRepair("sex", columns=["pay", "test"], discretizer=GridDiscretizer(4))
+        repair = TVRepair(
+            "sex", columns=["pay", "test"], discretizer=GridDiscretizer(4), deterministic=False
+        )
         repair.fit_transform(X, y)
         sizes.append(len(pickle.dumps(repair)))
     assert sizes[1] < 1.1 * sizes[0] < 20_000

@@ -82,8 +82,8 @@ def rewritten(path, change):
 
 
 def test_a_later_version_asks_for_an_upgrade(saved):
-    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
-        load(rewritten(saved, lambda document: {**document, "version": 3}))
+    with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
+        load(rewritten(saved, lambda document: {**document, "version": 99}))
 
 
 def test_only_known_records_are_built(saved):
@@ -123,5 +123,6 @@ def test_code_is_refused_and_the_old_file_stays_whole(saved):
 
 def test_the_file_does_not_grow_with_the_table(tmp_path):
     for rows in (2_000, 40_000):
-        TVRepair("sex", discretizer=GridDiscretizer(2)).fit(*wide(rows)).save(tmp_path / str(rows))
+        repair = TVRepair("sex", discretizer=GridDiscretizer(2), deterministic=False)
+        repair.fit(*wide(rows)).save(tmp_path / str(rows))
     assert np.ptp(np.log([path.stat().st_size for path in tmp_path.iterdir()])) < 0.3

@@ -154,7 +154,7 @@ def summarize(fitted: FittedRepair, most_moves: int = 5) -> Summary:
     return Summary(
         promise=fitted.parity.promise,
         rho=plan.rho,
-        deterministic=bool(fitted.options.deterministic),
+        deterministic=not fitted.draws_lots,
         rows=int(on_cells.rows.sum()),
         discretizer=fitted.cells.kind,
         cells=len(fitted.cells),
@@ -219,7 +219,7 @@ def _deterministic_notes(fitted: FittedRepair) -> list[str]:
 def _notes(fitted: FittedRepair, groups: list[GroupSummary], before: Gaps) -> list[str]:
     plan, notes = fitted.plan, []
     roles, cells = fitted.roles, fitted.cells
-    if fitted.options.deterministic:
+    if fitted.options.deterministic and not fitted.draws_lots:
         notes += _deterministic_notes(fitted)
     if roles.blind:
         notes.append(

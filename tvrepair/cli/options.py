@@ -215,8 +215,13 @@ class MoveOptions:
     """How the repair may move rows."""
 
     objective: Annotated[
-        str, moves("NAME", "tv moves the fewest rows; accuracy keeps the most about the label.")
-    ] = "tv"
+        str,
+        moves(
+            "NAME",
+            "accuracy keeps the most about the label; tv moves the fewest rows. auto is accuracy "
+            "if there is a label and the cells are not exact.",
+        ),
+    ] = "auto"
     weights: Annotated[
         Words,
         moves("RULE", "How much each group's change counts: size (the default), equal or GROUP=W."),
@@ -227,8 +232,15 @@ class MoveOptions:
         moves(None, "Treat all groups alike, so `apply` needs no sensitive column.", "--blind"),
     ] = False
     deterministic: Annotated[
-        bool, moves(None, "Give equal rows equal outputs, with no draws.", "--deterministic")
-    ] = False
+        bool | None,
+        moves(
+            None,
+            "Give equal rows equal outputs, or draw lots. With a label, the default draws none "
+            "where it can do without.",
+            "--deterministic/--no-deterministic",
+            show_default=False,
+        ),
+    ] = None
     across: Annotated[
         str,
         promise(

@@ -203,7 +203,7 @@ def repair_parameters(
         "weights": weights,
         "reference": moves.reference and _group(source, moves.reference, found),
         "blind": moves.blind,
-        "deterministic": moves.deterministic,
+        "deterministic": "auto" if moves.deterministic is None else moves.deterministic,
         "across": moves.across,
         "allowed": _allowed(source, moves.allowed) or None,
         "cost": {column: number(price, "--cost") for column, price in prices} or None,

@@ -7,11 +7,12 @@ import shlex
 from tvrepair.errors import Message
 
 _SAME_NAME = """
-    across allowed bins blind bound budget categorical columns confidence constraint cost
-    date_format decimal deterministic discretizer domain drop encoding epsilon formulation gap given
-    groups holdout keep label_shift mechanism method missing missing_group names objective pos_label
-    predictions public quote ratio reference rho rhos score select selection_rate sensitive
-    separator sheet shift skip skip_last solver weight_kind weights
+    across allowed bins blind bound budget by categorical columns confidence constraint cost cutoff
+    date_format decimal deterministic discretizer domain drop encoding epsilon fail_above
+    fail_ratio_below formulation gap given group_probabilities groups holdout keep label_shift
+    mechanism method min_share missing missing_group names objective pos_label predictions public
+    quote ratio reference rho rhos score select selection_rate sensitive separator sheet shift skip
+    skip_last solver top weight_kind weights
 """
 FLAGS = {name: "--" + name.replace("_", "-") for name in _SAME_NAME.split()} | {
     "y": "--label",
@@ -53,7 +54,7 @@ def _word(value: object) -> str:
 
 def _setting(name: str, value: object) -> str:
     if isinstance(value, bool):
-        return FLAGS[name]
+        return "--no-deterministic" if name == "deterministic" and not value else FLAGS[name]
     if isinstance(value, dict):
         words = [
             f"{column}={rule}bins"

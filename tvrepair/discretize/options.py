@@ -65,7 +65,7 @@ def check_count(option: str, value: object, most: int) -> None:
 class CellOptions:
     """What the cells depend on: the columns by name, the groups and the promise.
 
-    An `objective` or `deterministic` of "auto" is accuracy without lots, unless the cells are exact.
+    An `objective` or `deterministic` of "auto" is accuracy without lots, except on exact cells.
     """
 
     roles: Roles

@@ -5,7 +5,7 @@ A decoder raises `ValueError`, `LookupError` or `TypeError` if the fields do not
 
 from __future__ import annotations
 
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 
 import numpy as np
 
@@ -72,4 +72,4 @@ def decode_score(saved: Fields) -> Score:
     if "forests" not in saved:  # up to format 2, cells had one forest
         return Score([], [decode_forest(saved)], 1.0)
     require(saved["forests"], "score and its forests")
-    return Score(**saved | {"forests": list(map(decode_forest, saved["forests"]))})
+    return replace(Score(**saved), forests=list(map(decode_forest, saved["forests"])))

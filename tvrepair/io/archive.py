@@ -31,7 +31,7 @@ from tvrepair.table.values import plain
 Fields = dict[str, Any]
 Loaded = TypeVar("Loaded")
 
-FORMAT, VERSION = "tvrepair", 2
+FORMAT, VERSION = "tvrepair", 3
 _DOCUMENT, _CHECKSUM = "model.json", "sha256"
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError),

@@ -40,6 +40,7 @@ def from_version_1(document: object, decode_tag: Callable[[str, Any], object]) -
         fit |= {"kind": "private", **_table(state, parameters)}
     else:
         fit = _repair(state, parameters)
+        parameters["deterministic"] = False  # a later parameter, which now has another default
     return {"parameters": parameters, "container": content["output"], "fit": fit}
 
 

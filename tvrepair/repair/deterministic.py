@@ -9,12 +9,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from warnings import catch_warnings
 
 import numpy as np
 from scipy import sparse
 
-from tvrepair.errors import InfeasibleError
+from tvrepair.errors import InfeasibleError, RepairWarning
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.repair.cuts import Cuts
 from tvrepair.repair.flow.network import Network
@@ -27,6 +29,7 @@ from tvrepair.repair.populations import Indices, Kernels, gather, kernel_to
 TOLERANCE = 0.02
 # A plan that is met only by pooling outputs must keep this share of the linear program's variety.
 _LEAST_VARIETY = 0.5
+_MARGIN = 0.001
 _DUST = 1e-6  # a piece of a cell that only rounding has made
 
 Solve = Callable[[Histogram, Moves, Sequence[float]], list[RepairPlan]]
@@ -70,17 +73,27 @@ def solve_deterministic(
     if not optima:
         return []
     network = Network(histogram, parity, moves, optima[0].weights, reference)
-    plans = []
-    for optimum in optima:
-        plan = _rounded(network, slices, optimum)
-        if plan is None and or_lots:
-            plan = _with_lots(network, slices, optimum)
-        elif plan is None:
-            works = _least_rho(
-                optimum.rho, lambda rho: _rounded(network, slices, solve(*coarse, [rho])[0])
-            )
-            raise _impossible(optimum.rho, works, parity, slices.monotone)
-        plans.append(plan)
+
+    def near(optimum: RepairPlan) -> RepairPlan:
+        if (plan := _rounded(network, slices, optimum)) is not None:
+            return plan
+        if or_lots:
+            return _with_lots(network, slices, optimum)
+        works = _least_rho(
+            optimum.rho, lambda rho: _rounded(network, slices, solve(*coarse, [rho])[0])
+        )
+        raise _impossible(optimum.rho, works, parity, slices.monotone)
+
+    plans = list(map(near, optima))
+    # Whole cells overshoot a little, so a second try aims lower by more than that.
+    over = [at for at, plan in enumerate(plans) if 0 < plan.rho < plan.disparity - _DUST]
+    if not (or_lots and over):
+        return plans
+    lower = [max(3 * plans[at].rho - 2 * plans[at].disparity - _MARGIN, 0) for at in over]
+    with suppress(InfeasibleError), catch_warnings(action="ignore", category=RepairWarning):
+        for at, optimum in zip(over, solve(*coarse, lower), strict=True):
+            if (plan := near(optimum)).disparity <= plans[at].rho:
+                plans[at] = replace(plan, rho=plans[at].rho)
     return plans
 
 

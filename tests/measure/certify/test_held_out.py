@@ -118,7 +118,7 @@ def test_evaluate_agrees_with_the_rows_written():
     assert found.disparate_impact == pytest.approx(
         np.ptp(predicted.groupby(X.sex).mean()), abs=0.003
     )
-    assert found.disparate_impact <= found.disparate_impact_bound == pytest.approx(0.1)
+    assert found.disparate_impact <= found.disparate_impact_bound == pytest.approx(0.095, abs=0.005)
     assert found.error == pytest.approx((predicted != y).mean(), abs=0.003)
     assert found.discretizing == pytest.approx(coarse - raw)
     assert found.degradation <= found.degradation_bound == pytest.approx(repair.plan_.change)

@@ -18,6 +18,7 @@ from tvrepair.measure.certify.people import People, by_person, count_people
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.values import Floats
 
+_RUN_ROWS = 40
 TRAINING_ROWS = (
     "Some or all of these are the training rows, or copies of them, and on those the repair looks "
     "better than it is."
@@ -28,7 +29,7 @@ def holds_fitted_rows(
     fitted: FittedRepair, source: Source, tally: Tally, people: People | None = None
 ) -> bool:
     """Whether a matched source, which has this tally, shares rows with the fitted table."""
-    if follows_counts(_draws(fitted, tally), _draws(fitted, fitted.tally)):
+    if follows_counts(*_draws(fitted, tally)):
         return True
     if (probes := fitted.probes) is None:
         return False
@@ -46,9 +47,15 @@ def holds_fitted_rows(
     return probes.recognizes(*source.fold(work, operator.add))
 
 
-def _draws(fitted: FittedRepair, tally: Tally) -> Floats:
-    """Array (groups, cells): how many rows were drawn from the population."""
-    return tally.rows if fitted.options.survey_weights else tally.cell_counts
+def _draws(fitted: FittedRepair, tally: Tally) -> list[Floats]:
+    """Arrays (groups, runs of cells): how many rows were drawn from the population, for the tally
+    and for the fit. A thin cell was cut to hold its few fitted rows, so their count owes nothing
+    to chance. That of a run of cells does, as the tests of counts assume."""
+    is_survey = fitted.options.survey_weights
+    new, old = (one.rows if is_survey else one.cell_counts for one in (tally, fitted.tally))
+    totals = old.sum(axis=0)
+    _, starts = np.unique((totals.cumsum() - totals) // _RUN_ROWS, return_index=True)
+    return [np.add.reduceat(counts, starts, axis=1) for counts in (new, old)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +113,7 @@ class HeldOut:
         if self.people is not None:
             found = self.people.noted_in(found)
         if fitted.probes is not None and fitted.probes.are_blunt:
-            share = unnoticed_share(_draws(fitted, self.tally), _draws(fitted, fitted.tally))
+            share = unnoticed_share(*_draws(fitted, self.tally))
             found = found.allowing_for(share, fitted.plan.disparity)
         return replace(
             found,
