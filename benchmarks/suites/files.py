@@ -198,14 +198,17 @@ def cases(quick: bool) -> Iterator[Case]:
             series="tvrepair repair, CSV",
             size=rows,
         )
-    rows = 4_000 if quick else 20_000_000
-    for method, suffix in product(("labels", "scores"), ("csv", "parquet")):
+    sizes = (4_000,) if quick else (2_000_000, 20_000_000)
+    for method, suffix, rows in product(("labels", "scores"), ("csv", "parquet"), sizes):
+        series = f"tvrepair repair --method {method}, .{suffix}"
         yield Case(
-            f"tvrepair repair --method {method}, .{suffix}, {rows:,} rows",
+            f"{series}, {rows:,} rows",
             against,
             partial(_one_column, method, suffix, rows),
-            target=0.25,
+            target=0.25 if rows == 20_000_000 else None,
             memory_mb=2_000,
+            series=series,
+            size=rows,
         )
     rows = 4_000 if quick else 2_000_000
     for command, suffix, *more in (
