@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from tvrepair.measure.shift.shifts import Budget, Shifts, budgeted_shifts, measu
 from tvrepair.table.adapter import Native
 from tvrepair.table.batches import Source
 from tvrepair.transfer import RepairedShift
+from tvrepair.transfer.measured import gap_beyond_chance
 from tvrepair.transfer.repaired import REPAIR_SHIFTS
 from tvrepair.transfer.routes import Routes
 
@@ -37,12 +39,13 @@ _COLUMNS = {
 class ModelTransfer:
     """One model's largest difference between two groups in the chance of an outcome.
 
-    `source`, `observed`, `bound` and `bounds` are as in `TransferCheck`, but each bound is the
-    model's exact worst case. `closed_forms` are those of Chen et al., where they have one.
+    The figures are as in `TransferCheck`, but each bound is the model's exact worst case.
+    `closed_forms` are those of Chen et al., where they have one.
     """
 
     source: float
     observed: float | None
+    at_least: float | None
     bound: float
     bounds: dict[str, float]
     closed_forms: dict[str, float]
@@ -56,6 +59,9 @@ class TransferCheck(Displayed):
     ----------
     source : the gap on the fitted rows, after the repair
     observed : the gap on the target, in expectation after the repair; None without a target
+    at_least : the least that the gap can be, allowing for chance. Watch this one. It is None too
+        if the target has too few rows, or too few to compare, to show any gap above `gap`.
+    alarm : whether that is above `gap`, or is None for a target
     bound : the most that any model's gap can be. It holds even if an assumption is `broken`.
     shift : the kind of shift that was asked for: "tv", "variance" or "label"
     bounds : the bound from each kind of shift; infinite if there is none
@@ -66,11 +72,14 @@ class TransferCheck(Displayed):
     promise : what is compared
     gap, tolerated : the budget `tolerated` keeps every model within `gap`; None if none does
     model : the same for one model, if one was given
-    has_training_rows : whether the target's rows were recognized as those of the fit
+    rows, has_training_rows : the target's rows, and whether they are those of the fit
     """
+
+    kind: ClassVar[str] = "shift"
 
     source: float
     observed: float | None
+    at_least: float | None
     bound: float
     shift: str
     bounds: dict[str, float]
@@ -81,6 +90,8 @@ class TransferCheck(Displayed):
     gap: float
     tolerated: float | None
     model: ModelTransfer | None
+    rows: int | None
+    alarm: bool
     has_training_rows: bool
     _every: RepairedShift = field(repr=False)
     _one: RepairedShift | None = field(repr=False)
@@ -102,7 +113,8 @@ class TransferCheck(Displayed):
         return {f.name: jsonable(getattr(self, f.name)) for f in fields(self) if f.repr}
 
     def blocks(self) -> list[Block]:
-        lines: list[Block] = [
+        lines: list[Block] = [] if self.observed is None else [self.verdict]
+        lines += [
             f"The gap is the total variation between {self.promise}.",
             f"On the fitted rows it is {self.source:.3f} after the repair.",
         ]
@@ -128,6 +140,20 @@ class TransferCheck(Displayed):
             )
         lines += [self._tolerance_line(), self.conditions]
         return [*lines, TRAINING_ROWS] if self.has_training_rows else lines
+
+    @property
+    def verdict(self) -> str:
+        """For a target, whether there is an alarm, in words."""
+        if self.at_least is None:
+            return (
+                f"Alarm: the target could not show a gap above {self.gap:g}, since too few of some "
+                "group's rows can be compared. Pass more rows."
+            )
+        return (
+            f"{'Alarm' if self.alarm else 'No alarm'}: allowing for chance, the gap on the "
+            f"target's {self.rows:,} rows is at least {self.at_least:.3f}, against a limit of "
+            f"{self.gap:g}."
+        )
 
     @property
     def conditions(self) -> str:
@@ -210,10 +236,11 @@ def check_transfer(
     else:
         found = measured_shifts(fitted, routes, every, Source(X, y, sample_weight), shift)
 
-    source, observed, bound, bounds = _figures(every, found, shift)
+    source, observed, at_least, bound, bounds = _figures(every, found, shift, gap)
     return TransferCheck(
         source,
         observed,
+        at_least,
         bound,
         shift,
         bounds,
@@ -223,7 +250,11 @@ def check_transfer(
         every.parity.promise,
         float(gap),
         tolerated,
-        ModelTransfer(*_figures(one, found, shift), _closed_forms(one, found)) if one else None,
+        ModelTransfer(*_figures(one, found, shift, gap), _closed_forms(one, found))
+        if one
+        else None,
+        found.rows,
+        X is not None and (at_least is None or at_least > gap),
         found.has_training_rows,
         every,
         one,
@@ -231,19 +262,22 @@ def check_transfer(
 
 
 def _figures(
-    analysis: RepairedShift, found: Shifts, shift: str
-) -> tuple[float, float | None, float, dict[str, float]]:
-    """The gap on the source and on the target, the bound that holds, and each kind's bound."""
+    analysis: RepairedShift, found: Shifts, shift: str, gap: float
+) -> tuple[float, float | None, float | None, float, dict[str, float]]:
+    """The gap on the source, on the target and beyond chance, the bound that holds, and each
+    kind's bound."""
     bounds = {
         kind: analysis.bound(found.sizes[kind], kind, drift=drift)
         for kind, drift in found.drifts.items()
     }
     if found.repaired is None:
-        return analysis.gap(), None, bounds[shift], bounds
+        return analysis.gap(), None, None, bounds[shift], bounds
     if "variance" in found.broken:
         bounds["variance"] = np.inf
     bound = min(bounds[shift], bounds["tv"]) if shift in found.broken else bounds[shift]
-    return analysis.gap(), analysis.gap(found.repaired), bound, bounds
+    least, reach = gap_beyond_chance(found.repaired, analysis.parity, analysis.policy)
+    at_least = least if reach > gap else None
+    return analysis.gap(), analysis.gap(found.repaired.counts), at_least, bound, bounds
 
 
 def _closed_forms(one: RepairedShift, found: Shifts) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import math
 import re
 import signal
 import sys
@@ -82,13 +83,18 @@ class Printout:
         self.paragraphs += paragraphs
         self.facts |= facts
 
-    def check(self, name: str, figure: float, limit: float | None) -> None:
-        """Compare a figure with the most that the user accepts."""
-        if limit is not None:
-            passed = bool(figure <= limit + 1e-7)  # a solver meets rho only to its tolerance
-            self.facts["check"] = {"name": name, "value": figure, "limit": limit, "passed": passed}
-            if not passed:
-                self.failures.append(f"The {name}, {figure:.4f}, is above {limit:g}.")
+    def check(self, name: str, figure: float | None, limit: float | None) -> None:
+        """Compare a figure with the most that the user accepts. One that is None or NaN fails."""
+        if limit is None:
+            return
+        value = math.nan if figure is None else figure
+        passed = bool(value <= limit + 1e-7)  # a solver meets rho only to its tolerance
+        if not self.failures:  # a later pass must not hide a failure
+            self.facts["check"] = {"name": name, "value": value, "limit": limit, "passed": passed}
+        if math.isnan(value):
+            self.failures.append(f"The {name} is undefined: too few rows could be compared.")
+        elif not passed:
+            self.failures.append(f"The {name}, {value:.4f}, is above {limit:g}.")
 
     def show(self, as_json: bool) -> None:
         """Print the result, as words or as JSON, and exit if the check failed."""

@@ -1,5 +1,6 @@
 """Measure a target's shift in the populations that a repair's promise compares."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from tvrepair.transfer.shifts import divide, measure_shift, sampling_noise
 from tvrepair.weighted import effective_size
 
 _FALSE_ALARMS = 0.01
+_MONTHLY_RISK = 0.05 / 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,43 @@ def population_shift(source: Counted, target: Counted, parity: Parity) -> Popula
             values = [tv, variance, unseen, noise, tv > noise + margin]
         worst[key[0]] = np.maximum(worst[key[0]], values)
     return PopulationShift(*worst.T)
+
+
+def gap_beyond_chance(
+    target: Counted, parity: Parity, policy: Floats | None = None
+) -> tuple[float, float]:
+    """A lower limit for the gap among all rows like the repaired `target`, which fails in under one
+    of twenty years of monthly checks, and that limit if these rows showed a gap of 1. The gap is
+    the total variation, or that of one `policy`. Both are NaN if some group is never compared.
+
+    A gap errs by at most the total variation of the sampling errors. On two cells that is
+    half-normal, and on more it has a higher mean and a shorter tail.
+    """
+    from scipy.special import ndtri
+
+    squares = target.counts if target.squares is None else target.squares
+    both = zip(families(parity, target.counts), families(parity, squares), strict=True)
+    compared = [(family, more) for family, more in both if len(family.groups) > 1]
+    if len({group for family, _ in compared for group in family.groups}) < len(target.counts):
+        return np.nan, np.nan
+    pairs = sum(math.comb(len(family.groups), 2) for family, _ in compared)
+    outcomes = 1 if policy is None else policy.shape[1]
+    deviations, least, reach = -ndtri(_MONTHLY_RISK / (2 * pairs * outcomes)), 0.0, 0.0
+    for family, more in compared:
+        mass = family.masses.sum(axis=1)
+        shares, rows = family.masses / mass[:, None], effective_size(mass, more.masses.sum(axis=1))
+        for at in range(1, len(rows)):
+            spread = np.sqrt(1 / rows[at] + 1 / rows[:at]) / 2
+            differences, margin = shares[:at] - shares[at], deviations * spread
+            if policy is None:
+                gaps = abs(differences).sum(axis=1) / 2
+                pooled = shares[:at] * rows[:at, None] + shares[at] * rows[at]
+                noise = sampling_noise(pooled, rows[:at], rows[at])
+                margin += (noise - np.sqrt(2 / np.pi) * spread).clip(0)
+            else:
+                gaps = abs(differences @ policy[family.cells]).max(axis=1)
+            least, reach = max(least, (gaps - margin).max()), max(reach, 1 - margin.min())
+    return float(least), float(reach)
 
 
 def population_drift(source: Counted, target: Counted, parity: Parity) -> Floats:

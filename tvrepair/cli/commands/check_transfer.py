@@ -24,9 +24,12 @@ def check_transfer(
         o.general("RULE", "Instead of a table: the most that any group shifts, or GROUP=AMOUNT."),
     ] = None,
     shift: Annotated[o.Word, o.general("KIND", "tv, variance or label.")] = None,
-    gap: Annotated[float, o.general("TV", "Say how much shift keeps the gap within this.")] = 0.1,
+    gap: Annotated[
+        float | None,
+        o.general("TV", "Say how much shift keeps the gap within this: --fail-above, or else 0.1."),
+    ] = None,
     fail_above: Annotated[
-        float | None, o.limit_on("the TV on the table (with --budget, the bound)")
+        float | None, o.limit_on("the TV, allowing for chance (with --budget, the bound),")
     ] = None,
     report: o.Report = None,
     as_json: o.Json = False,
@@ -43,6 +46,11 @@ def check_transfer(
 
     if table and budget:
         raise InputError("Give a table or --budget, not both: a table's shift is measured.")
+    if fail_above is not None and not (table or budget):
+        raise InputError("--fail-above needs a shift to check. Give a table or --budget.")
+    if table and None not in (gap, fail_above) and gap != fail_above:
+        raise InputError("A table is held to one limit. Give --gap or --fail-above, not both.")
+    gap = next(limit for limit in (gap, fail_above, 0.1) if limit is not None)
     outputs.check_paths([model, table], [report])
     repair, printout = load_for(model, "check_transfer", "check-transfer"), Printout()
     if table:
@@ -51,8 +59,7 @@ def check_transfer(
             progress.stage("Measuring the shift")
             found = repair.check_transfer(source, label, sample_weight=weight, shift=shift, gap=gap)
         printout.add(str(found), rows=source.rows, transfer=found.to_dict())
-        assert found.observed is not None
-        printout.check("TV on the table", found.observed, fail_above)
+        printout.check("TV beyond chance", found.at_least, fail_above)
     else:
         amounts = budgets(budget, repair.fitted_.compared)
         found = repair.check_transfer(budget=amounts, shift=shift, gap=gap)

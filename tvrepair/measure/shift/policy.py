@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from tvrepair.errors import InputError, listing
 from tvrepair.fitted.cells.repair import FittedRepair
 from tvrepair.histogram import Floats
+from tvrepair.learn.supplied import predictor
 from tvrepair.measure.predictions import Model
 from tvrepair.table.adapter import Native, as_table
 from tvrepair.table.batches import is_in_parts
@@ -17,7 +18,7 @@ _MOST_OUTCOMES = 200
 
 
 def _predictions(fitted: FittedRepair, model: Model, X: Native) -> ArrayLike:
-    if not callable(predict := getattr(model, "predict", model)):
+    if not (callable(model) or hasattr(model, "predict")):
         return model
     if keep := [name for name in fitted.roles.keep if name not in fitted.roles.side_columns]:
         raise InputError(
@@ -25,13 +26,15 @@ def _predictions(fitted: FittedRepair, model: Model, X: Native) -> ArrayLike:
             "cannot be bounded. Fit the repair without `keep`."
         )
     like = pd.DataFrame() if X is None or is_in_parts(X) else X
-    return predict(fitted.representatives(as_table(like)))
+    return predictor(model)(fitted.representatives(as_table(like)))
 
 
 def policy_of(fitted: FittedRepair, model: Model, X: Native) -> Floats:
     """Array (cells, outcomes): the chance that the model gives each outcome in each cell."""
     outcomes = np.asarray(_predictions(fitted, model, X))
     cells = len(fitted.cells)
+    if outcomes.ndim == 2 and outcomes.shape[1] > 1 and np.allclose(outcomes.sum(axis=1), 1):
+        outcomes = outcomes.argmax(axis=1)  # a native booster gives each class's chance
     if outcomes.shape not in ((cells,), (cells, 1)):
         raise InputError(
             f"`model` must give one outcome for each of the {cells} cells, and gave the shape "

@@ -30,7 +30,8 @@ class Shifts:
     sizes: dict[str, Floats]
     drifts: dict[str, Floats]
     broken: dict[str, str] = field(default_factory=dict)
-    repaired: Floats | None = None
+    repaired: Counted | None = None
+    rows: int | None = None
     has_training_rows: bool = False
 
 
@@ -97,7 +98,8 @@ def measured_shifts(
             "variance": np.where(is_new, np.inf, moved.variance),
         },
         {"tv": held, "variance": held},
-        repaired=after.counts,
+        repaired=Counted(after.counts, after.squares),
+        rows=round(before.rows.sum()),
         has_training_rows=holds_fitted_rows(fitted, rows, before),
     )
     if is_new.any():
