@@ -55,6 +55,7 @@ class Audit(Displayed):
         more, which the adversary looks for. It is None if the table has no other columns.
     columns : each column's own TV, largest first
     noise, column_noise : the means of those figures when groups are dealt to the rows at random
+    uncompared : the groups that `given` or the constraint leaves out of the TV
     identifiers : columns that tell rows apart. One that gives the group away is in `columns` too.
     """
 
@@ -79,6 +80,7 @@ class Audit(Displayed):
     adversary_auc: float | None = None
     columns: list[tuple[Name, float]] = field(default_factory=list)
     column_noise: dict[Name, float] = field(default_factory=dict)
+    uncompared: list[str] = field(default_factory=list)
     identifiers: list[Name] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -381,5 +383,7 @@ class _Judge:
         if gap_limit is not None and selections:
             gap = gap_check(selections, self.terms, gap_limit)
         elif gap_limit is not None:
-            gap = table_check(self.columns["tv"], self.columns["adversary_auc"], gap_limit)
+            gap = table_check(
+                gap_limit, *map(self.columns.get, ["tv", "adversary_auc", "uncompared"])
+            )
         return Verdict.of(ratio, gap, asked) if ratio or gap else None

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from tvrepair.display import Block, Displayed, jsonable
+from tvrepair.display import Block, Displayed, jsonable, rounded_up
 from tvrepair.errors import InputError, check_choice
 from tvrepair.fitted.cells.repair import FittedRepair
 from tvrepair.measure.certify.held_out import TRAINING_ROWS
@@ -121,14 +121,14 @@ class TransferCheck(Displayed):
         if self.observed is not None:
             lines.append(
                 f"On the target it is {self.observed:.3f}. The measured shift allows any model a "
-                f"gap of at most {self.bound:.3f}."
+                f"gap of at most {rounded_up(self.bound)}."
             )
             lines += [self._shift_table(_COLUMNS), "Each kind of shift gives its own bound."]
             lines += [self._bound_table(), *self.broken.values()]
         elif any(self.shifts[self.shift]):
             lines.append(
                 f"Within these budgets for the {_KINDS[self.shift]}, no model's gap can pass "
-                f"{self.bound:.3f}."
+                f"{rounded_up(self.bound)}."
             )
             lines += [self._shift_table({self.shift: "budget"}), *self.broken.values()]
         if self.model is not None:
@@ -136,7 +136,7 @@ class TransferCheck(Displayed):
             lines.append(
                 f"The given model's gap is {self.model.source:.3f} on the fitted rows"
                 + ("" if seen is None else f" and {seen:.3f} on the target")
-                + f". This shift allows it at most {self.model.bound:.3f}."
+                + f". This shift allows it at most {rounded_up(self.model.bound)}."
             )
         lines += [self._tolerance_line(), self.conditions]
         return [*lines, TRAINING_ROWS] if self.has_training_rows else lines

@@ -117,9 +117,14 @@ def gap_check(selections: list[Decisions], terms: Terms, limit: float) -> Check:
     return Check(name, max(gaps), limit, not (alarms or blind), sentence)
 
 
-def table_check(tv: float, adversary_auc: float | None, limit: float) -> Check:
+def table_check(
+    limit: float, tv: float, adversary_auc: float | None, uncompared: list[str]
+) -> Check:
     """The TV of the columns. They can give the group away together where no cell shows it. A ROC
     curve is never more than the TV above the diagonal, so an AUC is at most 1 - (1 - TV)^2 / 2."""
+    if uncompared:
+        sentence = f"The TV is undefined for {listing(uncompared)}, with no rows to compare."
+        return Check("TV", None, limit, False, sentence)
     implied = 1 - math.sqrt(2 * (1 - (adversary_auc or 0.5)))
     name = "TV that the adversary's AUC implies" if implied > tv else "TV"
     return _at_most(name, max(implied, tv), limit)

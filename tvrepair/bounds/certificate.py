@@ -63,6 +63,11 @@ class Certificate(Displayed):
         margins = np.maximum(self.margins, 0.75 * self.margins + hidden)
         return replace(self, margins=margins, bound=min(float((self.gaps.tv + margins).max()), 1.0))
 
+    @property
+    def bound_for_all(self) -> float | None:
+        """The bound, or None if some group was never compared with another."""
+        return None if self.lacking or self.gaps.uncompared(len(self.rows)) else self.bound
+
     def _name(self, group: int) -> object:
         return int(group) if self.group_names is None else self.group_names[group]
 

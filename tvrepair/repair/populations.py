@@ -41,6 +41,17 @@ class Gaps:
     def worst(self) -> float:
         return float(self.tv.max(initial=0.0))
 
+    def uncompared(self, groups: int) -> list[int]:
+        """Those of so many groups that are in no pair, under some label. `worst` says nothing of
+        them, so no check may pass on it."""
+        labels = np.unique(self.label) if len(self.label) else [-1]
+        pairs = np.array([self.first, self.second])
+        return [
+            group
+            for group in range(groups)
+            if not all((pairs[:, self.label == label] == group).any() for label in labels)
+        ]
+
 
 @dataclass(frozen=True, eq=False)
 class Populations:

@@ -131,5 +131,6 @@ def audit(
                 printout.add(**{key: check})
                 printout.failures += [] if check.passed else [check.sentence]
     if report:
-        outputs.write_report(printout, report, found)
+        settings = {"table": table.name, "groups from": sensitive_from and sensitive_from.name}
+        outputs.write_report(printout, report, found, settings=settings)
     printout.show(as_json)

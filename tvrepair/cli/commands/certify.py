@@ -42,7 +42,7 @@ def certify(
         progress.stage("Certifying")
         certificate = repair.certify(source, label, confidence, sample_weight=weight, **ids)
     printout.add(str(certificate), rows=source.rows, certificate=certificate.to_dict())
-    printout.check("certified bound", certificate.bound, fail_above)
+    printout.check("certified bound", certificate.bound_for_all, fail_above)
     if report:
         settings = {"table": table.name, "model": model.name}
         outputs.write_report(printout, report, repair, certificate=certificate, settings=settings)

@@ -43,6 +43,7 @@ def check_transfer(
     from tvrepair.cli import inputs, outputs
     from tvrepair.cli.models import load_for
     from tvrepair.cli.parameters import budgets
+    from tvrepair.measure.shift.shifts import compares_all
 
     if table and budget:
         raise InputError("Give a table or --budget, not both: a table's shift is measured.")
@@ -64,7 +65,8 @@ def check_transfer(
         amounts = budgets(budget, repair.fitted_.compared)
         found = repair.check_transfer(budget=amounts, shift=shift, gap=gap)
         printout.add(str(found), transfer=found.to_dict())
-        printout.check("bound", found.bound, fail_above)
+        printout.check("bound", found.bound if compares_all(repair.fitted_) else None, fail_above)
     if report:
-        outputs.write_report(printout, report, repair, transfer=[found])
+        settings = {"table": table and table.name, "model": model.name}
+        outputs.write_report(printout, report, repair, transfer=[found], settings=settings)
     printout.show(as_json)

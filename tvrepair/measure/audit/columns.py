@@ -32,7 +32,11 @@ def measure_columns(source: Source, options: CellOptions, seed: int) -> dict[str
             columns[name], noise[name] = gaps, 0.0  # these gaps are kept only beyond chance
     every_gap, sizes = [apart.cells, *columns.values()], tally.rows.sum(axis=1)
     notes = _size_notes(sample.groups.titles, sizes, every_gap, apart.noise)
+    uncompared = [sample.groups.titles[group] for group in apart.cells.uncompared(len(sizes))]
+    if uncompared:
+        notes.append(f"The TV leaves out {listing(uncompared)}, which has no rows to compare.")
     return {
+        "uncompared": uncompared,
         "promise": parity.promise,
         # Cells can hide what one column shows plainly, and the table's TV is at least either's.
         "tv": max(gaps.worst for gaps in every_gap),

@@ -39,6 +39,12 @@ def _named(fitted: FittedRepair, chosen: ArrayLike) -> str:
     return listing(fitted.compared.names[group] for group in np.flatnonzero(chosen))
 
 
+def compares_all(fitted: FittedRepair) -> bool:
+    """Whether every group met another at fit. `given` can leave one alone in its strata."""
+    gaps = fitted.parity.on_inputs(fitted.cells.homes).gaps(fitted.histogram.counts)
+    return not gaps.uncompared(len(fitted.compared.names))
+
+
 def budgeted_shifts(fitted: FittedRepair, budget: Budget, shift: str) -> Shifts:
     groups = fitted.compared
     if isinstance(budget, Mapping):
