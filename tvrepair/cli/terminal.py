@@ -92,7 +92,7 @@ class Printout:
         if not self.failures:  # a later pass must not hide a failure
             self.facts["check"] = {"name": name, "value": value, "limit": limit, "passed": passed}
         if math.isnan(value):
-            self.failures.append(f"The {name} is undefined: some group has too few rows to compare.")
+            self.failures.append(f"The {name} is undefined: a group has too few rows to compare.")
         elif not passed:
             self.failures.append(f"The {name}, {value:.4f}, is above {limit:g}.")
 
