@@ -10,7 +10,7 @@ import numpy as np
 from tvrepair.display import Block, Displayed, percent, quantity
 from tvrepair.fitted.labels.reading import Reading
 from tvrepair.fitted.labels.repair import LabelTally
-from tvrepair.repair.labels.goal import Goal
+from tvrepair.repair.aim import Aim
 
 ESTIMATED = (
     "The groups' rates are least-squares estimates. They are right if the probabilities are "
@@ -18,7 +18,7 @@ ESTIMATED = (
 )
 _CAVEAT = (
     "Train on these labels without the sensitive columns, and measure accuracy on true ones. They "
-    "aim at the goal and do not guarantee it, so measure the model that you train."
+    "guarantee nothing by themselves, so measure the model that you train."
 )
 
 
@@ -41,17 +41,18 @@ class AboutLabels(Displayed):
 
     Attributes
     ----------
-    sensitive, label : the columns' names
+    sensitive, columns, label : the names of the sensitive columns, the features and the label
     favourable : the favourable label, or None for a real-valued one
-    goal, promise : in words, the aim and who is compared
+    aim, promise : in words, the aim and who is compared
     estimated : whether the groups are known only as probabilities
     changed : the share of the training labels that were changed
     """
 
     sensitive: list[str]
+    columns: list[str]
     label: str | None
     favourable: object
-    goal: str
+    aim: str
     promise: str
     estimated: bool
     changed: float
@@ -79,7 +80,7 @@ class LabelSummary(AboutLabels):
         return (
             f"Changed {percent(self.changed)} of the labels of {self.rows:,} "
             f"{'rows' if self.written else 'sampled rows'}, and no feature. The aim is "
-            f"{self.goal}, between {self.promise}."
+            f"{self.aim}, between {self.promise}."
         )
 
     @property
@@ -106,7 +107,7 @@ class LabelSummary(AboutLabels):
 
 def summarize_labels(
     reading: Reading,
-    goal: Goal,
+    aim: Aim,
     gaps: tuple[float, float],
     weighted: bool,
     tally: LabelTally,
@@ -123,7 +124,7 @@ def summarize_labels(
     ]
     return LabelSummary(
         **reading.subject,
-        goal=str(goal),
+        aim=str(aim),
         changed=float(tally.sums[:, 2:].sum() / total),
         rows=tally.rows,
         weighted=weighted,

@@ -9,11 +9,11 @@ import numpy as np
 
 from tvrepair.analysis.label_summary import ESTIMATED, AboutLabels
 from tvrepair.bounds.selection import checked_share
-from tvrepair.display import Block, percent, quantity
+from tvrepair.display import Block, percent, quantity, rounded_up
 from tvrepair.fitted.labels.reading import Observed, Reading
 from tvrepair.measure import models
 from tvrepair.measure.models import Estimate, Predictions
-from tvrepair.repair.labels.goal import Goal
+from tvrepair.repair.aim import Aim
 
 TITLES = {
     "accuracy": "Accuracy",
@@ -29,6 +29,9 @@ _CAVEAT = (
     "This is evidence about one model, and no bound for every model. Its scores are not calibrated "
     "within groups. Training read the groups; predicting does not."
 )
+NOTICEABLE = 0.02  # a gap that is clearly this far above `rho`
+_LARGE = 0.15  # one that is this far above it is worth a warning even if rows are too few to be sure
+_GAINS = "Those who gain are selected only after the repair, and those who lose only before it."
 _CURVE = np.linspace(0.02, 0.98, 49)
 
 
@@ -94,6 +97,18 @@ class ModelSummary(AboutLabels):
         )
 
     @property
+    def shortfall(self) -> str | None:
+        """How the model misses the aim, if it does so by enough to matter."""
+        ratio, gap = self.after["ratio"], self.after["largest_gap"]
+        if self.ratio is not None:
+            return f"its ratio is {ratio.value:.3f}" if ratio.value < self.ratio else None
+        if gap.low > self.rho + NOTICEABLE:
+            return f"its largest gap is {gap.value:.3f}"
+        if gap.value > self.rho + _LARGE:
+            return f"its largest gap is {gap.value:.3f}, between groups too small to be sure of it"
+        return None
+
+    @property
     def measured(self) -> str:
         where = "held-out rows" if self.held_out else "training rows, by cross-validation"
         return f"Measured on the true labels of {self.rows:,} {where}. {self.selection}"
@@ -106,22 +121,22 @@ class ModelSummary(AboutLabels):
         level = f"{100 * self.confidence:g}%"
         figures = [["", "Before", "After", f"{level} interval", "Change"]]
         for name, after in self.after.items():
-            before, change = self.before[name].value, after.value - self.before[name].value
-            sign = "" if change != change else "-" if change < 0 else "+"
-            interval = f"{shown(name, after.low)} to {shown(name, after.high)}"
+            before = self.before[name].value
+            high = rounded_up(after.high) if name == "largest_gap" else shown(name, after.high)
             numbers = shown(name, before), shown(name, after.value)
-            figures.append([TITLES[name], *numbers, interval, sign + shown(name, abs(change))])
+            interval = f"{shown(name, after.low)} to {high}"
+            figures.append([TITLES[name], *numbers, interval, _change(name, before, after.value)])
         groups = [["Group", "Rows", "Selected before", "After", "Gain", "Lose"]]
         for group in self.groups:
             shares = group.before.value, group.after.value, group.gained, group.lost
             groups.append([group.name, f"{group.rows:,}", *map(percent, shares)])
-        aim = f"The aim is {self.goal}, between {self.promise}."
-        blocks: list[Block] = [self.verdict, aim, self.measured, figures, groups]
+        aim = f"The aim is {self.aim}, between {self.promise}."
+        blocks: list[Block] = [self.verdict, aim, self.measured, figures, groups, _GAINS]
         if self.bound is not None:
             blocks.append(
-                f"On new rows from the same source, this model's gap is at most {self.bound:.3f} "
-                f"at every cut-off, with {level} confidence. That holds if these rows played no "
-                "part in training or choosing it."
+                f"On new rows from the same source, this model's gap is at most "
+                f"{rounded_up(self.bound)} at every cut-off, with {level} confidence. That holds "
+                "if these rows played no part in training or choosing it."
             )
         return [*blocks, *self.limits]
 
@@ -135,13 +150,23 @@ def shown(name: str, value: float) -> str:
     return quantity(value) if name == "error" else f"{value:.3f}"
 
 
+def _change(name: str, before: float, after: float) -> str:
+    """The difference of two figures as they are shown."""
+    change = round(after, 3) - round(before, 3)
+    if change != change:
+        return ""
+    if name in ("accuracy", "precision"):
+        return f"{100 * change:+.1f} points"
+    return f"{after - before:+.4g}" if name == "error" else f"{change:+.3f}"
+
+
 def summarize_models(
     reading: Reading,
     rows: Observed,
     pair: tuple[Predictions, Predictions],
     *,
     model: str,
-    goal: Goal,
+    aim: Aim,
     changed: float,
     held_out: bool,
     weighted: bool,
@@ -151,7 +176,7 @@ def summarize_models(
     """`pair` has the predictions before and after."""
     checked_share(confidence, "confidence")
     is_real, people = reading.positive is None, rows.whole.people
-    rate = selection_rate or goal.selection_rate or (0.5 if is_real else None)
+    rate = selection_rate or aim.selection_rate or (0.5 if is_real else None)
     chosen = [models.selected(rows, each, reading.positive, rate) for each in pair]
     qualities = [models.quality(rows, *each, is_real) for each in zip(pair, chosen, strict=True)]
     before, after = (
@@ -177,9 +202,9 @@ def summarize_models(
         held_out=held_out,
         rows=len(people),
         confidence=confidence,
-        goal=str(goal),
-        rho=goal.rho,
-        ratio=goal.ratio,
+        aim=str(aim),
+        rho=aim.rho,
+        ratio=aim.ratio,
         selection=f"Selected means {selection}.",
         selection_rate=rate,
         before=before,

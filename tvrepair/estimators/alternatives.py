@@ -15,7 +15,7 @@ from tvrepair.errors import InputError
 from tvrepair.estimators.correcting import places
 from tvrepair.estimators.fair import FairClassifier, FairModel, FairRegressor, Training, in_memory
 from tvrepair.estimators.verdict import accepted_round, best_round
-from tvrepair.repair.labels.goal import Goal
+from tvrepair.repair.aim import Aim
 from tvrepair.seeds import generator, seed_of
 from tvrepair.table.adapter import Native
 
@@ -51,24 +51,24 @@ def alternatives(
     if rhos is None:
         gap = corrector.rows.compared.largest_gaps(corrector.baseline.scores).max()
         rhos = (np.linspace(0, 1, _POINTS)[:-1] * gap).round(2).tolist()
-    goals = {Goal.of(rho, None, rate) for rho in np.ravel(rhos).tolist()}
-    if not goals:
+    aims = {Aim.of(rho, None, rate) for rho in np.ravel(rhos).tolist()}
+    if not aims:
         raise InputError("`rhos` is empty. Give values from 0 to 1, or leave it out.")
     found, fitted = [], {}
-    for goal in sorted(goals, key=lambda goal: goal.rho):
-        tried, summary, fault = best_round(corrector, goal)
-        at_rho = clone(model).set_params(rho=goal.rho).holding(training, tried, summary)
+    for aim in sorted(aims, key=lambda aim: aim.rho):
+        tried, summary, fault = best_round(corrector, aim)
+        at_rho = clone(model).set_params(rho=aim.rho).holding(training, tried, summary)
         if held is None:
-            summary = corrector.summary(tried, goal, confidence)
+            summary = corrector.summary(tried, aim, confidence)
         else:
             summary = at_rho.evaluate(*held, confidence=confidence)
-        found.append(Alternative(goal.rho, summary, fault))
+        found.append(Alternative(aim.rho, summary, fault))
         if fault is None:
-            fitted[goal.rho] = at_rho
+            fitted[aim.rho] = at_rho
 
     def fitted_at(rho: float) -> FairModel:
         if rho not in fitted:
-            accepted = accepted_round(corrector, Goal.of(rho, None, rate))
+            accepted = accepted_round(corrector, Aim.of(rho, None, rate))
             fitted[rho] = clone(model).set_params(rho=rho).holding(training, *accepted)
         return fitted[rho]
 

@@ -16,10 +16,11 @@ import numpy as np
 from tvrepair.analysis.model_summary import ModelSummary, summarize_models
 from tvrepair.errors import InputError, listing
 from tvrepair.estimators.learner import Learner
-from tvrepair.fitted.labels.fit import Counted
+from tvrepair.fitted.labels.fit import LabelSample
+from tvrepair.fitted.labels.reading import table_of
 from tvrepair.lp import SolverLike
 from tvrepair.measure.models import Predictions, rates_at
-from tvrepair.repair.labels.goal import Goal
+from tvrepair.repair.aim import Aim
 from tvrepair.repair.labels.program import LabelPlan, LabelProgram
 from tvrepair.seeds import generator
 from tvrepair.table.adapter import Native
@@ -52,20 +53,20 @@ def places(strata: Codes, people: Codes, random: np.random.Generator) -> Codes:
 
 
 class Corrector:
-    """The user's estimator on the folds of a sample, for any goal."""
+    """The user's estimator on the folds of a sample, for any aim."""
 
     def __init__(
         self,
         learner: Learner,
-        sample: Sample,
+        counted: LabelSample,
         is_weighted: bool,
         solver: SolverLike,
         seed: int,
     ) -> None:
         reading, random = learner.reading, generator("folds", seed)
         self.learner, self.solver, self.seed = learner, solver, seed
-        self.counted = Counted.of(reading, sample)
-        self.rows = rows = self.counted.observed
+        sample, rows = counted.sample, counted.observed
+        self.counted, self.rows = counted, rows
         kinds = np.zeros(len(sample), np.intp) if reading.positive is None else rows.outcomes
         self._check_sizes(kinds)
         folds = places(
@@ -76,7 +77,7 @@ class Corrector:
         stands_for = sample.stands_for[sample.group_codes]
         is_typical = random.random(len(sample)) * stands_for.max() < stands_for
         self._trained = [is_typical & (folds % FOLDS != fold) for fold in range(FOLDS)]
-        self._table, self._weights = sample.data.table, sample.weights / stands_for
+        self._table, self._weights = table_of(sample), sample.weights / stands_for
         self._is_weighted = is_weighted
         self.baseline = self._round(None, rows.labels)
 
@@ -127,7 +128,7 @@ class Corrector:
     def _before(self) -> Predictions:
         return self._predictions(self.baseline)
 
-    def summary(self, tried: Round, goal: Goal, confidence: float = 0.95) -> ModelSummary:
+    def summary(self, tried: Round, aim: Aim, confidence: float = 0.95) -> ModelSummary:
         after = self._before if tried.models is self.baseline.models else self._predictions(tried)
         changed = np.average(tried.labels != self.rows.labels, weights=self.rows.weights)
         return summarize_models(
@@ -135,7 +136,7 @@ class Corrector:
             self.rows,
             (self._before, after),
             model=type(self.learner.estimator).__name__,
-            goal=goal,
+            aim=aim,
             changed=float(changed),
             held_out=False,
             weighted=self._is_weighted,
@@ -143,51 +144,51 @@ class Corrector:
             confidence=confidence,
         )
 
-    def rounds(self, goal: Goal) -> list[Round]:
-        """The rounds for a goal, from the best: the nearest to it of those that meet it, and then
+    def rounds(self, aim: Aim) -> list[Round]:
+        """The rounds for an aim, from the best: the nearest to it of those that meet it, and then
         the nearest of the others. A model that meets it already is left as it is."""
-        program = LabelProgram(self.counted.counts, self._aim(goal), self.solver)
+        program = LabelProgram(self.counted.counts, self._padded(aim), self.solver)
         rates = rates_at(self.rows, self.baseline.scores, program.selection_rates)
-        if program.miss(rates, goal, np.zeros(len(rates))) <= 0:
+        if program.miss(rates, aim, np.zeros(len(rates))) <= 0:
             return [self.baseline]
-        found = list(self._corrected(program, program.allowed(rates), goal, goal.ratio is not None))
+        found = list(self._corrected(program, program.allowed(rates), aim, aim.ratio is not None))
         # A rigid model cannot change near one cut-off without changing at all of them.
-        if goal.ratio is not None and all(is_missed for is_missed, _, _ in found):
-            found += self._corrected(program, program.allowed(rates, np.inf), goal, False)
+        if aim.ratio is not None and all(is_missed for is_missed, _, _ in found):
+            found += self._corrected(program, program.allowed(rates, np.inf), aim, False)
         return [tried for *_, tried in sorted(found, key=lambda entry: entry[:2])]
 
     def _corrected(
-        self, program: LabelProgram, allowed: Floats, goal: Goal, may_give_up: bool
+        self, program: LabelProgram, allowed: Floats, aim: Aim, may_give_up: bool
     ) -> Iterator[tuple[bool, float, Round]]:
-        """Whether each round misses the goal, its distance from that, and the round. With
+        """Whether each round misses the aim, its distance from that, and the round. With
         `may_give_up`, they end as soon as one does not close enough of the miss."""
-        aim, errors, offset = program.goal, program.counts.errors, np.zeros_like(allowed)
-        allowance = errors * (0 if goal.ratio else _CHANCE / 2 if goal.rho else _CHANCE)
+        padded, errors, offset = program.aim, program.counts.errors, np.zeros_like(allowed)
+        allowance = errors * (0 if aim.ratio else _CHANCE / 2 if aim.rho else _CHANCE)
         # A round must keep a third of the margin, or chance would often be all that met the ratio.
-        least = replace(goal, ratio=goal.ratio and (2 * goal.ratio + (aim.ratio or 0)) / 3)
+        least = replace(aim, ratio=aim.ratio and (2 * aim.ratio + (padded.ratio or 0)) / 3)
         last = np.inf
-        for _ in range(_ROUNDS if goal.ratio is None else _RATIO_ROUNDS):
+        for _ in range(_ROUNDS if aim.ratio is None else _RATIO_ROUNDS):
             plan = program.solve(allowed, offset)
             labels = self.counted.relabelled(plan, self.seed)
             is_same = np.array_equal(labels, self.rows.labels)
             tried = self.baseline if is_same else self._round(plan, labels)
             rates = rates_at(self.rows, tried.scores, program.selection_rates)
             miss = program.miss(rates, least, allowance)
-            spare = -program.miss(rates, aim, -self._spare(aim))
+            spare = -program.miss(rates, padded, -self._spare(aim))
             yield miss > 0, miss if miss > 0 else spare, tried
             if (miss <= 0 and spare <= 0) or (may_give_up and miss > max(_SLOW * last, 0)):
                 return
             last = miss
             offset += _DAMPING * (program.shortfall(plan, rates) - offset)
 
-    def _spare(self, goal: Goal) -> Floats:
+    def _spare(self, aim: Aim) -> Floats:
         """By how much each rate may do better than the aim, before labels changed for nothing."""
-        return np.clip(self.counted.counts.errors / 2, 0.002, None) + (goal.ratio is None) * 0.005
+        return np.clip(self.counted.counts.errors / 2, 0.002, None) + (aim.ratio is None) * 0.005
 
-    def _aim(self, goal: Goal) -> Goal:
+    def _padded(self, aim: Aim) -> Aim:
         """A ratio that is just met on these rows would be missed on half of all new ones."""
-        if goal.ratio is None or (rate := goal.selection_rate) is None:
-            return goal
+        if aim.ratio is None or (rate := aim.selection_rate) is None:
+            return aim
         errors = np.sort(self.counted.counts.errors)[-2:]
         margin = min(2 * float(np.sqrt((1 - rate) / rate * (errors @ errors))), _MOST_MARGIN)
-        return replace(goal, ratio=min(goal.ratio + margin, 1.0))
+        return replace(aim, ratio=min(aim.ratio + margin, 1.0))

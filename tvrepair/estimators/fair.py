@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from tvrepair.estimators.learner import Learner, check_estimator
 from tvrepair.estimators.verdict import accepted_round
 from tvrepair.fitted.labels.repair import FittedLabels, label_column
 from tvrepair.lp import SolverLike
-from tvrepair.repair.labels.goal import Goal, checked_rate
+from tvrepair.repair.aim import Aim, checked_rate
 from tvrepair.table.adapter import Name, Native, as_table
 from tvrepair.table.batches import Source
 
@@ -34,12 +35,13 @@ def in_memory(X: Native, y: object, sample_weight: object, row_ids: object) -> S
 
 
 class Training:
-    """One table, read and cross-validated once, on which a model is trained for any goal."""
+    """One table, read and cross-validated once, on which a model is trained for any aim."""
 
     def __init__(self, model: FairModel, source: Source, sensitive_features: Native) -> None:
         check_estimator(model.estimator, model._is_real)
         _, seed = model._checked()
-        reading, sample = model._read(source, sensitive_features, model._is_real)
+        counted = model._read(source, sensitive_features, model._is_real)
+        reading = counted.reading
         self._batch = batch = next(reading.matched(source, sensitive_features).batches())
         assert batch.target is not None
         self._labels, classes = reading.labels.encode(batch.target), None
@@ -48,7 +50,7 @@ class Training:
             classes = given[np.unique(self._labels, return_index=True)[1]]
         self.learner = Learner(model.estimator, reading, classes)
         self.corrector = Corrector(
-            self.learner, sample, batch.weights is not None, model.solver, seed
+            self.learner, counted, batch.weights is not None, model.solver, seed
         )
         self._features = reading.features(batch.table)
         self.baseline = self.learner.fit(self._features, self._labels, batch.weights)
@@ -65,48 +67,17 @@ class Training:
         return self.learner.fit(self._features, labels, self._batch.weights)
 
 
-class FairModel(MetaEstimatorMixin, OnLabels):
+@dataclass(eq=False, repr=False)
+class _Wrapper(MetaEstimatorMixin):
+    estimator: Any  # in a base of its own, so that it is the first parameter
+
+
+@dataclass(eq=False, repr=False)
+class FairModel(OnLabels, _Wrapper):
     """What the classifier and the regressor share."""
 
     kind = "model"
     _is_real: ClassVar[bool]
-
-    def __init__(
-        self,
-        estimator: Any,
-        sensitive: object = None,
-        *,
-        rho: float | None = None,
-        ratio: float | None = None,
-        selection_rate: float | None = None,
-        constraint: str = "demographic_parity",
-        pos_label: Hashable = None,
-        groups: Mapping[Name, object] | None = None,
-        missing_group: str = "error",
-        across: str = "intersections",
-        given: object = None,
-        group_probabilities: object = None,
-        categorical: object = None,
-        solver: SolverLike = "auto",
-        random_state: object = None,
-    ) -> None:
-        self.estimator = estimator
-        super().__init__(
-            sensitive,
-            rho=rho,
-            ratio=ratio,
-            selection_rate=selection_rate,
-            constraint=constraint,
-            pos_label=pos_label,
-            groups=groups,
-            missing_group=missing_group,
-            across=across,
-            given=given,
-            group_probabilities=group_probabilities,
-            categorical=categorical,
-            solver=solver,
-            random_state=random_state,
-        )
 
     def fit(
         self,
@@ -128,9 +99,9 @@ class FairModel(MetaEstimatorMixin, OnLabels):
     def holding(self, training: Training, tried: Round, summary: ModelSummary) -> Self:
         self.estimator_, self.baseline_ = training.trained(tried), training.baseline
         self.reading_, self.summary_ = training.learner.reading, summary
-        self._learner, self._goal = (
+        self._learner, self._aim = (
             training.learner,
-            Goal.of(self.rho, self.ratio, self.selection_rate),
+            Aim.of(self.rho, self.ratio, self.selection_rate),
         )
         return self
 
@@ -184,7 +155,7 @@ class FairModel(MetaEstimatorMixin, OnLabels):
             rows,
             (before, after),
             model=self.summary_.model,
-            goal=self._goal,
+            aim=self._aim,
             changed=self.summary_.changed,
             held_out=True,
             weighted=batch.weights is not None,
@@ -201,8 +172,8 @@ class FairClassifier(ClassifierMixin, FairModel):
     """Your own classifier, trained on labels that were changed so that it treats the groups alike.
 
     It is cross-validated on the repaired labels, which are corrected until its gap is within chance
-    of the goal. The result is an ordinary model, which reads raw rows and never their group. The
-    goal is an aim: `summary` and `evaluate` give the gap that was measured, and what it cost.
+    of the aim. The result is an ordinary model, which reads raw rows and never their group. The
+    aim is an aim: `summary` and `evaluate` give the gap that was measured, and what it cost.
 
     Parameters
     ----------

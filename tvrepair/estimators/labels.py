@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +12,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from tvrepair.analysis.label_summary import LabelSummary, summarize_labels
-from tvrepair.fitted.labels.fit import Counted
+from tvrepair.fitted.labels.fit import LabelSample
 from tvrepair.fitted.labels.reading import Reading, read_sample
 from tvrepair.fitted.labels.repair import FittedLabels, LabelTally
 from tvrepair.lp import Solver, SolverLike
-from tvrepair.repair.labels.goal import Goal
+from tvrepair.repair.aim import Aim
 from tvrepair.repair.labels.program import LabelProgram
 from tvrepair.seeds import generator, seed_of
 from tvrepair.table.adapter import Name, Native, as_table
@@ -23,61 +24,37 @@ from tvrepair.table.batches import Source, is_dask
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes
 
-_READING = "sensitive group_probabilities groups missing_group across given categorical constraint"
 
 
+@dataclass(eq=False, repr=False)
 class OnLabels(BaseEstimator):
     """The parameters that `LabelRepair`, `FairClassifier` and `FairRegressor` share."""
 
-    reading_: Reading
+    sensitive: object = None
+    _: KW_ONLY
+    rho: float | None = None
+    ratio: float | None = None
+    selection_rate: float | None = None
+    constraint: str = "demographic_parity"
+    pos_label: Hashable = None
+    groups: Mapping[Name, object] | None = None
+    missing_group: str = "error"
+    across: str = "intersections"
+    given: object = None
+    group_probabilities: object = None
+    categorical: object = None
+    solver: SolverLike = "auto"
+    random_state: object = None
 
-    def __init__(
-        self,
-        sensitive: object = None,
-        *,
-        rho: float | None = None,
-        ratio: float | None = None,
-        selection_rate: float | None = None,
-        constraint: str = "demographic_parity",
-        pos_label: Hashable = None,
-        groups: Mapping[Name, object] | None = None,
-        missing_group: str = "error",
-        across: str = "intersections",
-        given: object = None,
-        group_probabilities: object = None,
-        categorical: object = None,
-        solver: SolverLike = "auto",
-        random_state: object = None,
-    ) -> None:
-        self.sensitive = sensitive
-        self.rho = rho
-        self.ratio = ratio
-        self.selection_rate = selection_rate
-        self.constraint = constraint
-        self.pos_label = pos_label
-        self.groups = groups
-        self.missing_group = missing_group
-        self.across = across
-        self.given = given
-        self.group_probabilities = group_probabilities
-        self.categorical = categorical
-        self.solver = solver
-        self.random_state = random_state
-
-    def _checked(self) -> tuple[Goal, int]:
-        """The goal, and one seed for the whole fit."""
+    def _checked(self) -> tuple[Aim, int]:
+        """The aim, and one seed for the whole fit."""
         Solver.start(self.solver)
         seed = int(generator("labels", seed_of(self.random_state)).integers(1 << 63))
-        return Goal.of(self.rho, self.ratio, self.selection_rate), seed
+        return Aim.of(self.rho, self.ratio, self.selection_rate), seed
 
-    def _read(
-        self, source: Source, sensitive_features: Native, is_real: bool | None
-    ) -> tuple[Reading, Sample]:
-        options = {name: getattr(self, name) for name in [*_READING.split(), "pos_label"]}
-        has_ratio = self.ratio is not None
-        return read_sample(
-            source, sensitive_features, **options, has_ratio=has_ratio, is_real=is_real
-        )
+    def _read(self, source: Source, sensitive_features: Native, is_real: bool | None) -> LabelSample:
+        options = self.get_params(deep=False)
+        return LabelSample.of(*read_sample(source, sensitive_features, is_real, **options))
 
     @property
     def n_features_in_(self) -> int:
@@ -157,22 +134,22 @@ class LabelRepair(OnLabels):
 
     def _fit(self, source: Source, sensitive_features: Native) -> Codes | None:
         """Returns each row's cell, if the sample was the whole table."""
-        goal, seed = self._checked()
-        self.reading_, sample = self._read(source, sensitive_features, None)
-        counted = Counted.of(self.reading_, sample)
-        program = LabelProgram(counted.counts, goal, self.solver)
+        aim, seed = self._checked()
+        counted = self._read(source, sensitive_features, None)
+        self.reading_ = counted.reading
+        program = LabelProgram(counted.counts, aim, self.solver)
         self.plan_, rows = program.solve(program.allowed(program.unmoved.rates)), counted.observed
         changes = counted.changes(self.plan_)
         self.fitted_ = FittedLabels(self.reading_, counted.cells, changes, seed)
         first, second = rows.compared.pairs
         plans = program.unmoved, self.plan_
         before, planned = (float((p.rates[first] - p.rates[second]).max()) for p in plans)
-        self._aim = goal, (before, planned), source.sides["sample_weight"] is not None
+        self._about = aim, (before, planned), source.sides["sample_weight"] is not None
         self._count(counted.tally(counted.relabelled(self.plan_, seed)), written=False)
-        return counted.homes if source.in_memory and len(sample) == source.X.n_rows else None
+        return counted.homes if source.in_memory and len(counted.homes) == source.X.n_rows else None
 
     def _count(self, tally: LabelTally, written: bool) -> None:
-        self.summary_ = summarize_labels(self.reading_, *self._aim, tally, written)
+        self.summary_ = summarize_labels(self.reading_, *self._about, tally, written)
 
     def fit_resample(
         self,

@@ -4,46 +4,44 @@ from __future__ import annotations
 
 import numpy as np
 
-from tvrepair.analysis.model_summary import ModelSummary
+from tvrepair.analysis.model_summary import NOTICEABLE, ModelSummary
 from tvrepair.errors import InfeasibleError, warn
 from tvrepair.estimators.correcting import Corrector, Round
 from tvrepair.measure.models import Estimate, auc, estimate
-from tvrepair.repair.labels.goal import Goal
+from tvrepair.repair.aim import Aim
 from tvrepair.table.values import ALL, Rows
 
-_NOTICEABLE = 0.02  # a gap that is clearly this far above `rho`
-_LARGE = (
     0.15  # one that is this far above it is worth a warning even if rows are too few to be sure
 )
 _STEPS = 0.25, 0.5, 0.75  # of the way from a `rho` that fails to the model's own gap
 
 
-def best_round(corrector: Corrector, goal: Goal) -> tuple[Round, ModelSummary, str | None]:
+def best_round(corrector: Corrector, aim: Aim) -> tuple[Round, ModelSummary, str | None]:
     """The best round that has no fault, or else the best, with its fault in words."""
     faulty = []
-    for tried in corrector.rounds(goal):
-        summary = corrector.summary(tried, goal)
-        faulty.append((tried, summary, _fault(corrector, tried, summary, goal)))
+    for tried in corrector.rounds(aim):
+        summary = corrector.summary(tried, aim)
+        faulty.append((tried, summary, _fault(corrector, tried, summary, aim)))
         if faulty[-1][2] is None:
             return faulty[-1]
     return faulty[0]
 
 
-def accepted_round(corrector: Corrector, goal: Goal) -> tuple[Round, ModelSummary]:
+def accepted_round(corrector: Corrector, aim: Aim) -> tuple[Round, ModelSummary]:
     """The best round, with a warning if it falls short. One with a fault is an error."""
-    tried, summary, fault = best_round(corrector, goal)
+    tried, summary, fault = best_round(corrector, aim)
     if fault is not None:
-        rho = _working_rho(corrector, goal, summary)
+        rho = _working_rho(corrector, aim, summary)
         raise InfeasibleError(
-            f"{summary.model} cannot be given {goal} by its labels: by cross-validation, {fault}. "
+            f"{summary.model} cannot be given {aim} by its labels: by cross-validation, {fault}. "
             "The columns tell too little of the group apart from the score, or the model is too "
-            f"rigid to use that. rho={rho:g} works{', in place of `ratio`' if goal.ratio else ''}. "
+            f"rigid to use that. rho={rho:g} works{', in place of `ratio`' if aim.ratio else ''}. "
             "Or use a more flexible model or more columns, pool small groups with `groups`, or use "
             "a repair that reads the group when it predicts, such as `ScoreRepair`.",
             rho,
         )
-    if shortfall := _shortfall(summary, goal):
-        warn(f"The aim was {goal}, but by cross-validation {shortfall}. `summary` has the figures.")
+    if shortfall := summary.shortfall:
+        warn(f"The aim was {aim}, but by cross-validation {shortfall}. `summary` has the figures.")
     was, now = _ranking(corrector, corrector.baseline), _ranking(corrector, tried)
     if now.low <= 0.5:
         warn(f"By cross-validation, {summary.model} may rank no better than chance on these rows.")
@@ -65,7 +63,7 @@ def _ranking(corrector: Corrector, tried: Round, picked: Rows = ALL) -> Estimate
     return estimate(figure, rows.whole.people[picked], 0.95)
 
 
-def _fault(corrector: Corrector, tried: Round, summary: ModelSummary, goal: Goal) -> str | None:
+def _fault(corrector: Corrector, tried: Round, summary: ModelSummary, aim: Aim) -> str | None:
     if tried is not corrector.baseline:
         was, now = _ranking(corrector, corrector.baseline), _ranking(corrector, tried)
         if now.low <= 0.5 < was.low and now.value - 0.5 < (was.value - 0.5) / 2:
@@ -75,33 +73,22 @@ def _fault(corrector: Corrector, tried: Round, summary: ModelSummary, goal: Goal
         # A model that has gone flat points either way by chance, and its folds' gaps then cancel.
         if was.low > 0.5 and any(_ranking(corrector, tried, f).high < 0.5 for f in corrector.folds):
             return "it then ranks no better than chance, and in some folds backward"
-    if goal.ratio is not None:
-        return _shortfall(summary, goal) if summary.after["ratio"].high < goal.ratio else None
+    if aim.ratio is not None:
+        return summary.shortfall if summary.after["ratio"].high < aim.ratio else None
     before, after = summary.before["largest_gap"], summary.after["largest_gap"]
-    if after.low - goal.rho > max((before.low - goal.rho) / 2, _NOTICEABLE):
+    if after.low - aim.rho > max((before.low - aim.rho) / 2, NOTICEABLE):
         return f"it keeps a gap of {after.value:.2f}, from {before.value:.2f}"
     return None
 
 
-def _shortfall(summary: ModelSummary, goal: Goal) -> str | None:
-    ratio, gap = summary.after["ratio"], summary.after["largest_gap"]
-    if goal.ratio is not None:
-        return f"its ratio is {ratio.value:.3f}" if ratio.value < goal.ratio else None
-    if gap.low > goal.rho + _NOTICEABLE:
-        return f"its largest gap is {gap.value:.3f}"
-    if gap.value > goal.rho + _LARGE:
-        return f"its largest gap is {gap.value:.3f}, between groups with too few rows to be sure"
-    return None
-
-
-def _working_rho(corrector: Corrector, goal: Goal, summary: ModelSummary) -> float:
+def _working_rho(corrector: Corrector, aim: Aim, summary: ModelSummary) -> float:
     """The first of a few larger values that is met with room to spare, so that it still works
     with other random numbers. At the model's own gap nothing needs to change."""
     gap = summary.before["largest_gap"]
     for step in _STEPS:
-        easier = Goal(float(np.ceil(100 * (goal.rho + step * (gap.value - goal.rho))) / 100))
+        easier = Aim(float(np.ceil(100 * (aim.rho + step * (gap.value - aim.rho))) / 100))
         tried, reached, fault = best_round(corrector, easier)
-        is_useful = _ranking(corrector, tried).low > 0.5 + _NOTICEABLE
+        is_useful = _ranking(corrector, tried).low > 0.5 + NOTICEABLE
         if fault is None and is_useful and reached.after["largest_gap"].low <= easier.rho:
             return easier.rho
     return float(np.ceil(100 * gap.high) / 100)

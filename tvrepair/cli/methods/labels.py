@@ -27,8 +27,8 @@ class LabelsFit(FileFit):
         return rows, data.label, data.weight, options.row_id
 
     def fit(self) -> None:
-        goal = {name: getattr(self.options, name) for name in ("rho", "ratio", "selection_rate")}
-        self.repair = self.estimator(LabelRepair, **goal).fit(*self._rows)
+        aim = {name: getattr(self.options, name) for name in ("rho", "ratio", "selection_rate")}
+        self.repair = self.estimator(LabelRepair, **aim).fit(*self._rows)
 
     def describe(self) -> None:
         summary = self.repair.summary()

@@ -8,7 +8,7 @@ import numpy as np
 
 from tvrepair.blocks import map_blocks
 from tvrepair.errors import InputError, LimitError, listing
-from tvrepair.fitted.labels.reading import Observed, Reading
+from tvrepair.fitted.labels.reading import Reading, table_of
 from tvrepair.learn.binning import count_below, cut
 from tvrepair.learn.clusters import nearest_centres, of_each_group, place_clusters
 from tvrepair.learn.score import Score
@@ -65,17 +65,18 @@ class LabelCells:
 
 
 def fit_label_cells(
-    reading: Reading, sample: Sample, observed: Observed
+    reading: Reading, teaching: Sample, sample: Sample
 ) -> tuple[LabelCells, Codes, Codes, Floats]:
-    """The cells, and each sampled row's cell, chain and score."""
-    names = sample.varying(reading.roles.features)
-    known, strata = np.unique(reading.strata(sample.data.table), return_inverse=True)
+    """The cells, and each sampled row's cell, chain and score. If the `teaching` rows are the
+    sample's own, its scores are cross-fitted."""
+    names, crossed = teaching.varying(reading.roles.features), teaching is sample
+    known, strata = np.unique(reading.strata(table_of(sample)), return_inverse=True)
     if len(known) > MAX_STRATA:
         raise LimitError(
             f"The columns in `given` take {len(known):,} values, past the limit of {MAX_STRATA}. "
             "Round or bin them, or name fewer."
         )
-    score = Score.learned(sample, names, reading.positive, sample.ids)
+    score = Score.learned(teaching, names, reading.positive, teaching.ids, crossed)
     if score is None or not names:
         lacking = "`y` has one value" if names else f"{listing(reading.roles.features)} are each"
         raise InputError(
@@ -84,7 +85,7 @@ def fit_label_cells(
         )
     scores = score.predict(sample.data, sample.ids)[:, 0]
     size = int(np.clip(len(sample) // _CELL_ROWS, _FEWEST_CELLS, _MOST_CELLS))
-    model, groups = _model_of_groups(sample, names, observed)
+    model, groups = _model_of_groups(reading, teaching, names, crossed)
     count = max(3, min(4 * groups - 2, _MOST_CLUSTERS, size // _CHAIN_CELLS // len(known)))
     chances = of_each_group(model.predict(sample.data, sample.ids))
     order = generator("clusters", 0).permutation(len(sample))
@@ -104,9 +105,9 @@ def fit_label_cells(
     return cells, table[chains, bands], chains, scores
 
 
-def _model_of_groups(sample: Sample, names: list[Name], observed: Observed) -> tuple[Score, int]:
+def _model_of_groups(reading: Reading, sample: Sample, names: list[Name], crossed: bool) -> tuple[Score, int]:
     """It tells the larger groups apart. Rows with only probabilities each draw a group."""
-    groups = observed.groups
+    groups = reading.group_values(table_of(sample), sample.group_codes)
     if groups.ndim == 2:
         numbers = generator("groups", 0).random((len(groups), 1))
         groups = (numbers > groups.cumsum(axis=1)[:, :-1]).sum(axis=1)
@@ -116,7 +117,7 @@ def _model_of_groups(sample: Sample, names: list[Name], observed: Observed) -> t
     target = places.clip(max=modelled)[groups]
     count = int(target.max()) + 1
     of_groups = replace(sample, target=target, labels=Labels(list(range(count))))
-    if (model := Score.learned(of_groups, names, None, sample.ids)) is None:
+    if (model := Score.learned(of_groups, names, None, sample.ids, crossed)) is None:
         raise InputError("`group_probabilities` put every row in one group. Pass rows of two.")
     return model, count
 

@@ -12,7 +12,7 @@ import numpy as np
 from tvrepair.bounds.members import Members
 from tvrepair.errors import InputError, check_choice, listing
 from tvrepair.repair.parity import Parity
-from tvrepair.table.adapter import Name, Native, Table, as_table
+from tvrepair.table.adapter import Name, Native, Table, as_table, check_order
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.columns import Column, Encoded
 from tvrepair.table.groups import Groups, split_by_attribute
@@ -82,6 +82,7 @@ class Reading:
         """What every result says of the table."""
         return {
             "sensitive": list(map(str, self.groups.columns or self.roles.sensitive)),
+            "columns": list(map(str, self.roles.features)),
             "label": self.label,
             "favourable": self.favourable,
             "promise": self.parity().promise,
@@ -138,6 +139,7 @@ class Reading:
 def read_sample(
     source: Source,
     sensitive_features: Native,
+    is_real: bool | None,
     *,
     sensitive: object,
     group_probabilities: object,
@@ -148,8 +150,8 @@ def read_sample(
     categorical: object,
     constraint: str,
     pos_label: Hashable,
-    has_ratio: bool,
-    is_real: bool | None,
+    ratio: object,
+    **others: object,
 ) -> tuple[Reading, Sample]:
     """Check the options, and read the table once. `is_real` is None if the labels decide."""
     check_choice("across", across, ["intersections", "each"])
@@ -192,7 +194,7 @@ def read_sample(
             "Use constraint='demographic_parity'."
         )
     # With two classes and nothing that favours one, it does not matter which is called favourable.
-    matters = len(classes or []) > 2 or has_ratio or constraint == "equal_opportunity"
+    matters = len(classes or []) > 2 or ratio is not None or constraint == "equal_opportunity"
     positive = labels.positive(pos_label, "This repair" if classes and matters else None)
     positive = 1 if classes and positive is None else positive
     by_attribute = across == "each" and len(declared.columns) > 1
@@ -201,6 +203,10 @@ def read_sample(
     name = y if isinstance(y, str) else getattr(y, "name", None)
     fields = roles, sample.groups, labels, positive, constraint, by_attribute, typed
     return Reading(*fields, None if name is None else str(name)), sample
+
+
+def table_of(sample: Sample) -> Table:
+    return sample.data.table.subset(sample.features, sample.data.rows)
 
 
 def _with_labels(sample: Sample, is_real: bool | None) -> Sample:
@@ -243,6 +249,7 @@ def _grouped(source: Source, roles: Roles, groups: Groups, sensitive_features: N
 def _as_table(features: Native, source: Source) -> Table:
     if not source.in_memory:
         raise InputError("For a table in parts, name the groups' column in `sensitive`.")
+    check_order(source.X, features, "sensitive_features")
     if hasattr(features, "to_frame"):
         features = features.to_frame()
     elif not hasattr(features, "columns") and np.ndim(features) == 1:

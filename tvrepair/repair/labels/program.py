@@ -25,7 +25,7 @@ from scipy.special import logit
 from tvrepair.histogram import Floats
 from tvrepair.lp import Program, Session, SolverLike
 from tvrepair.repair.labels.counts import LabelCounts, attention
-from tvrepair.repair.labels.goal import Goal
+from tvrepair.repair.aim import Aim
 from tvrepair.repair.populations import Indices
 
 _MOST_LEVELS, _FEWEST_LEVELS, _CONSTRAINTS = 20, 10, 150
@@ -51,18 +51,18 @@ class LabelPlan:
 
 
 class LabelProgram:
-    """The program for one goal. It is solved again, from the last answer, for each new offset.
+    """The program for one aim. It is solved again, from the last answer, for each new offset.
 
     `selection_rates` are its cut-offs, from the lowest score up. `unmoved` is the plan that keeps
     the ranking, and `slack` (populations, cut-offs) is what a rate may miss by for being uncertain.
     """
 
-    def __init__(self, counts: LabelCounts, goal: Goal, solver: SolverLike = "auto") -> None:
-        self.counts, self.goal = counts, goal
+    def __init__(self, counts: LabelCounts, aim: Aim, solver: SolverLike = "auto") -> None:
+        self.counts, self.aim = counts, aim
         order = counts.order
         ends = np.empty(len(order))
         ends[order] = np.cumsum(counts.sizes[order])
-        self.selection_rates = rates = _selection_rates(counts, order, goal)
+        self.selection_rates = rates = _selection_rates(counts, order, aim)
         edges = np.r_[0, 1 - rates, 1]
         below = ((edges - (ends - counts.sizes)[:, None]) / counts.sizes[:, None]).clip(0, 1)
         self._home, self._masses = np.diff(below), np.diff(edges)
@@ -74,7 +74,7 @@ class LabelProgram:
             + _RANK_COST * ((ends - counts.sizes / 2)[:, None] - self._ranks) ** 2
         )
         self._spreads = 2 * np.sqrt(rates * (1 - rates))  # of a rate, beside that of a half
-        self.slack = np.outer(_slack(counts, goal), self._spreads)
+        self.slack = np.outer(_slack(counts, aim), self._spreads)
         self.unmoved = self._plan(self._home)
         self._scale = 100.0 * len(order)  # solvers want counts, not shares
         self._session = Session(self._program(), solver, presolve=False)
@@ -83,10 +83,10 @@ class LabelProgram:
         """The program's `rho` for each population and cut-off, for a model that has these `rates`
         before the repair. A ratio closes some share of the gap at its own cut-off, and asks for
         that share at the others within `reach`."""
-        ratio, cuts = self.goal.ratio, self.selection_rates
+        ratio, cuts = self.aim.ratio, self.selection_rates
         if ratio is None:
-            return np.full(rates.shape, self.goal.rho)
-        at, sizes = cuts == self.goal.selection_rate, self.counts.errors[:, None] ** -2
+            return np.full(rates.shape, self.aim.rho)
+        at, sizes = cuts == self.aim.selection_rate, self.counts.errors[:, None] ** -2
         means = self._by_family(np.add, sizes * rates) / self._by_family(np.add, sizes)
         room = (1 - ratio) * means
         spread = self._misses(rates, ratio, self.slack) + room
@@ -109,19 +109,19 @@ class LabelProgram:
     def shortfall(self, plan: LabelPlan, rates: Floats) -> Floats:
         """The offset of a model that has these `rates` under this plan. For a ratio only its own
         cut-off counts, or a rigid model would be pulled several ways at once."""
-        if self.goal.ratio is None:
+        if self.aim.ratio is None:
             return rates - plan.rates
-        at = self.selection_rates == self.goal.selection_rate
+        at = self.selection_rates == self.aim.selection_rate
         return (rates - plan.rates)[:, at] * self._spreads / self._spreads[at]
 
-    def miss(self, rates: Floats, goal: Goal, allowance: Floats) -> float:
-        """How far a model's `rates` are from `goal`, if each population's may stray by its slack
+    def miss(self, rates: Floats, aim: Aim, allowance: Floats) -> float:
+        """How far a model's `rates` are from `aim`, if each population's may stray by its slack
         and its `allowance`. It is negative if they have room to spare."""
-        room = self.slack + np.outer(allowance, self._spreads if goal.ratio else 1.0)
-        misses = self._misses(rates, goal.ratio or 1.0, room)
-        if goal.ratio is not None:
-            misses = misses[:, self.selection_rates == goal.selection_rate]
-        return float(misses.max() - goal.rho)
+        room = self.slack + np.outer(allowance, self._spreads if aim.ratio else 1.0)
+        misses = self._misses(rates, aim.ratio or 1.0, room)
+        if aim.ratio is not None:
+            misses = misses[:, self.selection_rates == aim.selection_rate]
+        return float(misses.max() - aim.rho)
 
     def _misses(self, rates: Floats, ratio: float, room: Floats) -> Floats:
         highest = self._by_family(np.maximum, rates - room)
@@ -146,7 +146,7 @@ class LabelProgram:
                 [kron(self._scale * counts.sizes[None], above, "csr"), None, None, None],
                 [kron(self._scale * counts.shares, above, "csr"), -steps, None, None],
                 [None, rates, -tops, -rates],
-                [None, rates, -(self.goal.ratio or 1.0) * tops, rates],
+                [None, rates, -(self.aim.ratio or 1.0) * tops, rates],
             ]
         )
         size, free = rates.shape[0], rates.shape[0] + tops.shape[1]
@@ -181,23 +181,23 @@ class LabelProgram:
         return LabelPlan(kernel, float((self.costs * kernel).sum()), rates, targets)
 
 
-def _selection_rates(counts: LabelCounts, order: Indices, goal: Goal) -> Floats:
-    """The cut-offs. One is the goal's own."""
+def _selection_rates(counts: LabelCounts, order: Indices, aim: Aim) -> Floats:
+    """The cut-offs. One is the aim's own."""
     levels = int(np.clip(_CONSTRAINTS // len(counts.shares), _FEWEST_LEVELS, _MOST_LEVELS))
     spent = np.r_[0, np.cumsum(attention(counts.scores, counts.sizes)[order])]
     passed = np.r_[0, np.cumsum(counts.sizes[order])]
     rates = 1 - np.interp(np.arange(1, levels) / levels, spent / spent[-1], passed)
-    if goal.ratio is not None and goal.selection_rate is not None:
-        rates[abs(rates - goal.selection_rate).argmin()] = goal.selection_rate
+    if aim.ratio is not None and aim.selection_rate is not None:
+        rates[abs(rates - aim.selection_rate).argmin()] = aim.selection_rate
     return rates
 
 
-def _slack(counts: LabelCounts, goal: Goal) -> Floats:
+def _slack(counts: LabelCounts, aim: Aim) -> Floats:
     """How far each population's rate may stray. To level the chance counts of a few rows, or of
     each of many groups, would cost everyone accuracy and do nothing for new rows."""
     errors, compared = counts.errors, np.bincount(counts.families)[counts.families]
     few = errors * (errors / _NOISY) ** 2
-    if goal.ratio:
+    if aim.ratio:
         return few
     many = errors * np.sqrt(np.log(compared / 2))
-    return few + many + (np.minimum(1.25 * errors, _NEGLIGIBLE) - goal.rho).clip(0)
+    return few + many + (np.minimum(1.25 * errors, _NEGLIGIBLE) - aim.rho).clip(0)

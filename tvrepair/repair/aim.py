@@ -1,16 +1,15 @@
 """What a label repair aims for: a largest gap at every cut-off, or a ratio at one."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from numbers import Real
+from typing import Self
 
 from tvrepair.errors import InputError
 from tvrepair.repair.problem import checked_rho
 
 
 @dataclass(frozen=True)
-class Goal:
+class Aim:
     """Either the groups' rates differ by at most `rho` at every cut-off, or the lowest is at least
     `ratio` times the highest when the best `selection_rate` of the rows are selected."""
 
@@ -19,28 +18,35 @@ class Goal:
     selection_rate: float | None = None
 
     @classmethod
-    def of(cls, rho: float | None, ratio: float | None, selection_rate: float | None) -> Goal:
+    def of(cls, rho: object, ratio: object, selection_rate: float | None) -> Self:
         """The options, checked."""
-        rate = checked_rate(selection_rate)
-        if ratio is None:
-            return cls(0.0 if rho is None else checked_rho(rho), None, rate)
-        if isinstance(ratio, bool) or not isinstance(ratio, Real) or not 0 < ratio <= 1:
-            raise InputError(f"`ratio` must be above 0 and at most 1, such as 0.8; got {ratio!r}.")
-        if rho:
-            raise InputError("`rho` and `ratio` are two ways to state the goal. Give one of them.")
-        if rate is None:
+        aim = cls(*checked_rho_or_ratio(rho, ratio), checked_rate(selection_rate))
+        if aim.ratio is not None and aim.selection_rate is None:
             raise InputError(
                 "A ratio depends on how many are selected, so `ratio` needs that share too, as in "
                 "selection_rate=0.7."
             )
-        return cls(0.0, float(ratio), rate)
+        return aim
 
     def __str__(self) -> str:
         if self.ratio is None or self.selection_rate is None:
-            return f"a gap of at most {self.rho:g} at every cut-off"
-        return (
-            f"a ratio of at least {self.ratio:g} when {100 * self.selection_rate:g}% are selected"
+            words = f"a gap of at most {self.rho:g}" if self.rho else "equal selection rates"
+            return f"{words} at every cut-off"
+        rate = 100 * self.selection_rate
+        return f"a ratio of at least {self.ratio:g} when {rate:g}% are selected"
+
+
+def checked_rho_or_ratio(rho: object, ratio: object) -> tuple[float, float | None]:
+    if ratio is None:
+        return 0.0 if rho is None else checked_rho(rho), None
+    if rho:
+        raise InputError(
+            "Pass `rho` or `ratio`, not both: `rho` limits the gap between the groups' rates, and "
+            "`ratio` the lowest rate over the highest."
         )
+    if isinstance(ratio, bool) or not isinstance(ratio, Real) or not 0 < float(ratio) <= 1:
+        raise InputError(f"`ratio` must be above 0 and at most 1, such as 0.8; got {ratio!r}.")
+    return 0.0, float(ratio)
 
 
 def checked_rate(rate: object) -> float | None:
