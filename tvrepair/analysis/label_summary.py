@@ -43,7 +43,7 @@ class AboutLabels(Displayed):
     ----------
     sensitive, columns, label : the names of the sensitive columns, the features and the label
     favourable : the favourable label, or None for a real-valued one
-    aim, promise : in words, the aim and who is compared
+    goal, promise : in words, the aim and who is compared
     estimated : whether the groups are known only as probabilities
     changed : the share of the training labels that were changed
     """
@@ -52,7 +52,7 @@ class AboutLabels(Displayed):
     columns: list[str]
     label: str | None
     favourable: object
-    aim: str
+    goal: str
     promise: str
     estimated: bool
     changed: float
@@ -80,7 +80,7 @@ class LabelSummary(AboutLabels):
         return (
             f"Changed {percent(self.changed)} of the labels of {self.rows:,} "
             f"{'rows' if self.written else 'sampled rows'}, and no feature. The aim is "
-            f"{self.aim}, between {self.promise}."
+            f"{self.goal}, between {self.promise}."
         )
 
     @property
@@ -124,7 +124,7 @@ def summarize_labels(
     ]
     return LabelSummary(
         **reading.subject,
-        aim=str(aim),
+        goal=str(aim),
         changed=float(tally.sums[:, 2:].sum() / total),
         rows=tally.rows,
         weighted=weighted,

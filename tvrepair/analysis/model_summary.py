@@ -30,7 +30,9 @@ _CAVEAT = (
     "within groups. Training read the groups; predicting does not."
 )
 NOTICEABLE = 0.02  # a gap that is clearly this far above `rho`
-_LARGE = 0.15  # one that is this far above it is worth a warning even if rows are too few to be sure
+_LARGE = (
+    0.15  # one that is this far above it is worth a warning even if rows are too few to be sure
+)
 _GAINS = "Those who gain are selected only after the repair, and those who lose only before it."
 _CURVE = np.linspace(0.02, 0.98, 49)
 
@@ -130,7 +132,7 @@ class ModelSummary(AboutLabels):
         for group in self.groups:
             shares = group.before.value, group.after.value, group.gained, group.lost
             groups.append([group.name, f"{group.rows:,}", *map(percent, shares)])
-        aim = f"The aim is {self.aim}, between {self.promise}."
+        aim = f"The aim is {self.goal}, between {self.promise}."
         blocks: list[Block] = [self.verdict, aim, self.measured, figures, groups, _GAINS]
         if self.bound is not None:
             blocks.append(
@@ -202,7 +204,7 @@ def summarize_models(
         held_out=held_out,
         rows=len(people),
         confidence=confidence,
-        aim=str(aim),
+        goal=str(aim),
         rho=aim.rho,
         ratio=aim.ratio,
         selection=f"Selected means {selection}.",

@@ -24,7 +24,6 @@ from tvrepair.repair.aim import Aim
 from tvrepair.repair.labels.program import LabelPlan, LabelProgram
 from tvrepair.seeds import generator
 from tvrepair.table.adapter import Native
-from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
 from tvrepair.weighted import mid_quantiles
 
@@ -151,9 +150,10 @@ class Corrector:
         rates = rates_at(self.rows, self.baseline.scores, program.selection_rates)
         if program.miss(rates, aim, np.zeros(len(rates))) <= 0:
             return [self.baseline]
-        found = list(self._corrected(program, program.allowed(rates), aim, aim.ratio is not None))
-        # A rigid model cannot change near one cut-off without changing at all of them.
-        if aim.ratio is not None and all(is_missed for is_missed, _, _ in found):
+        is_partial = bool(aim.ratio or aim.rho)
+        found = list(self._corrected(program, program.allowed(rates), aim, is_partial))
+        # A rigid model cannot change at some cut-offs without changing at all of them.
+        if is_partial and all(is_missed for is_missed, _, _ in found):
             found += self._corrected(program, program.allowed(rates, np.inf), aim, False)
         return [tried for *_, tried in sorted(found, key=lambda entry: entry[:2])]
 

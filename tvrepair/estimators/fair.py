@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -18,9 +18,8 @@ from tvrepair.estimators.labels import OnLabels
 from tvrepair.estimators.learner import Learner, check_estimator
 from tvrepair.estimators.verdict import accepted_round
 from tvrepair.fitted.labels.repair import FittedLabels, label_column
-from tvrepair.lp import SolverLike
 from tvrepair.repair.aim import Aim, checked_rate
-from tvrepair.table.adapter import Name, Native, as_table
+from tvrepair.table.adapter import Native, as_table
 from tvrepair.table.batches import Source
 
 
@@ -172,8 +171,8 @@ class FairClassifier(ClassifierMixin, FairModel):
     """Your own classifier, trained on labels that were changed so that it treats the groups alike.
 
     It is cross-validated on the repaired labels, which are corrected until its gap is within chance
-    of the aim. The result is an ordinary model, which reads raw rows and never their group. The
-    aim is an aim: `summary` and `evaluate` give the gap that was measured, and what it cost.
+    of the aim. The result is an ordinary model, which reads raw rows and never their group.
+    Parity is an aim: `summary` and `evaluate` give the measured gap, and what it cost.
 
     Parameters
     ----------

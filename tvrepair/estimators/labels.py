@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from tvrepair.analysis.label_summary import LabelSummary, summarize_labels
 from tvrepair.fitted.labels.fit import LabelSample
-from tvrepair.fitted.labels.reading import Reading, read_sample
+from tvrepair.fitted.labels.reading import read_sample
 from tvrepair.fitted.labels.repair import FittedLabels, LabelTally
 from tvrepair.lp import Solver, SolverLike
 from tvrepair.repair.aim import Aim
@@ -21,9 +21,7 @@ from tvrepair.repair.labels.program import LabelProgram
 from tvrepair.seeds import generator, seed_of
 from tvrepair.table.adapter import Name, Native, as_table
 from tvrepair.table.batches import Source, is_dask
-from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes
-
 
 
 @dataclass(eq=False, repr=False)
@@ -52,7 +50,9 @@ class OnLabels(BaseEstimator):
         seed = int(generator("labels", seed_of(self.random_state)).integers(1 << 63))
         return Aim.of(self.rho, self.ratio, self.selection_rate), seed
 
-    def _read(self, source: Source, sensitive_features: Native, is_real: bool | None) -> LabelSample:
+    def _read(
+        self, source: Source, sensitive_features: Native, is_real: bool | None
+    ) -> LabelSample:
         options = self.get_params(deep=False)
         return LabelSample.of(*read_sample(source, sensitive_features, is_real, **options))
 
@@ -176,7 +176,9 @@ class LabelRepair(OnLabels):
         homes = self._fit(source, sensitive_features)
         source, reading = self.reading_.matched(source, sensitive_features), self.reading_
         if is_dask(X):
-            return X[reading.roles.features], self.fitted_.lazily(source)
+            return X[reading.roles.features], self.fitted_.lazily(source).rename(
+                getattr(y, "name", y)
+            )
         batches = list(self._relabelled(source, homes))
         parts = [(reading.features(batch.table), labels) for batch, labels in batches]
         X_fair, labels = (

@@ -11,8 +11,6 @@ from tvrepair.measure.models import Estimate, auc, estimate
 from tvrepair.repair.aim import Aim
 from tvrepair.table.values import ALL, Rows
 
-    0.15  # one that is this far above it is worth a warning even if rows are too few to be sure
-)
 _STEPS = 0.25, 0.5, 0.75  # of the way from a `rho` that fails to the model's own gap
 
 

@@ -105,7 +105,9 @@ def fit_label_cells(
     return cells, table[chains, bands], chains, scores
 
 
-def _model_of_groups(reading: Reading, sample: Sample, names: list[Name], crossed: bool) -> tuple[Score, int]:
+def _model_of_groups(
+    reading: Reading, sample: Sample, names: list[Name], crossed: bool
+) -> tuple[Score, int]:
     """It tells the larger groups apart. Rows with only probabilities each draw a group."""
     groups = reading.group_values(table_of(sample), sample.group_codes)
     if groups.ndim == 2:

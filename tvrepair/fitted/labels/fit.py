@@ -84,7 +84,7 @@ class LabelSample:
 
 def _parted(sample: Sample) -> tuple[Sample, Sample]:
     """The rows that teach the scores, and those that are counted. Few rows of a long table are
-    sampled, so one model of a part of them is out of fold for nearly all, at a third of the cost."""
+    sampled, so one model of a part of them is out of fold for nearly all, and far cheaper."""
     if sample.table_rows < 2 * len(sample):
         return sample, sample
     numbers = generator("parts", 0).random(len(sample))

@@ -24,8 +24,8 @@ from scipy.special import logit
 
 from tvrepair.histogram import Floats
 from tvrepair.lp import Program, Session, SolverLike
-from tvrepair.repair.labels.counts import LabelCounts, attention
 from tvrepair.repair.aim import Aim
+from tvrepair.repair.labels.counts import LabelCounts, attention
 from tvrepair.repair.populations import Indices
 
 _MOST_LEVELS, _FEWEST_LEVELS, _CONSTRAINTS = 20, 10, 150
@@ -82,10 +82,12 @@ class LabelProgram:
     def allowed(self, rates: Floats, reach: float = NEAR) -> Floats:
         """The program's `rho` for each population and cut-off, for a model that has these `rates`
         before the repair. A ratio closes some share of the gap at its own cut-off, and asks for
-        that share at the others within `reach`."""
+        that share at the others within `reach`. With no end to that, so does `rho`."""
         ratio, cuts = self.aim.ratio, self.selection_rates
         if ratio is None:
-            return np.full(rates.shape, self.aim.rho)
+            gaps = self._misses(rates, 1.0, self.slack).clip(1e-9)[self.counts.families]
+            shape = gaps / gaps.max(axis=1, keepdims=True)
+            return self.aim.rho * (shape if reach == np.inf else np.ones_like(shape))
         at, sizes = cuts == self.aim.selection_rate, self.counts.errors[:, None] ** -2
         means = self._by_family(np.add, sizes * rates) / self._by_family(np.add, sizes)
         room = (1 - ratio) * means
