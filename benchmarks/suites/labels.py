@@ -69,7 +69,7 @@ def _predicting(model: Model, fitted_rows: int, rows: int, against: str) -> Cont
 
 
 def cases(quick: bool) -> Iterator[Case]:
-    few_trees = {"n_estimators": 15, "learning_rate": 0.3} if quick else {}
+    few_trees = {"n_estimators": 15, "learning_rate": 0.3, "n_jobs": 1} if quick else {}
     model = partial(LGBMClassifier, verbosity=-1, **few_trees)
     short, batch = (4_000, 1_000) if quick else (30_000, 100_000)
     for name, ours, targets in (
