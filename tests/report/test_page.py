@@ -1,4 +1,3 @@
-import html
 import re
 import subprocess
 import sys
@@ -8,20 +7,35 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from tvrepair import SwapRepair, TreeDiscretizer, TVRepair, audit, compare, load
+from tvrepair import (
+    FairClassifier,
+    FairRegressor,
+    SwapRepair,
+    TreeDiscretizer,
+    TVRepair,
+    audit,
+    compare,
+    load,
+)
 from tvrepair.errors import InputError, RepairWarning
 from tvrepair.report import write_report
 
 
 @pytest.fixture
-def words(tmp_path):
-    def read(repair, **parts):
-        write_report(tmp_path / "report.html", repair, **parts)
-        page = (tmp_path / "report.html").read_text(encoding="utf-8").partition("<body>")[2]
-        return " ".join(html.unescape(re.sub(r"<[^>]*>", "", page)).split())
+def words(report):
+    return lambda subject, **parts: report(subject, **parts).text
 
-    return read
+
+def test_every_kind_has_the_same_parts_in_the_same_order(every_page, report, kind):
+    page = report(path=every_page[kind])
+    assert list(page.sections) == ["examined", "found", "cost", "limits", "details"]
+    for line in ("File people.csv", "Rows ", "Groups by group", "Weights None", "Date 20"):
+        assert line in page.sections["examined"]
+    assert page.sections["found"].startswith(f"What was found {page.verdict}")
+    assert all(len(part.split()) > 15 for part in page.sections.values())
+    assert not re.search(r"`|\bnan\b|\bNone\b(?!:| reads)|\S [,.;](?!\w)|<details", page.text)
 
 
 def test_without_evidence_it_says_what_is_not_known(people, words):
@@ -117,9 +131,9 @@ def test_before_is_the_original_table_and_its_losses_are_named(people, words):
 def test_each_attribute_is_promised_by_itself(people, words):
     table, test = (people(seed=seed).assign(old=lambda t: t.index % 3 == 0) for seed in (0, 1))
     repair = TVRepair(["group", "old"], across="each").fit(table, "hired")
-    text = words(repair, certificate=(certificate := repair.certify(test)))
+    text = words(repair, certificate=repair.certify(test))
     assert "Their combinations are outside the promise" in text
-    assert "The test used 3,000 rows" in text and certificate.conditions.replace("`", "") in text
+    assert "The test used 3,000 rows" in text and "none helped to fit or choose" in text
 
 
 def test_a_swap_shows_its_bound_with_its_limits_and_real_rows_only_on_request(people, words):
@@ -129,7 +143,8 @@ def test_a_swap_shows_its_bound_with_its_limits_and_real_rows_only_on_request(pe
     text = words(swap, comparison=compare(table, fair, sensitive="group"))
     shown = re.search(r"has a gap of at most (\S+) points", text)[1]
     assert 0 <= float(shown) - 100 * summary.bound < 0.1
-    assert all(limit.replace("`", "") in text for limit in summary.limits)
+    assert all(limit.partition("`")[0] in text for limit in summary.limits)
+    assert "unless the given setting names that trait" in text
     assert "No value is lost" in text and "`" not in text
     assert "real rows" not in text and "was not compared" in words(swap)
     found = compare(table, fair, people=1)
@@ -138,6 +153,59 @@ def test_a_swap_shows_its_bound_with_its_limits_and_real_rows_only_on_request(pe
         words(swap, transfer=TVRepair("group").fit(table, "hired").check_transfer(budget=0.1))
     with pytest.raises(InputError, match="`comparison` is by 'grade'"):
         words(swap, comparison=compare(table, fair, sensitive="grade"))
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, "No model's decisions were examined"),
+        ({"fail_above": 0.1}, "Fails."),
+        ({"predictions": "nobody"}, "undefined: nobody is selected"),
+        ({"predictions": "word"}, "No limit was checked"),
+        ({"predictions": "grade", "selection_rate": [0.2, 0.5]}, "which equal scores fill"),
+        ({"predictions": "grade", "cutoff": 3, "reference": "g00"}, "compared with g00"),
+        ({"predictions": "grade", "cutoff": 3, "min_share": 0.02}, "left out"),
+        ({"predictions": "grade", "cutoff": 3}, "few, which has under 100 rows. Among larger"),
+        ({"predictions": "grade", "cutoff": 3, "by": "job"}, "Period by period"),
+        ({"predictions": "grade", "cutoff": 3, "sensitive": "age"}, "Selected least"),
+        ({"predictions": "grade", "cutoff": 3, "sensitive": "job"}, "have no known group here"),
+        ({"predictions": "grade", "cutoff": 3, "sensitive": None}, "(least squares)"),
+    ],
+)
+def test_an_audit_is_put_into_words_whatever_it_found(people, report, options, expected):
+    table = pd.concat([people(1000), people(8).assign(group="few", grade=0)], ignore_index=True)
+    table = table.assign(nobody=0, word=table.job.fillna("none"), age=20 + table.index % 40)
+    table = table.assign(p=np.where(table.group == "g00", 0.9, 0.2), q=lambda t: 1 - t.p)
+    options = {"sensitive": "group", "missing_group": "skip"} | options
+    options["groups"] = {"age": [40]} if options["sensitive"] == "age" else None
+    options["group_probabilities"] = None if options["sensitive"] else ["p", "q"]
+    found = audit(table, **options)
+    page = report(found)
+    assert expected in page.text and not re.search(r"\bnan\b|\bNone\b(?!:)", page.text)
+    assert found.verdict is None or page.verdict[:20] == found.verdict.sentence[:20]
+
+
+@pytest.mark.filterwarnings("ignore::tvrepair.errors.RepairWarning")
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"ratio": 0.5, "selection_rate": 0.5}, "times as often as the group selected most"),
+        ({"rho": 0.5, "constraint": "equalized_odds"}, "among rows with the same label"),
+        ({"rho": 0.5, "y": "pay"}, "share of the outcome explained"),
+    ],
+)
+def test_a_models_words_follow_its_aim(people, report, options, expected):
+    random, table = np.random.default_rng(0), people().drop(columns="job")
+    table = table.assign(skill=random.random(len(table)), hired=lambda t: t.hired == "yes")
+    table["hired"] |= table.skill > 0.7
+    table["pay"] = table.grade + 9 * table.skill
+    X, label = table[["group", "grade", "skill"]], options.get("y", "hired")
+    goal = {name: value for name, value in options.items() if name != "y"}
+    fair, tree = FairClassifier, DecisionTreeClassifier
+    if label == "pay":
+        fair, tree = FairRegressor, DecisionTreeRegressor
+    model = fair(tree(min_samples_leaf=50), "group", random_state=0, **goal).fit(X, table[label])
+    assert expected in report(model).sections["found"]
 
 
 def test_an_array_is_reported_by_position(words):

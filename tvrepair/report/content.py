@@ -28,7 +28,6 @@ PAGES: dict[str, Callable[..., Page]] = {
     "model_evidence": labels.describe_evidence,
     "alternatives": labels.describe_search,
     "shift": shift.describe,
-    "transfercheck": shift.describe,
     "audit": audit.describe,
     "comparison": comparison.describe,
 }

@@ -8,12 +8,16 @@ from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from tvrepair.analysis.comparison import SMALL_GROUP
 from tvrepair.display import as_html, percent, printable, quantity, rounded_up
+from tvrepair.estimators.repair import TVRepair
 from tvrepair.plot.figures import PALETTE
 
 _FIGURE = re.compile(r"((at most|about) )*[<>+-]?\d[\d.,e+-]*%?( (to|→) [<>+-]?\d[\d.,e+-]*%?)?")
+_NAMES = "|".join({*TVRepair().get_params(), "row_ids", "min_share", "selection_rate"})
+_SETTING = re.compile(rf"(?P<start>^|\. )?(?P<article>\b(a|the) )?(?P<name>`({_NAMES})`)")
 
 
 def points(gap: float) -> str:
@@ -26,6 +30,16 @@ def at_most(bound: float) -> str:
     return points(float(rounded_up(bound)))
 
 
+def sentence(text: str) -> Markup:
+    """One of a result's sentences, for a reader who does not know the names of the settings."""
+
+    def named(found: re.Match[str]) -> str:
+        article = found["article"] or ("the " if found["start"] is None else "The ")
+        return f"{found['start'] or ''}{article}{found['name']} setting"
+
+    return Markup(as_html(_SETTING.sub(named, text)))
+
+
 def picture(figure: Any) -> str:
     """A matplotlib figure, as the address of an image that holds its own content."""
     blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
@@ -34,7 +48,7 @@ def picture(figure: Any) -> str:
 
 
 def _or_blank(show: Callable[[float], str]) -> Callable[[float | None], str]:
-    return lambda value: "" if value is None else show(value)
+    return lambda value: "" if value is None else show(value) if value == value else "undefined"
 
 
 def _finalize(value: object) -> object:
@@ -55,7 +69,7 @@ def environment() -> Environment:
         extensions=["jinja2.ext.do"],
     )
     found.filters |= {
-        "as_html": as_html,
+        "sentence": sentence,
         "picture": picture,
         "quantity": quantity,
         "points": _or_blank(points),

@@ -55,7 +55,7 @@ def write_report(
     from tvrepair.report.content import gather
     from tvrepair.report.markup import environment
 
-    evidence = {
+    evidence: dict[str, object] = {
         "certificate": certificate,
         "frontier": frontier,
         "transfer": transfer or None,

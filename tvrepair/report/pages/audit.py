@@ -2,12 +2,20 @@
 
 from tvrepair.analysis.audit import Audit
 from tvrepair.analysis.comparison import Comparison
-from tvrepair.display import counted
 from tvrepair.report.pages.base import Page, examined
 from tvrepair.report.pages.comparison import changes
 
 
 def describe(found: Audit, comparison: Comparison | None = None) -> Page:
-    rows = counted(sum(group.rows for group in found.groups), "row")
-    lines = examined(rows, [], dict(found.columns), favourable=found.favourable)
+    rows = f"{sum(group.rows for group in found.groups):,}"
+    lines = examined(
+        f"{rows}; the group is unknown in {found.unknown:,}" if found.unknown else rows,
+        found.sensitive,
+        dict(found.columns),
+        label=found.label,
+        favourable=found.favourable,
+        weight=found.weight,
+        weighted=found.weighted,
+    )
+    lines |= {"Decisions or scores": found.predictions, "Periods by": found.by}
     return Page("audit", lines, changes(comparison) | {"audit": found})

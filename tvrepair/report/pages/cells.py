@@ -10,7 +10,6 @@ from tvrepair.analysis.frontier import Frontier
 from tvrepair.analysis.summary import summarize
 from tvrepair.analysis.transfer_report import TransferCheck
 from tvrepair.bounds import Certificate
-from tvrepair.display import counted
 from tvrepair.errors import InputError
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.fitted.cells.repair import WRITTEN_SLACK, FittedRepair
@@ -34,7 +33,7 @@ def describe(
     check_same_groups(comparison.sensitive if comparison else [], roles.sensitive)
     _check_evidence(fitted, certificate, frontier, [check for _, check in checks])
     lines = examined(
-        f"The repair was fitted to {counted(summary.rows, 'row')}",
+        f"The repair was fitted to {summary.rows:,}",
         roles.sensitive,
         roles.features,
         label=fitted.label_column,

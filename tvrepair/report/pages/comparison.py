@@ -1,15 +1,12 @@
 """The page of a comparison, and the part that it lends to a repair's page."""
 
 from tvrepair.analysis.comparison import Comparison
-from tvrepair.display import counted
 from tvrepair.report.pages.base import Page, examined
 from tvrepair.report.profiles import largest_changes, profiles_of_tables
 
 
 def describe(found: Comparison) -> Page:
-    lines = examined(
-        counted(found.rows, "row"), found.sensitive, found.columns, weighted=found.weighted
-    )
+    lines = examined(f"{found.rows:,}", found.sensitive, found.columns, weighted=found.weighted)
     return Page("comparison", lines, changes(found))
 
 

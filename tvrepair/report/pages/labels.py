@@ -3,7 +3,6 @@
 from tvrepair.analysis.label_summary import AboutLabels, LabelSummary
 from tvrepair.analysis.model_frontier import ModelFrontier
 from tvrepair.analysis.model_summary import TITLES, ModelSummary, shown
-from tvrepair.display import counted
 from tvrepair.estimators.fair import FairModel
 from tvrepair.estimators.labels import LabelRepair
 from tvrepair.report.pages.base import Page, examined
@@ -15,7 +14,7 @@ def describe(repair: LabelRepair) -> Page:
 
 
 def describe_changes(summary: LabelSummary) -> Page:
-    rows = counted(summary.rows, "row" if summary.written else "sampled row")
+    rows = f"{summary.rows:,}" if summary.written else f"A sample of {summary.rows:,}"
     return Page("labels", _examined(summary, rows), {"summary": summary})
 
 

@@ -1,6 +1,5 @@
 """The page of a repaired score."""
 
-from tvrepair.display import counted
 from tvrepair.estimators.scores import ScoreRepair
 from tvrepair.report.pages.base import Page, examined
 from tvrepair.report.profiles import by_size
@@ -9,11 +8,11 @@ from tvrepair.report.profiles import by_size
 def describe(repair: ScoreRepair) -> Page:
     summary, roles = repair.summary(), repair.roles_
     lines = examined(
-        counted(summary.rows, "row"),
+        f"{summary.rows:,}",
         roles.sensitive,
         [summary.score],
         favourable=f"A {summary.select} score",
         weight=roles.weight,
         weighted=summary.approximate or roles.weight is not None,
     )
-    return Page("scores", lines, {"summary": summary} | by_size(summary.groups))
+    return Page("scores", lines, {"summary": summary, **by_size(summary.groups)})

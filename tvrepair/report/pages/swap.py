@@ -1,7 +1,6 @@
 """The page of a swap."""
 
 from tvrepair.analysis.comparison import Comparison
-from tvrepair.display import counted
 from tvrepair.estimators.swap import SwapRepair
 from tvrepair.report.pages.base import Page, check_same_groups, examined
 from tvrepair.report.pages.comparison import changes
@@ -12,7 +11,7 @@ def describe(swap: SwapRepair, comparison: Comparison | None = None) -> Page:
     summary, roles, fitted = swap.summary(), swap.roles_, swap.fitted_
     check_same_groups(comparison.sensitive if comparison else [], roles.sensitive)
     lines = examined(
-        counted(sum(group.rows for group in summary.groups), "row"),
+        f"{sum(group.rows for group in summary.groups):,}",
         roles.sensitive,
         roles.features,
         label=fitted.label_column,
