@@ -162,7 +162,7 @@ def test_a_swap_shows_its_bound_with_its_limits_and_real_rows_only_on_request(pe
         ({"fail_above": 0.1}, "Fails."),
         ({"predictions": "nobody"}, "undefined: nobody is selected"),
         ({"predictions": "word"}, "No limit was checked"),
-        ({"predictions": "grade", "selection_rate": [0.2, 0.5]}, "which equal scores fill"),
+        ({"predictions": "grade", "selection_rate": [0.2, 0.5]}, "have the score at the cut"),
         ({"predictions": "grade", "cutoff": 3, "reference": "g00"}, "compared with g00"),
         ({"predictions": "grade", "cutoff": 3, "min_share": 0.02}, "left out"),
         ({"predictions": "grade", "cutoff": 3}, "few, which has under 100 rows. Among larger"),

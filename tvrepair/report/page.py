@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING
 from tvrepair.io.atomic import atomic_path
 
 if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
     from tvrepair.analysis.audit import Audit
     from tvrepair.analysis.comparison import Comparison
     from tvrepair.analysis.frontier import Frontier
     from tvrepair.analysis.transfer_report import TransferCheck
     from tvrepair.bounds import Certificate
-    from tvrepair.estimators.repair import TVRepair
-    from tvrepair.estimators.swap import SwapRepair
+    from tvrepair.display import Displayed
 
 
 def write_report(
     path: str | os.PathLike[str],
-    repair: TVRepair | SwapRepair | Comparison | Audit,
+    repair: BaseEstimator | Displayed,
     *,
     certificate: Certificate | None = None,
     frontier: Frontier | None = None,
@@ -29,14 +30,16 @@ def write_report(
     comparison: Comparison | None = None,
     settings: Mapping[str, object] | None = None,
 ) -> None:
-    """Describe a repair, a comparison or an audit for a reader with no background.
+    """Describe a model, a repair or a measurement for a reader with no statistics.
 
     Parameters
     ----------
-    repair : a fitted or loaded `TVRepair` or `SwapRepair`, or a result of `compare` or `audit`
+    repair : the subject: a fitted or loaded repair, a fair model, its `evaluate` or `frontier`, or
+        a result of `audit`, `compare` or `check_transfer`
     certificate : from `TVRepair.certify`. Without it, new rows are said not to be covered.
     frontier : from `TVRepair.frontier` or `tvrepair.frontier`
-    transfer : results of `TVRepair.check_transfer`. A mapping gives each one a title.
+    transfer : results of `TVRepair.check_transfer`. A mapping gives each one a title. With no other
+        evidence, the page is about them.
     audit : from `tvrepair.audit`
     comparison : from `tvrepair.compare`. The report shows real rows only if it has `people`.
     settings : facts to list under "What was examined", such as `{"table": "people.csv"}`
