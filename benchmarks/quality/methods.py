@@ -190,11 +190,10 @@ UNREPAIRED = Method("No repair", unrepaired, main=True)
 SWAP = Method("`SwapRepair`, defaults", swapped, main=True)
 SWAP_UNLABELLED = Method("`SwapRepair`, without `y`", swapped_without_labels, main=True)
 CELLS = Method("`TVRepair`, defaults", on_cells, main=True)
-_ACCURATE = partial(on_cells, objective="accuracy")
-TREE = Method("`TVRepair`, tree cells, accuracy", partial(_ACCURATE, discretizer="tree"), main=True)
-SCORE = Method(
-    "`TVRepair`, score cells, accuracy", partial(_ACCURATE, discretizer="score"), main=True
+FEWEST = Method(
+    "`TVRepair`, fewest moves", partial(on_cells, objective="tv", deterministic=False), main=True
 )
+SCORE = Method("`TVRepair`, score cells", partial(on_cells, discretizer="score"), main=True)
 THRESHOLDS = Method(
     "fairlearn `ThresholdOptimizer`", predict=threshold_optimizer, main=True, needs="fairlearn"
 )
@@ -210,12 +209,12 @@ METHODS = {
         SWAP,
         SWAP_UNLABELLED,
         CELLS,
-        TREE,
+        FEWEST,
         SCORE,
-        Method("`TVRepair`, blind, accuracy", partial(_ACCURATE, blind=True)),
+        Method("`TVRepair`, blind", partial(on_cells, blind=True)),
         Method(
-            "`TVRepair`, blind, score cells, accuracy",
-            partial(_ACCURATE, blind=True, discretizer="score"),
+            "`TVRepair`, blind, score cells",
+            partial(on_cells, blind=True, discretizer="score"),
         ),
         Method("fairlearn `CorrelationRemover`", correlation_remover, needs="fairlearn"),
         Method("aequitas `DataRepairer`", data_repairer, needs="aequitas"),
@@ -228,8 +227,8 @@ METHODS = {
     ],
     ODDS: [
         UNREPAIRED,
-        Method("`TVRepair`, accuracy", partial(_ACCURATE, constraint=ODDS)),
-        Method(SCORE.name, partial(_ACCURATE, constraint=ODDS, discretizer="score")),
+        Method(CELLS.name, partial(on_cells, constraint=ODDS)),
+        Method(SCORE.name, partial(on_cells, constraint=ODDS, discretizer="score")),
         THRESHOLDS,
         GRADIENT,
     ],

@@ -28,7 +28,7 @@ _COLUMNS = {
 }
 _BRIEF = ["boosted accuracy", "boosted auc", "boosted gap", "unchanged", "adversary"]
 _FULL = [name for name in _COLUMNS if name != "adversary"]
-_OURS = [methods.SWAP, methods.SWAP_UNLABELLED, methods.CELLS, methods.TREE, methods.SCORE]
+_OURS = [methods.SWAP, methods.SWAP_UNLABELLED, methods.CELLS, methods.FEWEST, methods.SCORE]
 
 
 def markdown(rows: Iterable[list[str]]) -> str:
