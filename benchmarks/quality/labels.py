@@ -105,9 +105,15 @@ def learners(bench: Bench) -> Rows:
     """One labelling from `LabelRepair`, which never saw these models."""
     yield ["Task", "Model", "Accuracy before", "after", "Gap before", "after", "Largest gap after"]
     for task in bench.tasks(["adult-sex", "acs-national-race"]):
-        split, plain = bench.split(task), bench.peer(unrepaired_learners, task)
-        for name, fair in _each_learner(split, models.repaired_labels(split, 0)).items():
-            before, after = (pd.Series(figures(each, split)) for each in (plain[name], fair))
+        runs = []
+        for seed in [0] if bench.is_official(task) else seeds_of(task):
+            split, plain = bench.split(task, seed), bench.peer(unrepaired_learners, task, seed)
+            fair = _each_learner(split, models.repaired_labels(split, seed))
+            for when, found in (("before", plain), ("after", fair)):
+                runs += [figures(found[m], split) | {"model": m, "when": when} for m in found]
+        means = pd.DataFrame(runs).groupby(["model", "when"]).mean()
+        for name in _learners():
+            before, after = means.loc[name, "before"], means.loc[name, "after"]
             pairs = (shown(each, [c])[0] for c in ("Accuracy", "Gap") for each in (before, after))
             yield [f"`{task}`", name, *pairs, *shown(after, ["Largest gap"])]
 
