@@ -18,11 +18,8 @@ from tvrepair.table.values import Codes, Floats
 def explain(fitted: FittedRepair, X: Native) -> pd.DataFrame:
     (batch,) = fitted.matched(Source(as_table(X))).batches()
     sampler, cells, slots = fitted.sampler, fitted.cells, fitted.slots(batch)
-    likeliest = np.full(sampler.still + 1, -1, np.int32)
-    order = np.argsort(sampler.shares, kind="stable")
-    likeliest[sampler.sources[order]] = sampler.targets[order]  # the largest share is written last
     inputs, outside = batch.once(cells.place_inputs)
-    before, targets = take(cells.homes, inputs), take(likeliest, slots)
+    before, targets = take(cells.homes, inputs), take(sampler.likeliest, slots)
     told = _explained(cells, batch.table, before, outside, take(sampler.chance, slots))
     told["likeliest"] = _rules(cells, targets)
     if fitted.options.deterministic and not fitted.draws_lots:

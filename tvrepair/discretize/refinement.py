@@ -30,6 +30,7 @@ _MOST_CLUSTERS = 16
 # A blind repair's program weighs up to this many blocks, of about this many rows or more. With
 # smaller ones it would level the groups by their chance counts, which new rows do not share.
 _MOST_BLOCKS, _BLOCK_ROWS = 512, 100
+_FEW_CELLS = 32
 # A deterministic plan cuts blocks between slices. There are about this many, in all or to a cell.
 _SLICES, _SLICES_PER_CELL = 4_096, 32
 # Unasked, a slice has several rows, so that its saved counts do not give one person's label away.
@@ -65,26 +66,30 @@ class Refinement:
         return self.chains // self._n_clusters
 
     @cached_property
-    def _index(self) -> tuple[Floats, Codes]:
-        """The distinct floors, and one sorted whole number for each input cell."""
-        levels, ranks = np.unique(self.floors, return_inverse=True)
-        return levels[1:], self.chains * len(levels) + ranks
+    def _ends(self) -> tuple[Codes, Codes, list[int]]:
+        """Each chain's first and last input cell, and the steps of a binary search in any."""
+        firsts = np.flatnonzero(_opens(self.chains))
+        lasts = np.r_[firsts[1:], len(self.chains)] - 1
+        return firsts, lasts, [1 << bit for bit in range(int((lasts - firsts).max()).bit_length())]
 
     @property
     def is_ordered(self) -> bool:
         """Whether every row has exactly one input cell."""
-        firsts = self.chains[self.floors == -np.inf]
-        has_all = np.array_equal(firsts, np.arange((self.homes[-1] + 1) * self._n_clusters))
-        return has_all and bool((np.diff(self._index[1]) > 0).all())
+        opens = _opens(self.chains)
+        has_all = np.array_equal(self.chains[opens], range((self.homes[-1] + 1) * self._n_clusters))
+        rises = self.floors > np.roll(self.floors, 1)
+        return has_all and bool(np.where(opens, self.floors == -np.inf, rises).all())
 
     def find(self, data: Encoded, outputs: Codes) -> Codes:
         """The input cell of each row, given the output cell in which it lies."""
         chains = outputs.astype(np.intp) * self._n_clusters
         if self.clusters is not None:
             chains += self.clusters.find(data)
-        edges, starts = self._index
-        keys = chains * (len(edges) + 1) + edges.searchsorted(data[SCORE])
-        return starts.searchsorted(keys, "right") - 1
+        firsts, lasts, steps = self._ends
+        at, last, scores = firsts.take(chains), lasts.take(chains), data[SCORE]
+        for step in reversed(steps):  # `searchsorted` would mispredict a branch at every step
+            at += step * ~(scores <= self.floors.take(np.minimum(at + step, last)))
+        return np.minimum(at, last)
 
     def points(self, of_outputs: Floats) -> Floats:
         """Each input cell's point: its home's, and a small step for its score and its cluster."""
@@ -147,7 +152,7 @@ def refine(
     quantiles = np.concatenate(list(map(mid_quantiles, by_chain)))
     if clusters is None:  # the rows of a leaf that are nearest to another in score should move
         is_mixed = options.for_accuracy and not (is_exact or options.is_scored)
-        blocks = min(blocks, _MOST_BLOCKS / 2) * is_mixed
+        blocks = min(blocks, _MOST_BLOCKS / (2 if count <= _FEW_CELLS else 4)) * is_mixed
     n_blocks = np.rint(totals * blocks).clip(1)
     opens_chain = _opens(chains)
     opens = opens_block = opens_chain | _opens(np.floor(quantiles * n_blocks[chains]))

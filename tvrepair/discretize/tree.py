@@ -18,6 +18,7 @@ from tvrepair.weighted import mid_quantiles
 
 MAX_LEAVES = 20_000
 _MOST_CHOSEN_LEAVES = 256
+_MANY_ROWS = 15_000
 _MOST_DEPTH = 40
 _MANY_DIRECTIONS = 5
 _SPREAD_AXES = 12
@@ -81,8 +82,9 @@ def grow(
     gappy = np.flatnonzero([sample.columns[name].has_missing for name in names])
     if len(gappy):
         matrix = np.hstack([matrix, np.isnan(matrix[:, gappy])])
-    # For accuracy, more leaves than half of that gain nothing and loosen the certificate.
-    cap = _MOST_CHOSEN_LEAVES // 2 if options.for_accuracy else _MOST_CHOSEN_LEAVES
+    cap = _MOST_CHOSEN_LEAVES
+    if options.for_accuracy:  # more leaves than these gain nothing, and loosen the certificate
+        cap //= 2 if len(sample) > _MANY_ROWS else 4
     most = leaves or min(room(error, sample, options), cap)
     grown = DecisionTreeRegressor(
         max_leaf_nodes=most,

@@ -7,6 +7,7 @@ each of the slot's moves takes its own stretch of those, so a row has exactly it
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,21 @@ class Sampler:
         before = np.cumsum(shares) - shares
         self._starts = before - before[self.sources.searchsorted(self.sources)]
         self._keys = 2.0 * self.sources + self._starts
+
+    @cached_property
+    def likeliest(self) -> Codes:
+        """The cell to which each slot's rows move most often, or -1 if none moves."""
+        targets, order = (
+            np.full(self.still + 1, -1, np.int32),
+            np.argsort(self.shares, kind="stable"),
+        )
+        targets[self.sources[order]] = self.targets[order]  # the largest share is written last
+        return targets
+
+    @cached_property
+    def is_drawn(self) -> NDArray[np.bool_]:
+        """For each slot, whether its rows' outputs are left to chance."""
+        return np.bincount(self.sources[self.shares < 1 - 1e-9], minlength=self.still + 1) > 0
 
     def arcs(self, slots: Codes) -> tuple[Codes, Codes]:
         """Every move that these slots can make: its slot's position in `slots`, and its arc."""

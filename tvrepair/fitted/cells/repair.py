@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from tvrepair.blocks import take
@@ -39,7 +38,6 @@ from tvrepair.table.values import Codes, Floats
 # Equal batches smaller than this are usually different people, so they must not get equal draws.
 REPEATABLE_ROWS = 64
 WRITTEN_SLACK = 0.02  # how far above `rho` whole rows may leave the groups without a warning
-_SURE = 1e-9
 _NO_ROWS = np.empty(0, np.intp)
 
 
@@ -202,16 +200,9 @@ class FittedRepair(FittedOnCells):
         return Sampler(kernels, homes)
 
     @cached_property
-    def is_drawn(self) -> NDArray[np.bool_]:
-        """For each slot, whether its rows' outputs are left to chance."""
-        sampler = self.sampler
-        is_partial = sampler.shares < 1 - _SURE
-        return np.bincount(sampler.sources[is_partial], minlength=sampler.still + 1) > 0
-
-    @cached_property
     def draws_lots(self) -> bool:
         """Whether two equal rows of a fitted group can get different outputs."""
-        return bool(self.is_drawn[: self.histogram.cell_counts.size].any())
+        return bool(self.sampler.is_drawn[: self.histogram.cell_counts.size].any())
 
     @property
     def _strata(self) -> Codes:
@@ -270,13 +261,15 @@ class FittedRepair(FittedOnCells):
 
     def draw(self, batch: Batch, seed: int | None) -> Codes:
         cells = take(self.cells.homes, batch.once(self.cells.place_inputs)[0])
-        moving, targets = self._moved(batch, self.slots(batch), seed)
+        slots, sampler = self.slots(batch), self.sampler
+        if self.options.deterministic and not take(sampler.is_drawn, slots).any():
+            targets = take(sampler.likeliest, slots)
+            return np.where(targets < 0, cells, targets).astype(cells.dtype)
+        moving, targets = self._moved(batch, slots, seed)
         cells[moving] = targets
         return cells
 
     def _moved(self, batch: Batch, slots: Codes, seed: int | None) -> Moved:
-        if self.options.deterministic and not take(self.is_drawn, slots).any():
-            return self.sampler.at(slots, np.zeros(len(slots)))  # every chance is 0 or 1
         if batch.ids is not None:
             warn_of_few_ids(batch.ids)
             return self.sampler.keyed(slots, batch.ids, self.key)
