@@ -257,5 +257,7 @@ def test_the_search_lists_every_alternative_as_the_text_does(lending, report):
         assert "{} ({} to {})".format(*figure.replace(" to", "").split()) in line_of(text, rho), (
             name
         )
+    together = report(search.repair(0.2), frontier=search)
+    assert together.column("AUC") == page.column("AUC")
     usable = search.table[search.table.refused.isna()]
     assert f"largest gap of {100 * usable.largest_gap.min():.1f} points" in page.verdict

@@ -151,7 +151,7 @@ def test_a_swap_shows_its_bound_with_its_limits_and_real_rows_only_on_request(pe
     assert found.people[0].before["pay"] in words(found) and "promises nothing" in words(found)
     with pytest.raises(InputError, match="no place for `transfer`"):
         words(swap, transfer=TVRepair("group").fit(table, "hired").check_transfer(budget=0.1))
-    with pytest.raises(InputError, match="`comparison` is by 'grade'"):
+    with pytest.raises(InputError, match="`comparison` is about other groups"):
         words(swap, comparison=compare(table, fair, sensitive="grade"))
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tvrepair.analysis.audit import Audit
     from tvrepair.analysis.comparison import Comparison
     from tvrepair.analysis.frontier import Frontier
+    from tvrepair.analysis.model_frontier import ModelFrontier
     from tvrepair.analysis.transfer_report import TransferCheck
     from tvrepair.bounds import Certificate
     from tvrepair.display import Displayed
@@ -24,7 +25,7 @@ def write_report(
     repair: BaseEstimator | Displayed,
     *,
     certificate: Certificate | None = None,
-    frontier: Frontier | None = None,
+    frontier: Frontier | ModelFrontier | None = None,
     transfer: TransferCheck | Iterable[TransferCheck] | Mapping[str, TransferCheck] = (),
     audit: Audit | None = None,
     comparison: Comparison | None = None,

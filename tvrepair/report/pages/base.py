@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from tvrepair.errors import InputError, listing
+from tvrepair.errors import InputError
 
 _MOST_NAMES = 40
 
@@ -51,10 +51,10 @@ def check_type(option: str, value: object, wanted: type, origin: str) -> None:
         )
 
 
-def check_same_groups(compared: Sequence[Hashable], sensitive: Sequence[Hashable]) -> None:
-    """Refuse a comparison by other columns than the repair's, which would pass for its own."""
-    if compared and set(compared) != set(sensitive):
+def check_same(option: str, is_same: bool) -> None:
+    """Refuse evidence about something else, which would pass for the subject's own."""
+    if not is_same:
         raise InputError(
-            f"`comparison` is by {listing(compared)}, and this repair is by {listing(sensitive)}. "
-            "Pass groups=repair.groups_ to `compare`."
+            f"`{option}` is about other groups, another constraint or another model than the "
+            "subject of this report. Measure it with the subject's own settings."
         )

@@ -10,10 +10,9 @@ from tvrepair.analysis.frontier import Frontier
 from tvrepair.analysis.summary import summarize
 from tvrepair.analysis.transfer_report import TransferCheck
 from tvrepair.bounds import Certificate
-from tvrepair.errors import InputError
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.fitted.cells.repair import WRITTEN_SLACK, FittedRepair
-from tvrepair.report.pages.base import Page, check_same_groups, check_type, examined
+from tvrepair.report.pages.base import Page, check_same, check_type, examined
 from tvrepair.report.pages.comparison import changes
 from tvrepair.report.profiles import are_large, by_size, profiles_of_plan, widest_gaps
 
@@ -30,7 +29,6 @@ def describe(
     """With checks of a shift and no other evidence, the page is about those checks."""
     fitted, checks = repair.fitted_, _titled(transfer)
     roles, parity, summary = fitted.roles, fitted.parity, summarize(fitted, _MOST_MOVES)
-    check_same_groups(comparison.sensitive if comparison else [], roles.sensitive)
     _check_evidence(fitted, certificate, frontier, [check for _, check in checks])
     lines = examined(
         f"The repair was fitted to {summary.rows:,}",
@@ -51,7 +49,7 @@ def describe(
     )
     after = widest_gaps(fitted.written or planned, is_large)
     facts = (
-        changes(comparison)
+        changes(comparison, roles.sensitive)
         | by_size(summary.groups)
         | {
             "summary": summary,
@@ -95,27 +93,18 @@ def _titled(transfer: object) -> list[tuple[str, object]]:
 def _check_evidence(
     fitted: FittedRepair, certificate: Certificate | None, frontier: Frontier | None, checks: list
 ) -> None:
-    """Refuse evidence about other groups or another promise, which would pass for this repair's."""
     groups, promise = fitted.compared, fitted.parity.promise
-
-    def check(option: str, origin: str, is_own: bool) -> None:
-        if not is_own:
-            raise InputError(
-                f"`{option}` is about other groups or another constraint than this repair. Pass "
-                f"the result of its own repair.{origin}."
-            )
-
     check_type("certificate", certificate, Certificate, "repair.certify")
     check_type("frontier", frontier, Frontier, "repair.frontier")
     if certificate:
-        names = list(certificate.group_names or groups.names)
-        found = len(certificate.rows), names, certificate.promise
-        check("certificate", "certify", found == (len(groups.names), groups.names, promise))
+        found = len(certificate.rows), list(certificate.group_names or groups.names)
+        check_same("certificate", found == (len(groups.names), groups.names))
+        check_same("certificate", certificate.promise == promise)
     if frontier:
         titles = frontier.fits[0].compared.titles
-        check("frontier", "frontier", (titles, frontier.promise) == (groups.titles, promise))
-    for shift in checks:
-        check_type("transfer", shift, TransferCheck, "repair.check_transfer")
+        check_same("frontier", titles == groups.titles and frontier.promise == promise)
+    for check in checks:
+        check_type("transfer", check, TransferCheck, "repair.check_transfer")
         # A check compares the groups at the target's base rates, so its promise is then shorter.
-        is_same = shift.promise == promise or fitted.parity.label_shift is not None
-        check("transfer", "check_transfer", shift.groups == groups.titles and is_same)
+        is_same = check.promise == promise or fitted.parity.label_shift is not None
+        check_same("transfer", is_same and check.groups == groups.titles)

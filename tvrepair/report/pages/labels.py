@@ -5,7 +5,7 @@ from tvrepair.analysis.model_frontier import ModelFrontier
 from tvrepair.analysis.model_summary import TITLES, ModelSummary, shown
 from tvrepair.estimators.fair import FairModel
 from tvrepair.estimators.labels import LabelRepair
-from tvrepair.report.pages.base import Page, examined
+from tvrepair.report.pages.base import Page, check_same, check_type, examined
 from tvrepair.report.profiles import by_size
 
 
@@ -18,31 +18,36 @@ def describe_changes(summary: LabelSummary) -> Page:
     return Page("labels", _examined(summary, rows), {"summary": summary})
 
 
-def describe_model(model: FairModel) -> Page:
-    return describe_evidence(model.summary())
+def describe_model(model: FairModel, frontier: ModelFrontier | None = None) -> Page:
+    return describe_evidence(model.summary(), frontier)
 
 
-def describe_evidence(summary: ModelSummary) -> Page:
+def describe_evidence(summary: ModelSummary, frontier: ModelFrontier | None = None) -> Page:
+    check_type("frontier", frontier, ModelFrontier, "tvrepair.frontier with `estimator`")
+    if frontier:
+        other = frontier.alternatives[0].summary
+        subjects = [(each.sensitive, each.promise, each.model) for each in (summary, other)]
+        check_same("frontier", subjects[0] == subjects[1])
     where = "that played no part in training" if summary.held_out else "by cross-validation"
     lines = _examined(summary, f"{summary.rows:,}, {where}") | {"Model": summary.model}
-    quality = "r2" if summary.favourable is None else "accuracy"
-    facts = {"summary": summary, "quality": quality, "titles": TITLES, "shown": shown}
+    facts = {"summary": summary, "search": frontier, "titles": TITLES, "shown": shown}
     return Page("model", lines, facts | by_size(summary.groups))
 
 
 def describe_search(search: ModelFrontier) -> Page:
     """Its `summary` is that of the fairest alternative that a fit would not refuse."""
-    usable = [each for each in search.alternatives if not each.refused]
-    usable.sort(key=lambda each: each.summary.after["largest_gap"].value)
-    _, lines, facts = describe_evidence((usable or search.alternatives)[0].summary)
-    return Page("alternatives", lines, facts | {"search": search, "usable": usable})
+    fairest = min(
+        search.alternatives,
+        key=lambda each: (bool(each.refused), each.summary.after["largest_gap"].value),
+    )
+    return describe_evidence(fairest.summary, search)._replace(template="alternatives")
 
 
 def _examined(summary: AboutLabels, rows: str) -> dict[str, object]:
     return examined(
         rows,
         summary.sensitive,
-        getattr(summary, "columns", []),
+        summary.columns,
         label=summary.label,
         favourable="A high value" if summary.favourable is None else summary.favourable,
         weighted=summary.weighted,

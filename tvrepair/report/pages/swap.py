@@ -2,14 +2,13 @@
 
 from tvrepair.analysis.comparison import Comparison
 from tvrepair.estimators.swap import SwapRepair
-from tvrepair.report.pages.base import Page, check_same_groups, examined
+from tvrepair.report.pages.base import Page, examined
 from tvrepair.report.pages.comparison import changes
 from tvrepair.report.profiles import by_size
 
 
 def describe(swap: SwapRepair, comparison: Comparison | None = None) -> Page:
     summary, roles, fitted = swap.summary(), swap.roles_, swap.fitted_
-    check_same_groups(comparison.sensitive if comparison else [], roles.sensitive)
     lines = examined(
         f"{sum(group.rows for group in summary.groups):,}",
         roles.sensitive,
@@ -20,4 +19,4 @@ def describe(swap: SwapRepair, comparison: Comparison | None = None) -> Page:
         weighted=fitted.written_weight is not None,
     )
     facts = {"summary": summary, "roles": roles} | by_size(summary.groups)
-    return Page("swap", lines, facts | changes(comparison))
+    return Page("swap", lines, facts | changes(comparison, roles.sensitive))
