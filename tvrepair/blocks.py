@@ -1,10 +1,13 @@
 """Array work that NumPy does slowly by itself: in blocks on several cores, or row by row."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -88,3 +91,36 @@ def distinct_rows(array: NDArray) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     rows = array.view(np.dtype((np.void, array.shape[1] * array.itemsize))).ravel()
     _, first, kinds = np.unique(rows, return_index=True, return_inverse=True)
     return first, kinds
+
+
+def members(codes: NDArray) -> Iterator[tuple[int, NDArray[np.intp]]]:
+    """Each code that occurs, with its rows in their order. A negative code belongs to none."""
+    order = np.argsort(codes, kind="stable")
+    ordered = codes[order]
+    for rows in np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1):
+        if len(rows) and codes[rows[0]] >= 0:
+            yield int(codes[rows[0]]), rows
+
+
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Matrix products round differently on several threads, which a seeded result must not show.
+    The setting is the whole process's, so it is undone in order by whichever thread ends next."""
+    with _blas_lock:
+        _blas_limits.append(_thread_pools().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_limits.pop().restore_original_limits()

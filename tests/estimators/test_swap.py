@@ -3,6 +3,7 @@
 import datetime as dt
 import pickle
 import zipfile
+from contextlib import nullcontext
 from decimal import Decimal
 
 import numpy as np
@@ -16,12 +17,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from tests.binning import Binning
 from tests.tables import people, same_records, wide
 from tvrepair import SwapRepair, load
 from tvrepair.errors import InputError, RepairWarning
-from tvrepair.table.adapter import as_table
 
 
 def swapped(X, y=None, sensitive="sex", **options):
@@ -151,19 +152,18 @@ def test_what_predicts_the_label_survives_on_new_rows(label):
     assert ((guided.x0 > 0) != (new.x0 > 0)).mean() < ((plain.x0 > 0) != (new.x0 > 0)).mean() / 2
 
 
-def test_the_score_does_not_know_a_fitted_rows_label():
-    X, y = noisy(1500, 0)[0], np.random.default_rng(5).integers(2, size=1500)
-    fitted = SwapRepair("sex").fit(X, y).fitted_
-    scores = fitted.score.coordinates(fitted.records.encoded(as_table(X)))
-    assert abs(np.corrcoef(scores[:, 0], y)[0, 1]) < 0.1
-
-
-def test_a_weight_travels_with_its_record():
+def test_a_weight_travels_with_its_record_and_each_group_keeps_its_total():
     X, _ = wide(8000)
     X["weight"] = np.random.default_rng(0).integers(0, 9, len(X)) * np.where(X.sex == "f", 3, 1)
     swap = SwapRepair("sex", columns=["pay", "job"], random_state=0)
     fair = swap.fit_transform(X, sample_weight="weight")
-    assert same_records(fair, X[["pay", "job", "weight"]]) and fair.equals(swap.transform(X))
+    assert same_records(fair[["pay", "job"]], X[["pay", "job"]]) and fair.equals(swap.transform(X))
+    assert np.allclose(fair.weight.groupby(X.sex).sum(), X.weight.groupby(X.sex).sum())
+    factors = fair.weight / X.set_index("pay").weight[fair.pay].to_numpy()
+    assert (factors.groupby(X.sex).std() < 1e-9).all()
+    assert "apart from the weight 'weight'" in str(swap.summary())
+    for convert in (pl.from_pandas, pa.table):
+        assert np.array_equal(swap.transform(convert(X))["weight"], fair.weight)
     totals = (fair.weight * (fair.job == "site")).groupby(X.sex).sum()
     summary, unweighted = swap.summary(), SwapRepair("sex").fit(X).summary()
     assert np.ptp(totals / fair.weight.groupby(X.sex).sum()) < summary.bound
@@ -176,6 +176,7 @@ def test_identifiers_are_hidden_unless_they_are_kept():
     X = X.assign(name=[f"person {i}" for i in range(500)], id=np.arange(500) + 7, y=y)
     fair = swapped(X, "y")
     assert fair.name.nunique() == fair.id.nunique() == 1 and not fair.id.isin(X.id).any()
+    assert "apart from the hidden 'name', 'id'" in SwapRepair("sex").fit(X).summary().records
     assert list(fair) == list(X)[1:-1] and fair.dtypes.equals(X.dtypes[1:-1])
     kept = swapped(X, "y", keep=["id", "y"])
     assert kept[["id", "y"]].equals(X[["id", "y"]]) and kept.pay.equals(fair.pay)
@@ -189,6 +190,63 @@ def test_a_seed_repeats_a_table_but_not_the_deal_of_another():
     assert abs(np.corrcoef(*moved)[0, 1]) < 0.15
     unseeded = SwapRepair("sex").fit(first)
     assert not unseeded.transform(first).equals(unseeded.transform(first))
+
+
+@pytest.mark.parametrize("column, value", [("age", 99), ("town", "west")])
+def test_one_corrected_value_anywhere_gives_a_new_deal(column, value):
+    X, _ = wide(2000)
+    X.loc[1500, "town"] = "north"
+    swap, corrected = SwapRepair("sex", random_state=0).fit(X), X.copy()
+    corrected.loc[1500, column] = value
+    moved = [swap.transform(table).pay != X.pay for table in (X, corrected)]
+    assert abs(np.corrcoef(*moved)[0, 1]) < 0.15
+
+
+def test_a_seed_gives_one_table_on_any_number_of_threads():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(6000, 70)))
+    X[0] = X[0] > 0
+    swap, tables = SwapRepair(0, random_state=0).fit(X), []
+    for threads in (1, 3):
+        with threadpool_limits(threads, "blas"):
+            before = threadpool_info()
+            tables.append(swap.transform(X))
+            assert threadpool_info() == before
+    assert tables[0].equals(tables[1])
+
+
+def test_each_stratum_has_the_margin_of_its_own_weights():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"sex": ["f", "m"] * 1000, "x": random.random(2000), "rural": False, "w": 50.0}
+    )
+    X.loc[:399, "rural"], X.loc[:399, "w"] = True, random.lognormal(0, 1, 400)
+    weights = X.w[X.rural]
+    effect = len(weights) * (weights**2).sum() / weights.sum() ** 2
+    plain, weighted = (
+        SwapRepair("sex", given="rural").fit(X, sample_weight=w).summary() for w in (None, "w")
+    )
+    assert weighted.margin == pytest.approx(plain.margin * effect**0.5)
+
+
+@pytest.mark.parametrize("share, is_refused", [(0, True), (0.04, True), (0.1, False), (0.17, True)])
+def test_a_small_groups_share_is_judged_against_its_own_size(share, is_refused):
+    def table(share):
+        random = np.random.default_rng(0)
+        groups = random.choice(list("abc"), 4000, p=[share, 0.5 - share / 2, 0.5 - share / 2])
+        return pd.DataFrame({"sex": groups, "x": random.random(4000)})
+
+    swap = SwapRepair("sex").fit(table(0.09))
+    with pytest.raises(InputError, match="group 'a'") if is_refused else nullcontext():
+        assert len(swap.transform(table(share))) == 4000
+
+
+def test_the_table_is_counted_once_and_the_count_is_not_kept(monkeypatch):
+    X, _ = wide(300)
+    swap = SwapRepair("sex", random_state=0)
+    expected = swap.fit(X).transform(X)
+    assert len(swap.fit(X).transform(X[:200])) == 200
+    monkeypatch.setattr("tvrepair.fitted.swap.repair.take_census", None)
+    assert swap.fit_transform(X).equals(expected)
 
 
 def test_a_part_of_a_table_is_refused():
@@ -291,7 +349,7 @@ def test_the_summary_gives_the_margin_with_its_conditions():
     summary = SwapRepair("sex").fit(X).summary(confidence=0.99)
     margin = np.sqrt(np.log(2 / 0.01) / 2 * (1 / women + 1 / men) * (1 + 1 / men))
     assert summary.to_dict()["bound"] == pytest.approx(margin)
-    for words in ("99% confidence", "without sight of the deal", "not anonymization"):
+    for words in ("99% confidence", "built before the swap", "not anonymization"):
         assert words in str(summary)
 
 

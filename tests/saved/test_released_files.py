@@ -59,13 +59,11 @@ def test_a_format_without_a_checksum_is_still_checked_for_its_shapes(tmp_path):
     assert refused > 20
 
 
-def test_a_released_swap_deals_a_table():
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_a_released_swap_gives_its_rows(saved_again, tmp_path):
     swap, X = load(HERE / "v2-swap.tvr"), pd.read_parquet(HERE / "input.parquet")
-    fair, records = swap.transform(X), X[["pay", "job"]]
-    assert (
-        fair.value_counts(dropna=False)
-        .sort_index()
-        .equals(records.value_counts(dropna=False).sort_index())
-    )
-    assert not fair.equals(records)
+    if saved_again:
+        swap.save(tmp_path / "model")
+        swap = load(tmp_path / "model")
+    pd.testing.assert_frame_equal(swap.transform(X), pd.read_parquet(HERE / "v2-swap.parquet"))
     assert sum(group.rows for group in swap.summary().groups) == 400

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from numbers import Integral
 
 import numpy as np
@@ -20,9 +20,10 @@ from tvrepair.analysis.comparison import (
 from tvrepair.blocks import map_threads
 from tvrepair.errors import InputError, RepairWarning
 from tvrepair.measure.compare.matched_columns import MatchedColumns
+from tvrepair.measure.compare.outcome import Outcome, as_outcomes, model_gaps
 from tvrepair.measure.compare.paired_column import MeasuredRows, PairedColumn
 from tvrepair.measure.compare.paired_rows import PairedRows
-from tvrepair.table.adapter import Name, Native, Table, as_table, check_order
+from tvrepair.table.adapter import Name, Native, Table, as_table, as_values, check_order
 from tvrepair.table.batches import Source
 from tvrepair.table.columns import Column
 from tvrepair.table.groups import Groups
@@ -42,6 +43,8 @@ def compare(
     groups: object = None,
     columns: object = None,
     categorical: object = None,
+    label: object = None,
+    pos_label: Hashable = None,
     sample_weight: object = None,
     people: int = 0,
 ) -> Comparison:
@@ -65,6 +68,11 @@ def compare(
         and kept columns will count as unchanged values.
     categorical : list of columns, optional
         Numeric columns that are really codes, and so have no mean.
+    label : array or column name, optional
+        Adds the label's rate by each column before and after, and with `sensitive`, the gap that a
+        model trained on `fair` has on the original rows. If `fair` has that column, it is used.
+    pos_label : label, optional
+        The class whose rate is shown. By default 1, or else the last in order.
     sample_weight : array or column name, optional
         If `fair` has that column too, as after a swap, each table uses its own weights.
     people : int
@@ -87,6 +95,8 @@ def compare(
         groups=groups,
         columns=columns,
         categorical=categorical,
+        label=label,
+        pos_label=pos_label,
         sample_weight=sample_weight,
         people=people,
     )
@@ -109,13 +119,16 @@ class Comparer:
         groups: object = None,
         columns: object = None,
         categorical: object = None,
+        label: object = None,
+        pos_label: Hashable = None,
         sample_weight: object = None,
         people: int = 0,
     ) -> None:
         is_count = isinstance(people, Integral) and not isinstance(people, bool)
         if not is_count or not 0 <= people <= MOST_PEOPLE:
             raise InputError(f"`people` must be a count from 0 to {MOST_PEOPLE}; got {people!r}.")
-        self._source, self._people = Source(X, sample_weight=sample_weight), people
+        self._source, self._people = Source(X, label, sample_weight), people
+        self._pos_label = pos_label
         names = self._source.names
         self._groups = _declared_groups(self._source, sensitive, groups, categorical)
         self._categorical = resolve("categorical", categorical, names)
@@ -133,8 +146,11 @@ class Comparer:
         table = as_table(fair)
         self._started = self._started or self._start(table)
         names, rows = self._started
-        weight = next((name for name in self._source.side_columns if name in names.written), None)
-        rows.add(next(Source(table.renamed(names.written), sample_weight=weight).batches()))
+        sides = (self._source.sides[what] for what in ("y", "sample_weight"))
+        written = [
+            side if isinstance(side, str) and side in names.written else None for side in sides
+        ]
+        rows.add(next(Source(table.renamed(names.written), *written).batches()))
 
     def _start(self, first: Table) -> tuple[MatchedColumns, PairedRows]:
         """Only the output's first batch shows which columns it has."""
@@ -153,24 +169,31 @@ class Comparer:
         if not pairs.weights.any(axis=0).all():
             raise InputError("Every sample weight is zero. Pass some rows that have a weight.")
         titles, codes = _group_codes(self._groups, pairs.before)
+        favourable, side = None, self._source.sides["y"]
+        label = side if isinstance(side, str) else None
+        labels: Sequence[Floats | None] = None, None
+        if self._source.has_y:
+            both = [as_values(side, "label", len(codes)) for side in pairs.labels]
+            favourable, labels = as_outcomes(both, self._pos_label)
         old, new = (
-            MeasuredRows(weights, codes, _in_gaps(titles, codes)) for weights in pairs.weights.T
+            MeasuredRows(weights, codes, _in_gaps(titles, codes), numbers)
+            for weights, numbers in zip(pairs.weights.T, labels, strict=True)
         )
 
-        def compared(column: Column) -> tuple[ColumnComparison, NDArray[np.bool_]]:
+        def compared(column: Column) -> tuple[ColumnComparison, PairedColumn]:
             written = rows.written[column.name]
             both = pairs.before.read(column.name), pairs.after.read(column.name)
             paired = PairedColumn.of(column, *both, written.parts())
             is_complete = written.complete or len(codes) == rows.count
             lost, constant = paired.losses(old) if is_complete else (None, False)
             share = float(np.average(paired.same, weights=old.weights))
-            return ColumnComparison(share, lost, constant, *paired.shifts(old, new)), paired.same
+            return ColumnComparison(share, lost, constant, *paired.shifts(old, new)), paired
 
         # The fit has already told the user how the columns were read.
         with warnings.catch_warnings(action="ignore", category=RepairWarning):
             found = map_threads(compared, self._typed(pairs.before, names.compared, rows.count))
         columns = dict(zip(names.compared, (column for column, _ in found), strict=True))
-        same = sum((is_same for _, is_same in found), np.zeros(len(codes)))
+        same = sum((paired.same for _, paired in found), np.zeros(len(codes)))
         same /= len(names.compared) + len(names.replaced)
         groups = [
             GroupComparison(
@@ -190,6 +213,11 @@ class Comparer:
             )
             for row in np.sort(np.lexsort((pairs.keys, same == 1))[: self._people])
         ]
+        outcome = None
+        if self._source.has_y:
+            read = [] if names.replaced else [paired for _, paired in found]
+            (before,), (after,) = (side.rates(np.zeros_like(codes), 1) for side in (old, new))
+            outcome = Outcome(favourable, before, after, model_gaps(read, old, new, pairs.keys))
         rows_unchanged, values_unchanged = _unchanged(same, old.weights)
         return Comparison(
             rows=rows.count,
@@ -199,11 +227,12 @@ class Comparer:
             values_unchanged=values_unchanged,
             columns=columns,
             constant=[name for name, column in columns.items() if column.constant],
-            dropped=names.dropped,
+            dropped=[name for name in names.dropped if name != label],
             added=names.added,
             sensitive=self._groups.columns,
             groups=groups,
             people=people,
+            outcome=outcome,
         )
 
     def _typed(self, table: Table, names: list[Name], n_rows: int) -> list[Column]:

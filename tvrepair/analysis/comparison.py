@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from tvrepair.display import Block, Displayed, Grid, counted, percent, quantity
 from tvrepair.errors import listing
-from tvrepair.measure.compare.paired_column import Gap, Shift
+from tvrepair.measure.compare.outcome import Outcome
+from tvrepair.measure.compare.paired_column import Gap, Rates, Shift
 from tvrepair.plot.bars import Lost
 from tvrepair.table.adapter import Name
 
@@ -23,7 +24,7 @@ class ColumnComparison:
 
     `lost` is None if a sampled table has too many distinct values to tell. A column that
     identifies rows has no `bars`, `shift` or `gap`, and none of its values is named. `by_group` has
-    None for a group of under five rows, whose figures would show its people.
+    None for a group of under five rows, whose figures would show its people. `rates` need a label.
     """
 
     unchanged: float
@@ -33,6 +34,20 @@ class ColumnComparison:
     shift: Shift | None
     by_group: list[Shift | None]
     gap: Gap | None
+    rates: Rates | None
+
+    def largest_rate_change(self, rows: int) -> tuple[str, float, float] | None:
+        """The bar on which the label's rate moves most, with that rate before and after. Bars that
+        hold few of the `rows` count only if all do, since chance would set their rates."""
+        if self.rates is None or self.shift is None:
+            return None
+        bars = zip(self.bars, self.rates.before, self.rates.after, self.shift.before, strict=True)
+        changes = [
+            (share * rows >= SMALL_GROUP, abs(after - before), (bar, before, after))
+            for bar, before, after, share in bars
+            if before is not None and after is not None
+        ]
+        return max(changes)[2] if changes else None
 
 
 @dataclass(frozen=True)
@@ -79,6 +94,7 @@ class Comparison(Displayed):
     sensitive: list[Name]
     groups: list[GroupComparison]
     people: list[Person]
+    outcome: Outcome | None
 
     @property
     def lost(self) -> dict[Name, Lost]:
@@ -125,6 +141,7 @@ class Comparison(Displayed):
             blocks += self._column_blocks()
         if self.groups:
             blocks.append(self._group_grid())
+        blocks += self.label_blocks()
         for person in self.people:
             blocks.append(_person_in_words(person))
         return blocks
@@ -147,6 +164,34 @@ class Comparison(Displayed):
         if len(most_changed) > _MOST_LINES:
             key += f" The other {counted(len(most_changed) - _MOST_LINES, 'column')} changed less."
         return [grid, key]
+
+    def label_blocks(self) -> list[Block]:
+        """How the label's relation to each column changed, and what a model makes of it."""
+        outcome = self.outcome
+        if outcome is None or outcome.before is None or outcome.after is None:
+            return []
+        show, rate = percent, f"The share of the label {outcome.favourable!r}"
+        if outcome.favourable is None:
+            show, rate = quantity, "The label's mean"
+        changes = [
+            (name, *change)
+            for name, column in self.columns.items()
+            if (change := column.largest_rate_change(self.measured))
+        ]
+        changes.sort(key=lambda change: -abs(change[3] - change[2]))
+        blocks: list[Block] = [
+            f"{rate} is {show(outcome.before)} before and {show(outcome.after)} after. Among rows "
+            "with one value of a column, it changes most here:",
+            [["Column", "Value", "Before", "after"]]
+            + [[str(name), bar, *map(show, rates)] for name, bar, *rates in changes[:_MOST_LINES]],
+        ]
+        if model := outcome.model:
+            blocks.append(
+                f"A model trained on the repaired table has a gap of {model.repaired:.3f} between "
+                f"the groups' acceptance rates on repaired rows, and {model.raw:.3f} on raw rows. "
+                f"One trained on the original has {model.original:.3f}."
+            )
+        return blocks
 
     def _group_grid(self) -> Grid:
         rows = "Rows" if self.measured == self.rows else "Rows sampled"

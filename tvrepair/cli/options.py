@@ -119,6 +119,10 @@ ShowRows = Annotated[
         max=100,
     ),
 ]
+Shuffle = Annotated[
+    bool,
+    general(None, "Write the rows in a random order, which then tells nothing.", "--shuffle"),
+]
 Save = Annotated[Path | None, general("FILE", "Save the model too, for `apply`.", "--save")]
 FittedLabel = Annotated[
     Word, column("COLUMN", "By default the fitted label; '' for none.", "--label")

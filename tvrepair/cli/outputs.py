@@ -2,21 +2,28 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tvrepair.analysis.comparer import Comparer
 from tvrepair.analysis.comparison import Comparison
+from tvrepair.analysis.swap_summary import giveaway_in_words
 from tvrepair.cli.options import Word, character
 from tvrepair.cli.terminal import Printout, progress
 from tvrepair.display import counted
 from tvrepair.errors import InputError, listing, warn
 from tvrepair.estimators.base import BaseRepair
+from tvrepair.fitted.swap.beside import ORDER, Beside
 from tvrepair.io.atomic import check_writable
+from tvrepair.io.shelves import shuffled
 from tvrepair.io.source import FileSource
 from tvrepair.io.views import SomeColumns
 from tvrepair.io.write import output_form, write_repaired
+from tvrepair.seeds import generator
+
+_COMPARED_ROWS = 10_000
 
 
 def same_file(first: Path, second: Path) -> bool:
@@ -65,15 +72,20 @@ def describe_promise(
     printout.check("bound on a model's gap", summary.bound, limit)
 
 
-def comparer(repair: BaseRepair, source: FileSource, weight: Word, people: int) -> Comparer:
-    """For the columns that `repair` changes, by its groups if the table has them."""
-    roles = repair.roles_
+def comparer(
+    repair: BaseRepair, source: FileSource, label: Word, weight: Word, people: int
+) -> Comparer:
+    """For the columns that `repair` changes, by its groups if the table has them. Only a table
+    that is released whole is also compared by its label."""
+    roles, label = repair.roles_, label if repair.fitted_.is_per_table else None
     has_groups = set(roles.sensitive) <= set(source.columns)
     return Comparer(
-        SomeColumns(source, {*roles.sensitive, *roles.features, *roles.keep, weight}),
+        SomeColumns(source, {*roles.sensitive, *roles.features, *roles.keep, label, weight}),
         groups=repair.fitted_.groups if has_groups else None,
         columns=roles.features,
         categorical=[name for name in roles.categorical if name in roles.features],
+        label=label or None,
+        pos_label=repair.get_params().get("pos_label"),
         sample_weight=weight,
         people=people,
     )
@@ -83,11 +95,29 @@ def describe_changes(printout: Printout, comparison: Comparison) -> None:
     printout.add(str(comparison), comparison=comparison.to_dict())
 
 
+def only_carry(source: FileSource, names: Iterable[str], read: Collection[Word]) -> None:
+    """What is carried along, and not `read`, stays text and so is never refused."""
+    for name in set(names).difference(read):
+        source.kinds.setdefault(name, "text")
+
+
+def _without_copies(source: FileSource, sensitive: list[str]) -> list[str]:
+    """A file's saved index, less any level that repeats a sensitive column."""
+    present = [name for name in sensitive if name in source.columns]
+    if not (source.index and present):
+        return source.index
+    first = next(source.tables([*source.index, *present])).slice(0, _COMPARED_ROWS).to_pydict()
+    return [name for name in source.index if first[name] not in map(first.get, present)]
+
+
 class TableFile:
     """The repaired table's file. It is checked when it is named, before any work."""
 
-    def __init__(self, path: Path, separator: Word) -> None:
+    def __init__(
+        self, path: Path, separator: Word, shuffle: bool = False, seed: int | None = None
+    ) -> None:
         self.path, self.separator = path, character(separator)
+        self.shuffle, self.seed = shuffle, seed
         output_form(path)
         if self.separator is not None and not re.fullmatch(r"[\t !#-~]", self.separator):
             raise InputError(
@@ -118,20 +148,51 @@ class TableFile:
         # The library refuses columns that it does not know, and need not see those in `keep`.
         known = {*repair.roles_.names, label, weight, row_id}
         rows = source if known.issuperset(source.columns) else SomeColumns(source, known)
-        for name in repair.roles_.keep:
-            if name not in (label, weight, *repair.roles_.sensitive):
-                source.kinds.setdefault(name, "text")  # what is only carried is never refused
+        only_carry(source, repair.roles_.keep, [label, weight, *repair.roles_.sensitive])
+        source.index = _without_copies(source, repair.roles_.sensitive)
         tables = repair.transform_batches(rows, label, weight, row_id, measure=measure)
         if comparer:
             tables = comparer.watch(tables)
         self.put(source, tables, carry)
+        if self.shuffle:
+            repair.fitted_.forget_order()
         self._carried = carry + [name for name in source.index if name in self._names]
 
     def put(self, source: FileSource, tables: Iterable[Any], carry: list[str]) -> None:
         """Write the rows in `tables`, beside the source's columns in `carry`."""
         progress.stage("Writing")
-        self._names = write_repaired(self.path, source, tables, carry, separator=self.separator)
+        mixed = partial(shuffled, n_rows=source.rows, random=generator("shuffle", self.seed))
+        self._names = write_repaired(
+            self.path,
+            source,
+            tables,
+            carry,
+            separator=self.separator,
+            arrange=mixed if self.shuffle else iter,
+        )
         self._rows, self._carried = source.rows, []
+
+    def check_carried(
+        self,
+        printout: Printout,
+        repair: BaseRepair,
+        source: FileSource,
+        limit: float | None,
+        label: Word,
+    ) -> None:
+        """Name what was written unrepaired and gives the group away, and let it fail the check."""
+        names = [name for name in self._carried if name != label]
+        if limit is None and set(names) <= set(repair.roles_.keep):
+            return
+        found = Beside.in_file(source, repair.fitted_.groups, names).giveaways()
+        if self.shuffle:
+            found.pop(ORDER, None)
+        printout.add(giveaways=found)
+        for title, gap in sorted(found.items(), key=lambda item: item[1]):
+            if not any(title[1:] in paragraph for paragraph in printout.paragraphs):
+                printout.add(giveaway_in_words(title, gap))
+            if limit is not None and gap > limit:
+                printout.check(f"gap from {title}", gap, limit)
 
     def describe(self, printout: Printout) -> None:
         """Say what was written."""
@@ -139,6 +200,8 @@ class TableFile:
         words = (
             f"Wrote {counted(self._rows, 'row')} and {counted(len(names), 'column')} to {path!r}."
         )
+        if self.shuffle:
+            words += " The rows are in a random order."
         if carried:
             words += f" Unchanged, and outside the promise: {listing(carried)}."
         printout.add(words, rows=self._rows, output=path, columns=names, outside_promise=carried)

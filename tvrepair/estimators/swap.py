@@ -7,11 +7,9 @@ from typing import Self
 
 from tvrepair.analysis.swap_summary import SwapSummary, summarize_swap
 from tvrepair.estimators.base import BaseRepair
-from tvrepair.fitted.swap.fit import fit_swap
+from tvrepair.fitted.swap.fit import SwapFitting
 from tvrepair.fitted.swap.repair import FittedSwap
 from tvrepair.fitted.swap.saved import decode_swap, encode_swap
-from tvrepair.repair.problem import checked_rho
-from tvrepair.seeds import seed_of
 from tvrepair.table.adapter import Name, Native
 from tvrepair.table.batches import Source
 from tvrepair.table.groups import Groups
@@ -20,10 +18,10 @@ from tvrepair.table.groups import Groups
 class SwapRepair(BaseRepair[FittedSwap]):
     """Deal a table's records to the groups at random, and give each person one close to their own.
 
-    People keep their place, index, label and kept columns, and the output has exactly the input's
-    records. No model chosen without sight of the deal has expected acceptance rates more than `rho`
-    apart. Each call to `transform` makes a deal of its own, so it needs a whole table or a large
-    batch of all the groups. To repair rows one at a time, use `TVRepair`.
+    People keep their place, index, label and kept columns, and each record is written once. Any
+    model that was built before the swap then accepts the groups at rates within `rho` of each
+    other, apart from luck. Each call to `transform` makes a deal of its own, so it needs a whole
+    table or a large batch of all the groups. To repair rows one at a time, use `TVRepair`.
 
     Parameters
     ----------
@@ -48,7 +46,7 @@ class SwapRepair(BaseRepair[FittedSwap]):
     missing_group : "error" or "own"
         Refuse rows whose group is missing, or make them a group.
     random_state : int, optional
-        With an integer, the same table gives the same output every time.
+        With an integer, the same table gives the same output every time on one machine.
 
     Examples
     --------
@@ -104,19 +102,21 @@ class SwapRepair(BaseRepair[FittedSwap]):
 
         `X` is a pandas, polars, Arrow or Dask table, an array, or a stream of batches. `y` holds a
         value for each row or names a column. `sample_weight` names a column of survey weights,
-        which travel with their records.
+        which travel with their records and are then scaled so that each group keeps its total.
         """
-        parameters = self.get_params(deep=False) | {"rho": checked_rho(self.rho)}
-        seed = seed_of(parameters.pop("random_state"))
-        self.fitted_ = fit_swap(Source(X, y, sample_weight), **parameters)
-        self.fitted_.start_stream(seed)
+        self._fit(X, y, sample_weight).fitted_.next_census = None
         return self
 
     def fit_transform(
         self, X: Native, y: object = None, sample_weight: str | None = None
     ) -> Native:
         """Fit, and swap `X` itself, which may be of any size."""
-        return self.fit(X, y, sample_weight).transform(X)
+        return self._fit(X, y, sample_weight).transform(X)
+
+    def _fit(self, X: Native, y: object, sample_weight: str | None) -> Self:
+        source = Source(X, y, sample_weight)
+        self.fitted_ = SwapFitting(source, **self.get_params(deep=False)).fitted()
+        return self
 
     def summary(self, confidence: float = 0.95) -> SwapSummary:
         """The promise for the fitted table, with its margin and its conditions. Print it, show it

@@ -83,6 +83,9 @@ class Fitted(ABC):
         """What a saved file gives away of the table beyond counts and models, if anything."""
         return ""
 
+    def forget_order(self) -> None:  # noqa: B027
+        """Learn that the rows which it last wrote were then shuffled."""
+
     @property
     @abstractmethod
     def outputs(self) -> list[Name]:

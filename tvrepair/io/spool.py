@@ -4,7 +4,6 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from io import BufferedIOBase
 from typing import NamedTuple
 
 import numpy as np
@@ -33,8 +32,8 @@ class Piece(NamedTuple):
 class Spool:
     """Arrays or bytes that are stored once and got many times, from any thread."""
 
-    def __init__(self, file: BufferedIOBase | None = None) -> None:
-        self._file = file or tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
         self._lock = threading.Lock()
 
     def write(self, message: bytes | pa.Buffer) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 import gzip
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, zip_longest
 from pathlib import Path
 
@@ -139,12 +139,13 @@ def write_repaired(
     carry: Iterable[str] = (),
     *,
     separator: str | None = None,
+    arrange: Callable[[Iterator[pa.Table]], Iterator[pa.Table]] = iter,
 ) -> list[str]:
     """Write the repaired rows of `source` atomically, and return the names of the columns written.
 
     `tables` hold its rows in their order. The columns in `carry`, and a saved index, are copied
     from the source. Columns stand in the source's order, new ones first. Unless every row
-    arrives, this is an error and an older file stays.
+    arrives, this is an error and an older file stays. `arrange` may put the rows in another order.
     """
     as_text, is_sheet = output_form(path)[0] is not None, _is_workbook(path)
     if is_sheet:
@@ -184,4 +185,5 @@ def write_repaired(
 
     pairs = counted()
     # The first batch goes alone, since it settles the types of the carried columns.
-    return _write(path, chain([finished(next(pairs))], map_ahead(finished, pairs)), separator)
+    written = chain([finished(next(pairs))], map_ahead(finished, pairs))
+    return _write(path, arrange(written), separator)

@@ -74,8 +74,9 @@ def masked(column: Column, values: Values) -> Values:
     )
 
 
-def check_unseen(columns: Iterable[Column], table: Table) -> None:
-    """Refuse a table whose categories are largely not the fitted ones, and warn of a few such."""
+def check_unseen(columns: Iterable[Column], table: Table, stands_for: int = 1) -> None:
+    """Refuse a table whose categories are largely not the fitted ones, and warn of a few such.
+    It may hold one in `stands_for` rows of a longer one."""
     step = table.n_rows // BLOCK + 1  # a long table is judged by evenly spaced rows
     for column in columns:
         if column.form:  # any row of text may be no number or date
@@ -93,7 +94,7 @@ def check_unseen(columns: Iterable[Column], table: Table) -> None:
         unseen = {
             value: count for value, count in totals.items() if column.position(value) == unknown
         }
-        _judge(column, Counter(unseen), sum(totals.values()), step)
+        _judge(column, Counter(unseen), sum(totals.values()), step * stands_for)
 
 
 def _judge(column: Column, unseen: Counter[Hashable], present: float, step: int) -> None:

@@ -1,16 +1,12 @@
 """A table in parts gets one deal, and comes out as it would in memory."""
 
-import gc
 import tempfile
 
-import dask
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from distributed import Client, LocalCluster
 
 from tests.tables import same_records, wide
 from tvrepair import SwapRepair
@@ -22,10 +18,8 @@ from tvrepair.io.source import ReadOptions
 
 
 @pytest.fixture(autouse=True)
-def small_blocks(monkeypatch, tmp_path):
+def small_blocks(monkeypatch):
     monkeypatch.setattr(trade, "_BLOCK_ROWS", 400)
-    with dask.config.set({"temporary-directory": str(tmp_path)}):
-        yield
 
 
 def by_group(rows=3000):
@@ -103,32 +97,6 @@ def test_an_interrupted_run_leaves_no_records_behind(monkeypatch, tmp_path):
     assert not list(tmp_path.iterdir())
     batches.close()
     assert next(swap.transform_batches(Stream(X, 300))).equals(first)
-
-
-def test_a_dask_output_lines_up_with_its_input(tmp_path):
-    X = by_group().assign(number=np.arange(3000))
-    for part in range(6):
-        X[part * 500 : (part + 1) * 500].to_parquet(tmp_path / f"{part}.parquet", index=False)
-    lazy = dd.read_parquet(tmp_path / "*.parquet")
-    swap = SwapRepair("sex", columns=["pay", "age"], random_state=0)
-    fair = swap.fit_transform(lazy[["sex", "pay", "age"]], lazy.y)
-    joined = fair.assign(number=lazy.number).compute().reset_index(drop=True)
-    assert joined.equals(swap.transform(X[["sex", "pay", "age"]]).assign(number=X.number))
-
-
-def test_dask_on_a_cluster_keeps_types_index_and_empty_partitions():
-    X = by_group().assign(part=np.arange(3000) // 500).set_axis(np.arange(3000) * 2)
-    cluster = LocalCluster(
-        n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
-    )
-    with cluster, Client(cluster), dask.config.set({"dataframe.convert-string": False}):
-        lazy = dd.from_pandas(X, npartitions=6)
-        lazy, X = lazy[lazy.part != 2], X[X.part != 2]
-        swap = SwapRepair("sex", keep="age", random_state=0)
-        fair = swap.fit_transform(lazy, "y").persist()
-        gc.collect()
-        assert fair.divisions == lazy.divisions
-        pd.testing.assert_frame_equal(fair.compute(), swap.transform(X))
 
 
 def test_a_spelling_that_gives_the_group_away_is_within_rho(tmp_path):

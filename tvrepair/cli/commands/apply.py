@@ -26,6 +26,7 @@ def apply(
     report: o.Report = None,
     show_rows: o.ShowRows = 0,
     output_separator: o.OutputSeparator = None,
+    shuffle: o.Shuffle = False,
     as_json: o.Json = False,
 ) -> None:
     """Repair new rows with a saved model.
@@ -41,7 +42,7 @@ def apply(
     from tvrepair.estimators.saving import load
 
     outputs.check_paths([model, table], [output, report])
-    table_file = outputs.TableFile(output, output_separator)
+    table_file = outputs.TableFile(output, output_separator, shuffle, seed)
     repair, kept, printout = load(model), o.listed(keep), Printout()
     is_per_table = repair.fitted_.is_per_table
     if fail_above is not None and not is_per_table:
@@ -55,7 +56,7 @@ def apply(
     with source:
         comparer = None
         if is_per_table or report or show_rows:
-            comparer = outputs.comparer(repair, source, weight, show_rows)
+            comparer = outputs.comparer(repair, source, label, weight, show_rows)
         # New rows are not measured on cells, so their label is only carried and may be blank.
         table_file.write(
             repair,
@@ -67,10 +68,12 @@ def apply(
         )
         if is_per_table:
             outputs.describe_promise(printout, repair, confidence, fail_above)
+            table_file.check_carried(printout, repair, source, fail_above, label)
         comparison = comparer.result() if comparer else None
         if comparison:
             outputs.describe_changes(printout, comparison)
     table_file.describe(printout)
     if report:
-        outputs.write_report(printout, report, repair, comparison=comparison)
+        settings = {"table": table.name, "model": model.name}
+        outputs.write_report(printout, report, repair, comparison=comparison, settings=settings)
     printout.show(as_json)

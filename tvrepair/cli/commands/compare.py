@@ -19,7 +19,10 @@ def compare(
         o.Words, o.column("COLUMNS", "Also show each group, and the gaps before and after.")
     ] = None,
     groups: o.Groups = None,
-    label: Annotated[o.Word, o.column("COLUMN", "The outcome, which is not compared.")] = None,
+    label: Annotated[
+        o.Word, o.column("COLUMN", "The outcome. Shows its rate by each column, and a model's gap.")
+    ] = None,
+    pos_label: Annotated[o.Word, o.column("VALUE", "The label whose rate is shown.")] = None,
     columns: Annotated[
         o.Words,
         o.column("COLUMNS", "Those to compare. By default, all that both have.", "--columns"),
@@ -42,10 +45,10 @@ def compare(
 
     outputs.check_paths([table, repaired], [report])
     protected, chosen, codes = map(o.listed, (sensitive, columns, categorical))
-    left_out = [label, *o.listed(drop)]
+    left_out = o.listed(drop)
     with (
         inputs.open_file(
-            table, reading, [*protected, *chosen, *codes, *left_out, weight]
+            table, reading, [*protected, *chosen, *codes, *left_out, label, weight]
         ) as before,
         inputs.open_file(repaired, reading.of_an_output(), []) as after,
     ):
@@ -60,11 +63,14 @@ def compare(
             groups=group_rules(before.head(protected).schema, groups) if groups else None,
             columns=chosen or None,
             categorical=codes or None,
+            label=label,
+            pos_label=pos_label,
             sample_weight=weight,
             people=show_rows,
         )
     printout = Printout()
     printout.add(str(comparison), rows=before.rows, comparison=comparison.to_dict())
     if report:
-        outputs.write_report(printout, report, comparison)
+        settings = {"table": table.name, "repaired file": repaired.name, "label": label}
+        outputs.write_report(printout, report, comparison, settings=settings | {"weight": weight})
     printout.show(as_json)

@@ -1,5 +1,6 @@
 """`tvrepair fit`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -27,6 +28,8 @@ def fit(
     from tvrepair.cli.methods.choice import fit_file
 
     outputs.check_paths([table], [output, report])
+    if options.method == "auto":  # only cells serve single rows, and can be certified
+        options = replace(options, method="cells")
     others = [*o.listed(options.keep), options.row_id]
     with inputs.open_for_fit(table, reading, data, others) as source:
         fit = fit_file(source, data, moves, options, saves=True)

@@ -14,6 +14,7 @@ def repair(
     show_rows: o.ShowRows = 0,
     save: o.Save = None,
     output_separator: o.OutputSeparator = None,
+    shuffle: o.Shuffle = False,
     as_json: o.Json = False,
 ) -> None:
     """Write a repaired copy of a table, and show what that changed.
@@ -30,7 +31,7 @@ def repair(
     from tvrepair.cli.methods.choice import fit_file
 
     outputs.check_paths([table], [output, report, save])
-    table_file = outputs.TableFile(output, output_separator)
+    table_file = outputs.TableFile(output, output_separator, shuffle, options.seed)
     others = [*o.listed(options.keep), options.row_id]
     with inputs.open_for_fit(table, reading, data, others) as source:
         fit = fit_file(source, data, moves, options, saves=save is not None)

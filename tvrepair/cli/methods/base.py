@@ -46,6 +46,11 @@ class FileFit(ABC):
         ]
 
     @cached_property
+    def limit(self) -> float | None:
+        """The largest gap that the user accepts."""
+        return self.options.fail_above
+
+    @cached_property
     def parameters(self) -> dict[str, Any]:
         """The options under the library's names."""
         options, keep = self.options, listed(self.options.keep)
@@ -71,7 +76,7 @@ class FileFit(ABC):
     ) -> None:
         """Write the repaired table, and say what was done and what that changed."""
         data = self.data
-        comparer = outputs.comparer(self.repair, self.source, data.weight, show_rows)
+        comparer = outputs.comparer(self.repair, self.source, data.label, data.weight, show_rows)
         table_file.write(
             self.repair,
             self.source,
@@ -83,6 +88,7 @@ class FileFit(ABC):
         )
         self.comparison = comparer.result()
         self.describe()
+        table_file.check_carried(self.printout, self.repair, self.source, self.limit, data.label)
         outputs.describe_changes(self.printout, self.comparison)
 
     def evidence(self) -> dict[str, object]:

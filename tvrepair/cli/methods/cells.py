@@ -2,17 +2,21 @@
 
 from dataclasses import fields, replace
 
+import numpy as np
+
 from tvrepair.bounds import Certificate
 from tvrepair.cli.methods.base import FileFit
 from tvrepair.cli.options import FitOptions, MoveOptions, TableOptions
 from tvrepair.cli.outputs import TableFile
 from tvrepair.cli.terminal import progress
-from tvrepair.discretize.fit import sample_for_cells, supported_exact_cells
+from tvrepair.discretize.fit import supported_exact_cells
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.estimators.search import meet_bound
 from tvrepair.fitted.cells.options import checked_options
 from tvrepair.measure.certify.split import split
+from tvrepair.measure.shift.shifts import compares_all
 from tvrepair.table.batches import Source
+from tvrepair.table.sample import Sample
 
 
 class CellsFit(FileFit):
@@ -25,7 +29,6 @@ class CellsFit(FileFit):
 
     certificate: Certificate | None = None
     held_out: Source | None = None
-    limit: float | None = None
 
     def unfitted(self) -> TVRepair:
         return self.estimator(TVRepair, rho=self.options.rho or 0.0)
@@ -34,15 +37,16 @@ class CellsFit(FileFit):
         row_id = self.options.row_id if self.options.holdout else None
         return Source(self.source, self.data.label, self.data.weight, row_id)
 
-    def has_exact_cells(self) -> bool:
+    def has_exact_cells(self, drawn: Sample) -> bool:
+        """Judged on the sample that was `drawn` for a swap, whose records hold the weight too."""
         options = checked_options(rows := self.rows(), **self.unfitted().get_params(deep=False))
         rows = rows.matched(options.roles, options.groups)
-        sample = sample_for_cells(rows, options).merged()
+        sample = drawn.subset(np.arange(len(drawn)))
+        sample.columns.pop(self.data.weight, None)
         return supported_exact_cells(rows, sample, options) is not None
 
     def fit(self) -> None:
         options, repair, rows = self.options, self.unfitted(), self.rows()
-        self.limit = options.fail_above
         if not options.holdout:
             self.repair = repair.fit(rows)
             return
@@ -80,11 +84,12 @@ class CellsFit(FileFit):
         if self.certificate:
             words = f"Some rows were kept out of the fit.\n{self.certificate}"
             printout.add(words, certificate=self.certificate.to_dict())
-            printout.check("certified bound", self.certificate.bound, self.limit)
-        elif summary.tv_written is None:
-            printout.check("planned TV", summary.tv_planned, self.limit)
-        else:
-            printout.check("TV of the rows written", summary.tv_written, self.limit)
+            printout.check("certified bound", self.certificate.bound_for_all, self.limit)
+            return
+        name, figure = "TV of the rows written", summary.tv_written
+        if figure is None:
+            name, figure = "planned TV", summary.tv_planned
+        printout.check(name, figure if compares_all(self.repair.fitted_) else None, self.limit)
 
     def evidence(self) -> dict[str, object]:
         progress.stage("Tracing the frontier")

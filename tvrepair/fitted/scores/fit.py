@@ -10,13 +10,12 @@ from numbers import Real
 
 import numpy as np
 
-from tvrepair.blocks import map_threads
+from tvrepair.blocks import map_threads, members
 from tvrepair.errors import InfeasibleError, InputError, LimitError, check_choice, listing
 from tvrepair.fitted.scores.repair import FittedScores, read_scores
 from tvrepair.histogram import MAX_GROUPS
 from tvrepair.repair.problem import checked_rho
 from tvrepair.repair.scores import Quantiles, Stratum
-from tvrepair.repair.swap.deal import members
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.columns import Column
 from tvrepair.table.groups import Groups

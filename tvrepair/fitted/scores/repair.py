@@ -8,11 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from tvrepair.blocks import map_blocks
+from tvrepair.blocks import map_blocks, members
 from tvrepair.errors import InputError, listing, rows
 from tvrepair.fitted.base import Fitted
 from tvrepair.repair.scores import Stratum, mapped
-from tvrepair.repair.swap.deal import members
 from tvrepair.table.adapter import Name, Native, Table, as_table
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.columns import Column

@@ -12,7 +12,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from tvrepair.blocks import map_blocks
 from tvrepair.errors import InputError, LimitError
+from tvrepair.fitted.swap.beside import Beside, Glimpse
 from tvrepair.fitted.swap.records import Records
 from tvrepair.hashes import Hashes
 from tvrepair.table.adapter import Table
@@ -24,6 +26,7 @@ from tvrepair.table.values import Coded, Codes, Floats
 MAX_STRATA_BY_GROUPS = 10_000_000
 _FIRST_ROWS = 64
 _STRIDE = 1009
+_CACHED_ROWS = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,11 @@ def changed_table() -> InputError:
 
 @dataclass(frozen=True, eq=False)
 class Census:
-    """Each row's stratum, its group's position in `groups`, and its record's key and weight."""
+    """Each row's stratum, its group's position in `groups`, and its record's key and weight.
+
+    `starts` has the first row of each batch of `source`, by its number. `digest` depends on every
+    record and on its place, but not on where the batches were cut.
+    """
 
     groups: Groups
     strata: Codes
@@ -60,6 +67,10 @@ class Census:
     keys: Hashes | None
     weights: Floats | None
     witnesses: Witnesses
+    source: Source
+    starts: dict[int, int]
+    digest: Hashes
+    beside: Beside
 
     @property
     def rows(self) -> Codes:
@@ -68,16 +79,16 @@ class Census:
         cells = np.ravel_multi_index((self.strata, self.codes), shape)
         return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
-    @property
-    def fingerprint(self) -> int:
-        """What sets this table's deal apart from another's under the same seed.
+    def fingerprint(self, revision: int) -> int:
+        """What sets this table's deal apart from any other's under the same seed.
 
-        Otherwise the same places would change hands in every table of one length. Tables that are
-        sorted alike would then share their luck, and a model fitted to one would have had sight of
-        the next one's deal.
+        Otherwise the same places would change hands in every table of one length, and a model that
+        was fitted to one release would know the deal of a corrected one. The first revision of the
+        swap looked at the first rows only.
         """
         first = self.witnesses.keys[self.witnesses.rows < _FIRST_ROWS]
-        return zlib.crc32(self.codes.tobytes(), zlib.crc32(first.tobytes()))
+        records = first if revision == 1 else self.digest
+        return zlib.crc32(self.codes.tobytes(), zlib.crc32(records.tobytes()))
 
 
 class _Counted(NamedTuple):
@@ -90,11 +101,16 @@ class _Counted(NamedTuple):
     weights: Floats | None
     witness_rows: Codes
     witness_keys: Hashes
+    number: int
+    sums: Hashes  # of the records' keys, and of each times its row's number in the batch
+    glimpse: Glimpse
 
 
 def take_census(source: Source, records: Records, groups: Groups, with_keys: bool) -> Census:
     """Read a source that is matched to `groups`."""
     given, moving, weight = records.roles.given, records.moving, records.weight
+    kept = [name for name in records.roles.keep if name not in records.roles.side_columns]
+    is_whole = source.in_memory
 
     def count(batch: Batch) -> list[_Counted]:
         data, size = records.encoded(batch.table), batch.table.n_rows
@@ -103,14 +119,24 @@ def take_census(source: Source, records: Records, groups: Groups, with_keys: boo
         else:
             stratum_keys, strata = np.zeros(1, np.uint64), np.zeros(size, np.int8)
         seen = np.union1d(np.arange(min(size, _FIRST_ROWS)), np.arange(0, size, _STRIDE))
+
+        def hashed(rows: slice) -> Hashes:
+            return record_hashes(records.encoded(batch.table, rows), moving, as_spelled=with_keys)
+
+        keys = np.concatenate(map_blocks(hashed, size, _CACHED_ROWS))
+        index = batch.table.native.index if batch.table.is_pandas else None
+        has_index = index is not None and not (is_whole and isinstance(index, pd.RangeIndex))
         counted = _Counted(
             stratum_keys,
             strata,
             batch.group_names,
-            record_hashes(data, moving, as_spelled=True) if with_keys else None,
+            keys if with_keys else None,
             None if weight is None else as_weights(data[weight]),
             seen,
             record_hashes(records.encoded(batch.table, seen), moving),
+            batch.number,
+            np.array([keys.sum(), keys @ np.arange(size, dtype=np.uint64)]),
+            Glimpse.of(batch.table, batch.number, kept, has_index),
         )
         return [counted]
 
@@ -126,12 +152,15 @@ def take_census(source: Source, records: Records, groups: Groups, with_keys: boo
     starts = np.cumsum([0, *(len(part.groups) for part in parts)])
     keys = [part.keys for part in parts if part.keys is not None]
     weights = [part.weights for part in parts if part.weights is not None]
+    codes = np.concatenate([groups.codes(part.groups) for part in parts])
+    glimpsed = np.concatenate([part.glimpse.rows + starts[at] for at, part in enumerate(parts)])
+    plain, placed = np.transpose([part.sums for part in parts])
     return Census(
         groups,
         np.concatenate(
             [strata[part.strata] for strata, part in zip(renumbered, parts, strict=True)]
         ),
-        np.concatenate([groups.codes(part.groups) for part in parts]),
+        codes,
         np.concatenate(keys) if keys else None,
         np.concatenate(weights) if weights else None,
         Witnesses(
@@ -139,6 +168,10 @@ def take_census(source: Source, records: Records, groups: Groups, with_keys: boo
             np.concatenate([part.witness_keys for part in parts]),
             int(starts[-1]),
         ),
+        source,
+        {part.number: int(starts[at]) for at, part in enumerate(parts)},
+        np.array([plain.sum(), (placed + plain * starts[:-1].astype(np.uint64)).sum()]),
+        Beside([part.glimpse for part in parts], starts.tolist(), codes[glimpsed]),
     )
 
 

@@ -1,112 +1,67 @@
-"""Bring each record to its new person in a table that comes in parts, in bounded memory.
+"""Bring each record to its new person in a table that comes in parts.
 
-The records that leave their group are sorted into the deal's blocks in a temporary file. Each
-block is matched by itself, and its records go back to the file under the batch of their new
-person. A last pass over the table picks them up. The input is only ever read.
+Each batch sends the records that leave their group to the deal's blocks. Each block is matched by
+itself, and sends them on to the batches of their new people. `on_disk` or `lazy` carries them.
 """
 
 from __future__ import annotations
 
-import pickle
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 
-from tvrepair.fitted.swap.census import Witnesses, changed_table
-from tvrepair.fitted.swap.records import Records
-from tvrepair.fitted.swap.trade import Trade, map_over_blocks
-from tvrepair.io.source import map_ahead
-from tvrepair.io.spool import Spool
-from tvrepair.repair.swap.deal import members
-from tvrepair.table.adapter import Name, Native, Table
+from tvrepair.blocks import members
+from tvrepair.fitted.swap.trade import Trade
+from tvrepair.table.adapter import Native, Table
 from tvrepair.table.arrow import without_unused_entries
-from tvrepair.table.batches import Source
 from tvrepair.table.values import Codes
 
-Place = tuple[int, int]  # where some records start in the file, and their bytes
+Parcel = tuple[Codes, Native]  # the numbers of the rows that some records are from or for, and they
+Post = list[tuple[int, Parcel]]  # each with the block or the batch that it goes to
 
 
-@dataclass(frozen=True, eq=False)
-class Exchange:
-    """Where the new records wait. The batch of rows from `starts[i]` on has `places[i]`."""
-
-    records: Records
-    witnesses: Witnesses
-    starts: Codes
-    places: list[list[Place]]
-
-    @classmethod
-    def made(cls, source: Source, trade: Trade, spool: Spool) -> Exchange:
-        """Match every block, and leave the records in `spool`."""
-        names = trade.records.moving
-
-        def send(batch: tuple[Table, int]) -> tuple[int, dict[int, Place]]:
-            table, start = batch[0].subset(names), batch[1]
-            blocks = members(trade.blocks[start : start + table.n_rows])
-            return start, {block: _put(spool, start + rows, table, rows) for block, rows in blocks}
-
-        def settle(block: int) -> dict[int, Place]:
-            rows, table = _joined(
-                spool, [places[block] for places in sent if block in places], names
-            )
-            table = table.subset(names, trade.donors(rows, table))
-            batches = members(np.searchsorted(starts, rows, "right") - 1)
-            return {batch: _put(spool, rows[members], table, members) for batch, members in batches}
-
-        batches = _checked(source, trade.records, trade.witnesses)
-        starts, sent = zip(*map_ahead(send, batches), strict=True)
-        settled = map_over_blocks(settle, sorted({block for places in sent for block in places}))
-        places = [
-            [by_batch[batch] for by_batch in settled if batch in by_batch]
-            for batch in range(len(starts))
-        ]
-        return cls(trade.records, trade.witnesses, np.array(starts), places)
-
-    def delivered(self, source: Source, spool: Spool) -> Iterator[Native]:
-        """Each batch of the source, with its people's new records."""
-        batches = _checked(source, self.records, self.witnesses)
-        return map_ahead(lambda batch: self.deliver(*batch, spool), batches)
-
-    def deliver(self, people: Table, start: int, spool: Spool) -> Native:
-        """The same for any run of rows, whether or not it was one batch when they were sent."""
-        pool, donors = [people.select(self.records.moving)], np.arange(people.n_rows)
-        first, last = self.starts.searchsorted([start, start + people.n_rows - 1], "right") - 1
-        pooled = people.n_rows
-        for places in self.places[max(first, 0) : last + 1]:
-            for rows, part in (_get(spool, place) for place in places):
-                here = np.flatnonzero((rows >= start) & (rows < start + people.n_rows))
-                donors[rows[here] - start] = pooled + here
-                pool.append(part)
-                pooled += len(rows)
-        return self.records.write(people, people.stack(pool), donors)
+def send(trade: Trade, table: Table, start: int) -> Post:
+    """The records that leave the batch of rows from `start` on."""
+    trade.witnesses.check(trade.records, table, start)
+    blocks = trade.blocks[start : start + table.n_rows]
+    return _post(blocks, start + np.arange(table.n_rows), table.subset(trade.records.moving))
 
 
-def _checked(source: Source, records: Records, witnesses: Witnesses) -> Iterator[tuple[Table, int]]:
-    """Each batch and the number of its first row, as long as they are those of the census."""
-    start = 0
-    for batch in source.batches():
-        witnesses.check(records, batch.table, start)
-        yield batch.table, start
-        start += batch.table.n_rows
-    if start != witnesses.table_rows:
-        raise changed_table()
+def settle(trade: Trade, parcels: Iterable[Parcel], starts: Codes) -> Post:
+    """One block's records, for their new people. Batch `i` has the rows from `starts[i]` on."""
+    numbers, parts = zip(*sorted(parcels, key=lambda parcel: parcel[0][0]), strict=True)
+    rows, names = np.concatenate(numbers), trade.records.moving
+    table = Table(Table(parts[0]).stack(parts), names)
+    del parts
+    table = table.subset(names, trade.donors(rows, table))
+    return _post(np.searchsorted(starts, rows, "right") - 1, rows, table)
 
 
-def _put(spool: Spool, numbers: Codes, table: Table, rows: Codes) -> Place:
-    part = table.select(table.names, rows)
-    if isinstance(part, pa.Table):
-        part = without_unused_entries(part)
-    # Pickle keeps every container's types, and only this program has written the spool.
-    return spool.write(pickle.dumps((numbers, part), pickle.HIGHEST_PROTOCOL))
+def batches_of(starts: Codes, start: int, size: int) -> range:
+    """The batches that sent a run of rows. A later pass may cut the table elsewhere."""
+    first, last = starts.searchsorted([start, start + size - 1], "right") - 1
+    return range(first, last + 1)
 
 
-def _get(spool: Spool, place: Place) -> tuple[Codes, Native]:
-    """Some records, and the numbers of the rows that they are from or for."""
-    return pickle.loads(spool.read(*place))
+def deliver(trade: Trade, people: Table, start: int, parcels: Iterable[Parcel]) -> Native:
+    """The run of rows from `start` on, with its people's new records."""
+    trade.witnesses.check(trade.records, people, start)
+    pool, donors = [people.select(trade.records.moving)], np.arange(people.n_rows)
+    pooled = people.n_rows
+    for rows, part in parcels:
+        here = np.flatnonzero((rows >= start) & (rows < start + people.n_rows))
+        donors[rows[here] - start] = pooled + here
+        pool.append(part)
+        pooled += len(rows)
+    return trade.write(people, start, people.stack(pool), donors)
 
 
-def _joined(spool: Spool, places: list[Place], names: list[Name]) -> tuple[Codes, Table]:
-    numbers, parts = zip(*(_get(spool, place) for place in places), strict=True)
-    return np.concatenate(numbers), Table(Table(parts[0]).stack(parts), names)
+def _post(places: Codes, numbers: Codes, table: Table) -> Post:
+    post = []
+    for place, rows in members(places):
+        part = table.select(table.names, rows)
+        if isinstance(part, pa.Table):
+            part = without_unused_entries(part)
+        post.append((place, (numbers[rows], part)))
+    return post

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
 
 from tvrepair.errors import InputError, listing, rows, warn
 from tvrepair.fitted.swap.census import take_census
@@ -10,6 +12,8 @@ from tvrepair.fitted.swap.metric import Metric
 from tvrepair.fitted.swap.records import Records
 from tvrepair.fitted.swap.repair import FittedSwap, Sizes
 from tvrepair.learn.score import Score
+from tvrepair.repair.problem import checked_rho
+from tvrepair.seeds import seed_of
 from tvrepair.table.adapter import Name
 from tvrepair.table.batches import Source
 from tvrepair.table.kinds import warn_of_identifiers
@@ -20,46 +24,63 @@ from tvrepair.table.sample import draw_sample
 _MOST_ALONE = 0.05  # the share of rows that `given` may leave without another group, unremarked
 
 
-def fit_swap(
-    source: Source,
-    *,
-    rho: float,
-    groups: object,
-    missing_group: str,
-    cost: object,
-    pos_label: Hashable,
-    **picks: object,
-) -> FittedSwap:
-    """The parameters are those of `SwapRepair`, and `picks` are those that pick columns."""
-    weight = _weight_column(source)
-    roles = _roles(source, weight, **picks)
-    if missing_group == "skip":
-        raise InputError(
-            "missing_group='skip' does not suit a swap: rows that were left out of the deal would "
-            "come back unrepaired. Pass missing_group='own', or drop those rows."
-        )
-    prices, declared = _prices(cost, roles), source.groups(roles, groups, missing_group)
-    ruled = [] if weight is None else [weight]
-    source = source.matched(roles, declared)
-    sample = draw_sample(source, roles, declared, ruled=ruled, large=source.has_y)
-    forget_rare(source, sample, roles.features)
-    records = Records(roles, dict(sample.columns), weight)
-    warn_of_identifiers(records.columns[name] for name in records.hidden)
-    if not records.moving:
-        raise InputError(
-            f"There is no column to swap: {listing(roles.features)} only identify rows or are in "
-            "`given`."
-        )
-    metric, score = Metric.learned(sample, records.moving, prices), None
-    if sample.labels is not None:
-        positive = None if pos_label is None else sample.labels.positive(pos_label)
-        read = sample.varying([name for name in records.moving if name != weight])
-        score = Score.learned(sample, read, positive)
-    everyone = Source(source.X).matched(roles, sample.groups)
-    sizes = Sizes.of(take_census(everyone, records, sample.groups, with_keys=rho > 0), rho)
-    _check_strata(sizes, roles)
-    group_rows = sizes.rows.sum(axis=0)
-    return FittedSwap(roles, sample.groups, records, metric, score, rho, group_rows, sizes)
+class SwapFitting:
+    """A fit that has drawn its `sample`, which the command looks at before it goes on.
+
+    The parameters are those of `SwapRepair`, and `picks` are those that pick columns.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        *,
+        rho: float,
+        groups: object,
+        missing_group: str,
+        cost: object,
+        pos_label: Hashable,
+        random_state: object,
+        **picks: object,
+    ) -> None:
+        self.rho, self.seed, self.pos_label = checked_rho(rho), seed_of(random_state), pos_label
+        self.weight = _weight_column(source)
+        self.roles = roles = _roles(source, self.weight, **picks)
+        if missing_group == "skip":
+            raise InputError(
+                "missing_group='skip' does not suit a swap: rows that were left out of the deal "
+                "would come back unrepaired. Pass missing_group='own', or drop those rows."
+            )
+        self.prices, declared = _prices(cost, roles), source.groups(roles, groups, missing_group)
+        ruled = [] if self.weight is None else [self.weight]
+        self.source = source.matched(roles, declared)
+        self.sample = draw_sample(self.source, roles, declared, ruled=ruled, large=source.has_y)
+
+    def fitted(self) -> FittedSwap:
+        """The swap, with the census for a first call on the same table."""
+        roles, sample, rho = self.roles, self.sample, self.rho
+        forget_rare(self.source, sample, roles.features)
+        records = Records(roles, dict(sample.columns), self.weight)
+        warn_of_identifiers(records.columns[name] for name in records.hidden)
+        if not records.moving:
+            raise InputError(
+                f"There is no column to swap: {listing(roles.features)} only identify rows or are "
+                "in `given`."
+            )
+        everyone = Source(self.source.X).matched(roles, sample.groups).with_columns(roles.keep)
+        census = take_census(everyone, records, sample.groups, with_keys=rho > 0)
+        sizes = replace(Sizes.of(census, rho), giveaways=census.beside.giveaways())
+        _check_strata(sizes, roles)
+        census.beside.check(records)
+        metric, score = Metric.learned(sample, records.moving, self.prices), None
+        if sample.labels is not None:
+            positive = None if self.pos_label is None else sample.labels.positive(self.pos_label)
+            read = sample.varying([name for name in records.moving if name != self.weight])
+            score = Score.learned(sample, read, positive)
+        group_rows = sizes.rows.sum(axis=0)
+        fitted = FittedSwap(roles, sample.groups, records, metric, score, rho, group_rows, sizes)
+        fitted.next_census = census
+        fitted.start_stream(self.seed)
+        return fitted
 
 
 def _weight_column(source: Source) -> Name | None:
@@ -75,7 +96,7 @@ def _weight_column(source: Source) -> Name | None:
     return resolve("sample_weight", weight, source.names)[0]
 
 
-def _roles(source: Source, weight: Name | None, **picks: object) -> Roles:
+def _roles(source: Source, weight: Name | None, **picks: Any) -> Roles:
     """The weight is one of the features, whatever `columns` says."""
     if weight is None:
         return source.roles(**picks)
@@ -83,7 +104,8 @@ def _roles(source: Source, weight: Name | None, **picks: object) -> Roles:
         if weight in resolve(option, picks[option], source.names):
             raise InputError(
                 f"`{option}` names {weight!r}, but a survey weight is a number that travels with "
-                f"its record, and is in the output. Remove it from `{option}`."
+                f"its record, and is in the output. Remove it from `{option}`.",
+                shell="To leave each weight with its person, pass method='cells'.",
             )
     if picks["columns"] is not None:
         picks["columns"] = [*resolve("columns", picks["columns"], source.names), weight]

@@ -1,68 +1,124 @@
-"""The swapped table of a Dask table, lined up with it row for row.
+"""The swap of a Dask table: the workers deal and match, and Dask carries the records.
 
-Dask keeps two tables aligned only while one is mapped from the other's partitions, which rules out
-its own shuffle. So the match runs at once, and leaves the records in a file from which each
-partition takes its own when it is computed.
+Dask keeps two tables lined up only while one is mapped from the other's partitions, and may join
+those when it optimizes. So the output is such a map, in which a task learns which rows it has and
+then asks the cluster for their records. Dask can make any lost piece again from the input.
 """
 
 from __future__ import annotations
 
-import atexit
-import tempfile
-from contextlib import closing
-from functools import partial
-from pathlib import Path
+import pickle
+import zlib
+from dataclasses import dataclass, field, replace
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tvrepair.errors import InputError
-from tvrepair.fitted.swap.exchange import Exchange
+from tvrepair.fitted.swap.census import Census, changed_table
+from tvrepair.fitted.swap.exchange import Parcel, Post, batches_of, deliver, send, settle
 from tvrepair.fitted.swap.trade import Trade
-from tvrepair.io.spool import Spool
 from tvrepair.table.adapter import Native, as_table
 from tvrepair.table.batches import Source
+from tvrepair.table.values import Codes
 
 _POSITION = "__position__"
 
 
-def _shared_file() -> Path:
-    """A private file in Dask's temporary directory, which lasts until this process ends.
+@dataclass(eq=False)
+class _Depot:
+    """The tasks that give the whole `trade`, and the `shelves` of records for their new people.
 
-    Nothing tells when a result is no longer needed: a cluster may still be persisting it after the
-    last reference to it has gone.
+    It is itself the result of a task, so Dask drops it, and with it the records, once the last
+    partition of the output is made. Batch `i` is on the shelf `places[i]`.
     """
+
+    trade: Any
+    shelves: list[Any]
+    starts: Codes
+    places: dict[int, int]
+    _held: tuple[Trade, list[Any]] | None = field(default=None, init=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Depot, (self.trade, self.shelves, self.starts, self.places)
+
+    def held(self) -> tuple[Trade, list[Any]]:
+        """Each worker's copy holds the same results, so that none depends on one worker. It takes
+        no lock: a task that waited for one would keep its thread from the work that is awaited."""
+        import dask
+
+        if self._held is None:
+            trade, *shelves = dask.persist(self.trade, *self.shelves)
+            self._held = trade.compute(), shelves
+        return self._held
+
+
+def swapped_lazily(source: Source, trade: Trade, census: Census) -> Native:
+    from dask import bag, delayed
+
+    # The graph holds only each row's group and stratum, in a few bits. A worker deals again.
+    dealt = delayed(_dealt)(zlib.compress(pickle.dumps(replace(trade)), 1))
+    starts = census.starts
+    parts, firsts = census.source.partitions(), np.array(list(starts.values()))
+    ends = [*firsts[1:], trade.witnesses.table_rows]
+    sent = bag.from_delayed(
+        [
+            delayed(_sent)(dealt, parts[number], start, end)
+            for (number, start), end in zip(starts.items(), ends, strict=True)
+        ]
+    )
+    settled = sent.groupby(itemgetter(0), shuffle="tasks").map_partitions(_settled, dealt, firsts)
+    shelves = settled.groupby(itemgetter(0), shuffle="tasks").map_partitions(list).to_delayed()
+    depot = delayed(_stocked)(delayed(_Depot(dealt, shelves, firsts, {}), traverse=False))
+    people = as_table(source.no_rows())
+    empty = trade.write(people, 0, people.select(trade.records.moving), np.empty(0, np.intp))
+    positions = source.X.map_partitions(_ones, meta=(_POSITION, np.int64)).cumsum()
+    return source.map_partitions(_delivered, depot, empty, positions)
+
+
+def _dealt(packed: bytes) -> Trade:
+    trade = pickle.loads(zlib.decompress(packed))
+    _ = trade.blocks  # so that each worker gets the deal with it
+    return trade
+
+
+def _sent(trade: Trade, part: Native, start: int, end: int) -> Post:
+    if len(part) != end - start:
+        raise changed_table()
+    return send(trade, as_table(part), start)
+
+
+def _parcels(post: Post) -> list[Parcel]:
+    return [parcel for _, parcel in post]
+
+
+def _settled(blocks: list[tuple[int, Post]], trade: Trade, starts: Codes) -> Post:
+    return [each for _, post in blocks for each in settle(trade, _parcels(post), starts)]
+
+
+def _stocked(depot: _Depot) -> _Depot:
+    """Wait for every match, and find where Dask has put each batch's records."""
     import dask
 
-    parent = dask.config.get("temporary-directory", None)
-    folder = tempfile.TemporaryDirectory(prefix="tvrepair-", dir=parent)
-    atexit.register(folder.cleanup)
-    return Path(folder.name, "records")
+    depot = replace(depot)  # the one in the graph outlives the computation
+    found = dask.compute(*(dask.delayed(_batches_on)(shelf) for shelf in depot.held()[1]))
+    depot.places = {batch: shelf for shelf, batches in enumerate(found) for batch in batches}
+    return depot
 
 
-def swapped_lazily(source: Source, trade: Trade) -> Native:
-    path = _shared_file()
-    with closing(Spool(path.open("w+b"))) as spool:
-        exchange = Exchange.made(source, trade, spool)
-    records, people = exchange.records, as_table(source.no_rows())
-    empty = records.write(people, people.select(records.moving), np.empty(0, np.intp))
-    # Dask may join partitions when it optimizes, so their rows are counted in the same graph.
-    positions = source.X.map_partitions(_ones, meta=(_POSITION, np.int64)).cumsum()
-    return source.map_partitions(partial(_deliver, path), exchange, empty, positions)
+def _batches_on(shelf: list[tuple[int, Post]]) -> list[int]:
+    return [batch for batch, _ in shelf]
 
 
 def _ones(part: Native) -> Native:
     return pd.Series(1, part.index, np.int64, _POSITION)
 
 
-def _deliver(path: Path, part: Native, exchange: Exchange, positions: Native) -> Native:
-    people, start = as_table(part), int(positions.iloc[0]) - 1 if len(part) else 0
-    exchange.witnesses.check(exchange.records, people, start)
-    if not path.exists():
-        raise InputError(
-            f"The swapped records in {str(path)!r} cannot be reached. They last as long as the "
-            "process that called `transform`. On a cluster of several machines, first set Dask's "
-            "'temporary-directory' to a folder that they all share."
-        )
-    with path.open("rb") as file:
-        return exchange.deliver(people, start, Spool(file))
+def _delivered(part: Native, depot: _Depot, positions: Native) -> Native:
+    (trade, shelves), start = depot.held(), int(positions.iloc[0]) - 1 if len(part) else 0
+    parcels = []
+    for batch in batches_of(depot.starts, start, len(part)):
+        if batch in depot.places:
+            parcels += _parcels(dict(shelves[depot.places[batch]].compute())[batch])
+    return deliver(trade, as_table(part), start, parcels)

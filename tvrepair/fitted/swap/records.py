@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from tvrepair.table.adapter import Name, Native, Table
+from tvrepair.table.batches import as_weights
 from tvrepair.table.columns import HIDDEN, Column, Encoded
+from tvrepair.table.forms import Form
 from tvrepair.table.output import build, gather, prepared
 from tvrepair.table.roles import Roles
-from tvrepair.table.values import ALL, Coded, Codes, Rows
+from tvrepair.table.values import ALL, Coded, Codes, Floats, Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +53,18 @@ class Records:
             people = Table(self._hide(people, staying), staying)
         places = {name: self.outputs.index(name) for name in staying}
         return gather(people, prepared(people, pool), donors, places)
+
+    def reweighted(self, written: Native, factors: Floats) -> Native:
+        """A table from `write`, with its weights multiplied."""
+        table = Table(written)
+        weights = as_weights(table.read(self.weight)) * factors
+        if table.is_pandas:
+            return written.assign(**{str(self.weight): weights})
+        if (form := table.form(self.weight)) and form.decimal == ",":
+            text = pc.replace_substring(pa.array(weights).cast(pa.string()), ".", ",")
+            field = Form("real", decimal=",").on_field(pa.field(self.weight, text.type))
+            return written.set_column(table.positions[self.weight], field, text)
+        return table.joined({self.weight: weights})
 
     def _hide(self, people: Table, staying: list[Name]) -> Native:
         neutral = Coded(np.zeros(1, np.int8), [HIDDEN, None])

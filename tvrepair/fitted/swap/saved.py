@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from tvrepair.fitted.saved import (
     decode_column,
-    decode_forest,
+    decode_score,
     encode_column,
-    encode_forest,
+    encode_score,
     fields_of,
     require,
 )
@@ -15,7 +15,6 @@ from tvrepair.fitted.swap.records import Records
 from tvrepair.fitted.swap.repair import FittedSwap, Sizes
 from tvrepair.io.archive import Fields
 from tvrepair.learn.scale import Scale
-from tvrepair.learn.score import Score
 from tvrepair.repair.problem import checked_rho
 from tvrepair.table.groups import Groups
 from tvrepair.table.roles import Roles
@@ -29,10 +28,11 @@ def encode_swap(fitted: FittedSwap) -> Fields:
         "scales": {name: fields_of(scale) for name, scale in metric.scales.items()},
         "coded": metric.coded,
         "prices": metric.prices,
-        "score": score and fields_of(score) | {"forests": list(map(encode_forest, score.forests))},
+        "score": score and encode_score(score),
         "rho": fitted.rho,
         "group_rows": fitted.group_rows,
         "sizes": fields_of(fitted.sizes),
+        "revision": fitted.revision,
     }
 
 
@@ -47,14 +47,14 @@ def decode_swap(roles: Roles, groups: Groups, saved: Fields) -> FittedSwap:
     require(
         sizes.rows.shape == sizes.sitting.shape == (len(sizes.rows), len(sizes.titles)), "counts"
     )
-    score = saved["score"]
     return FittedSwap(
         roles=roles,
         groups=groups,
         records=records,
         metric=Metric(scales, saved["coded"], saved["prices"]),
-        score=score and Score(**score | {"forests": list(map(decode_forest, score["forests"]))}),
+        score=saved["score"] and decode_score(saved["score"]),
         rho=checked_rho(saved["rho"]),
         group_rows=saved["group_rows"],
         sizes=sizes,
+        revision=saved.get("revision", 1),
     )

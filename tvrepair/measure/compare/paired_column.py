@@ -26,11 +26,12 @@ _CHANCE_DRAWS = 16
 @dataclass(frozen=True, eq=False)
 class MeasuredRows:
     """The measured rows of one table, with their weights and groups. `in_gaps` says of each group
-    whether gaps are measured to it."""
+    whether gaps are measured to it. `labels` are numbers, and NaN where they are missing."""
 
     weights: Floats
     groups: Codes
     in_gaps: NDArray[np.bool_]
+    labels: Floats | None = None
 
     @property
     def n_groups(self) -> int:
@@ -39,6 +40,14 @@ class MeasuredRows:
     def counts(self, codes: Codes, size: int) -> Floats:
         """Array (groups, size): the weight of each group's rows with each code."""
         return count_codes((self.n_groups, size), [self.groups, codes], self.weights)
+
+    def rates(self, codes: Codes, size: int) -> list[float | None]:
+        """The mean label of the rows with each code, unless they are so few that it shows them."""
+        assert self.labels is not None
+        known = np.isfinite(self.labels) & (self.weights > 0)
+        terms = self.weights[known] * self.labels[known], self.weights[known], None
+        sums = (np.bincount(codes[known], term, size) for term in terms)
+        return [float(s / w) if n >= FEWEST_ROWS else None for s, w, n in zip(*sums, strict=True)]
 
     @cached_property
     def rows(self) -> Codes:
@@ -94,10 +103,10 @@ class PairedColumn:
 
     def shifts(
         self, old: MeasuredRows, new: MeasuredRows
-    ) -> tuple[list[str], Shift | None, list[Shift | None], Gap | None]:
-        """The labels of the bars, the shift overall and in each group, and the groups' gap."""
+    ) -> tuple[list[str], Shift | None, list[Shift | None], Gap | None, Rates | None]:
+        """The bars' names, the shift overall and in each group, the gap and the label's rates."""
         if self.identifies:
-            return [], None, [], None
+            return [], None, [], None, None
         mass, rows = self._totals(old)
         rows = np.maximum(rows, np.bincount(self.after, minlength=len(rows)))
         bars = Bars.of(self.column, self.values, mass, rows)
@@ -120,7 +129,14 @@ class PairedColumn:
         if old.in_gaps.sum() > 1:
             before, after = counts[:, old.in_gaps]
             gap = Gap(_widest(before), _widest(after), _chance(after, new.sizes[old.in_gaps]))
-        return labels, shift, by_group, gap
+        rates = None
+        if old.labels is not None:
+            shown = bars.codes.clip(max=len(labels) - 1)
+            rates = Rates(
+                old.rates(shown[self.before], len(labels)),
+                new.rates(shown[self.after], len(labels)),
+            )
+        return labels, shift, by_group, gap, rates
 
     def _sums(self, positions: Codes, measured: MeasuredRows) -> Floats:
         """Array (groups, 2): the weighted sum of the finite numbers, and their weight."""
@@ -192,6 +208,14 @@ class Shift:
     mean_after: float | None
     before: list[float]
     after: list[float]
+
+
+@dataclass(frozen=True)
+class Rates:
+    """The label's rate on each of a column's `bars`, or None for one of under five rows."""
+
+    before: list[float | None]
+    after: list[float | None]
 
 
 @dataclass(frozen=True)

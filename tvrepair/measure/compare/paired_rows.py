@@ -18,7 +18,7 @@ from tvrepair.seeds import generator
 from tvrepair.table.adapter import Name, Table
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.sample import stacked
-from tvrepair.table.values import Coded, Codes, Floats, Values
+from tvrepair.table.values import Coded, Codes, Floats, Values, as_series
 
 MOST_ROWS = 200_000  # a longer table is sampled
 MOST_DISTINCT = 20_000  # past this, the values of a column in a sampled table are not followed
@@ -29,13 +29,15 @@ _FEWEST_ROWS = 10_000
 @dataclass(frozen=True, eq=False)
 class Pairs:
     """The same rows in both tables. `weights` is an array (rows, 2), for before and after.
-    `positions` says where the rows stand in the whole table, and `keys` are random in [0, 1)."""
+    `positions` says where the rows stand in the whole table, and `keys` are random in [0, 1).
+    `labels` has a series for before and one for after, if there are any."""
 
     before: Table
     after: Table
     weights: Floats
     positions: Codes
     keys: Floats
+    labels: list[pd.Series]
 
     @classmethod
     def joined(cls, parts: Sequence[Pairs], rate: float) -> Pairs:
@@ -50,6 +52,10 @@ class Pairs:
             np.concatenate([part.weights for part in parts])[rows],
             np.concatenate([part.positions for part in parts])[rows],
             keys[rows],
+            [
+                pd.concat(side).iloc[rows]
+                for side in zip(*(part.labels for part in parts), strict=True)
+            ],
         )
 
 
@@ -117,7 +123,11 @@ class PairedRows:
         after = repaired.subset(start + picked, self._after)
         old = np.ones(len(picked)) if before.weights is None else before.weights
         weights = np.column_stack([old, old if after.weights is None else after.weights])
-        self._parts.append(Pairs(before.table, after.table, weights, first + picked, keys[picked]))
+        targets = before.target, before.target if after.target is None else after.target
+        labels = [as_series(target) for target in targets if target is not None]
+        self._parts.append(
+            Pairs(before.table, after.table, weights, first + picked, keys[picked], labels)
+        )
         if sum(len(part.keys) for part in self._parts) > 2 * self._most:
             self._parts = [Pairs.joined(self._parts, rate)]
 

@@ -6,13 +6,13 @@ uniformly. Nothing here reads a record's values or a row's place, apart from `la
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tvrepair.histogram import Floats
+from tvrepair.blocks import members
+from tvrepair.histogram import Floats, count_codes
 from tvrepair.repair.swap.points import Indices
 
 _ROUNDING = 1e-12
@@ -30,6 +30,14 @@ class Deal:
 
     def take(self, rows: Indices) -> Deal:
         return Deal(self.strata[rows], self.groups[rows], self.dealt[rows], self.n_groups)
+
+    def weight_factors(self, weights: Floats) -> Floats:
+        """Array (strata, groups): what brings the weights dealt to a group to its own total."""
+        shape = int(self.strata.max()) + 1, self.n_groups
+        had, got = (
+            count_codes(shape, [self.strata, g], weights) for g in (self.groups, self.dealt)
+        )
+        return np.divide(had, got, out=np.ones(shape), where=got > 0)
 
     def blocks(self, size: int, random: np.random.Generator) -> Indices:
         """A block for each row whose record leaves its group, and -1 for the others.
@@ -130,12 +138,3 @@ def largest_tv(groups: Indices, keys: NDArray[np.uint64], weights: Floats | None
             held = mass[mass[:, group] > 0]
             common[group] += np.minimum(held, held[:, [group]]).sum(axis=0)
     return float(1 - common.min(initial=1))
-
-
-def members(codes: Indices) -> Iterator[tuple[int, Indices]]:
-    """Each code that occurs, with its rows in their order. A negative code belongs to none."""
-    order = np.argsort(codes, kind="stable")
-    ordered = codes[order]
-    for rows in np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1):
-        if len(rows) and codes[rows[0]] >= 0:
-            yield int(codes[rows[0]]), rows

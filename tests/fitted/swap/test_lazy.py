@@ -1,0 +1,115 @@
+"""A Dask table is matched on the workers, and comes out lined up and as it would in memory."""
+
+import gc
+import os
+import signal
+import time
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster, WorkerPlugin
+
+from tests.tables import wide
+from tvrepair import SwapRepair
+from tvrepair.errors import InputError
+from tvrepair.fitted.swap import trade
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(trade, "_BLOCK_ROWS", 400)
+    with dask.config.set({"dataframe.convert-string": False}):
+        yield
+
+
+@pytest.fixture
+def X():
+    X, y = wide(3000)
+    X = X.assign(y=y, w=X.age / 10).sort_values(["sex", "town"], ignore_index=True)
+    return X.assign(part=X.index // 500).set_axis(X.index * 2)
+
+
+def test_the_output_lines_up_however_dask_joins_the_files(X, tmp_path):
+    X = X.assign(number=np.arange(3000)).reset_index(drop=True)
+    for part, rows in X.groupby("part"):
+        rows.to_parquet(tmp_path / f"{part}.parquet", index=False)
+    lazy = dd.read_parquet(tmp_path / "*.parquet")
+    swap = SwapRepair("sex", columns=["pay", "age"], random_state=0)
+    fair = swap.fit_transform(lazy[["sex", "pay", "age"]], lazy.y)
+    joined = fair.assign(number=lazy.number).compute().reset_index(drop=True)
+    assert joined.equals(swap.transform(X[["sex", "pay", "age"]]).assign(number=X.number))
+
+
+@pytest.mark.parametrize("options", [{"rho": 1}, {"rho": 0.2, "given": "union"}], ids=str)
+@pytest.mark.parametrize("partitions", [1, 40])
+def test_weights_strata_and_a_deal_in_which_nobody_moves(X, options, partitions):
+    swap = SwapRepair("sex", random_state=0, **options)
+    fair = swap.fit_transform(dd.from_pandas(X, npartitions=partitions), sample_weight="w")
+    pd.testing.assert_frame_equal(fair.compute(), swap.transform(X))
+
+
+def test_new_rows_are_checked_for_unseen_values(X):
+    swap, new = SwapRepair("sex").fit(X), X[::2].assign(town=X.town.str.upper())
+    with pytest.raises(InputError, match="town"):
+        swap.transform(dd.from_pandas(new, npartitions=3))
+
+
+class Apart(WorkerPlugin):
+    """Each worker gets a temporary folder of its own, and dies on a task if it finds a fuse."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def setup(self, worker):
+        import tempfile
+
+        (private := self.folder / str(os.getpid())).mkdir()
+        tempfile.tempdir = str(private)
+        dask.config.set({"temporary-directory": str(private)})
+
+    def transition(self, key, start, finish, **more):
+        if finish == "memory":
+            for fuse in self.folder.glob("*.fuse"):
+                if fuse.stem in str(key):
+                    try:
+                        fuse.unlink()
+                    except FileNotFoundError:
+                        return
+                    os.kill(os.getpid(), signal.SIGTERM)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("workers")
+    local = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
+    with local, Client(local, set_as_default=False) as client:
+        client.register_plugin(Apart(folder))
+        yield client, folder
+
+
+@pytest.mark.parametrize("killed_at", [None])
+def test_on_a_cluster_even_if_a_worker_dies(X, cluster, killed_at, monkeypatch):
+    client, folder = cluster
+    client.wait_for_workers(2)
+    lazy, X = dd.from_pandas(X, npartitions=6), X[X.part != 2]
+    lazy, swap = lazy[lazy.part != 2], SwapRepair("sex", keep="age", random_state=0)
+    with dask.config.set(scheduler=client), monkeypatch.context() as patch:
+        patch.setattr(trade, "match", None)  # this process must not match
+        if killed_at:
+            (folder / f"{killed_at}.fuse").touch()
+        fair = swap.fit_transform(lazy, "y").persist()
+        gc.collect()
+        assert fair.divisions == lazy.divisions
+        fair = fair.compute()
+    pd.testing.assert_frame_equal(fair, swap.transform(X))
+    assert not [path for path in folder.rglob("*") if path.is_file()]
+    for _ in range(300):  # the cluster lets go of the records by itself
+        if not (held := any(client.has_what().values())):
+            break
+        time.sleep(0.1)
+    assert not held
