@@ -130,7 +130,20 @@ def test_a_comparison_is_of_the_two_files(table, run):
     (changed := table.assign(grade=table.grade.clip(1, 3))).to_csv("out.csv", index=False)
     text, page, _ = run("compare in.csv out.csv --sensitive group --label hired")
     assert f"{(changed.grade == table.grade).mean():.1%} of rows" in page.verdict
+    assert "File in.csv" in page.sections["examined"] and "out.csv" in page.sections["examined"]
     check_changes(text, page, table, changed)
+    value = int(page.column("Value")["grade"])
+    rate = (changed.hired[changed.grade == value] == "yes").mean()
+    assert page.column("after")["grade"] == f"{rate:.1%}" in line_of(text, "grade")
+    raw = float(re.search(r"and (\S+) on raw rows", text)[1])
+    assert f"{100 * raw:.1f} on people as they really are" in page.sections["found"]
+
+
+def test_a_kept_column_that_gives_the_group_away_stands_beside_the_verdict(table, run):
+    table.assign(badge="of " + table.group).to_csv("in.csv", index=False)
+    _, page, _ = run(f"repair {ASK} --method swap --keep badge -o out.csv")
+    assert re.search("badge.* gives the group away", page.sections["found"])
+    assert "verdict caution" in page.markup
 
 
 def test_a_shift_opens_with_its_own_gap(table, people, run):

@@ -29,6 +29,7 @@ def write_report(
     transfer: TransferCheck | Iterable[TransferCheck] | Mapping[str, TransferCheck] = (),
     audit: Audit | None = None,
     comparison: Comparison | None = None,
+    confidence: float | None = None,
     settings: Mapping[str, object] | None = None,
 ) -> None:
     """Describe a model, a repair or a measurement for a reader with no statistics.
@@ -43,6 +44,7 @@ def write_report(
         evidence, the page is about them.
     audit : from `tvrepair.audit`
     comparison : from `tvrepair.compare`. The report shows real rows only if it has `people`.
+    confidence : that of the bound of a swap or a repaired score, by default 0.95
     settings : facts to list under "What was examined", such as `{"table": "people.csv"}`
 
     Examples
@@ -65,6 +67,7 @@ def write_report(
         "transfer": transfer or None,
         "audit": audit,
         "comparison": comparison,
+        "confidence": confidence,
     }
     given = {option: value for option, value in evidence.items() if value is not None}
     name, facts = gather(repair, given, settings)

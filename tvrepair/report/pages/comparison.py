@@ -9,7 +9,14 @@ from tvrepair.table.adapter import Name
 
 
 def describe(found: Comparison) -> Page:
-    lines = examined(f"{found.rows:,}", found.sensitive, found.columns, weighted=found.weighted)
+    favourable = found.outcome and found.outcome.favourable
+    lines = examined(
+        f"{found.rows:,}",
+        found.sensitive,
+        found.columns,
+        favourable=favourable,
+        weighted=found.weighted,
+    )
     return Page("comparison", lines, changes(found))
 
 

@@ -5,8 +5,8 @@ from tvrepair.report.pages.base import Page, examined
 from tvrepair.report.profiles import by_size
 
 
-def describe(repair: ScoreRepair) -> Page:
-    summary, roles = repair.summary(), repair.roles_
+def describe(repair: ScoreRepair, confidence: float = 0.95) -> Page:
+    summary, roles = repair.summary(confidence), repair.roles_
     lines = examined(
         f"{summary.rows:,}",
         roles.sensitive,

@@ -7,14 +7,18 @@ from tvrepair.report.pages.comparison import changes
 from tvrepair.report.profiles import by_size
 
 
-def describe(swap: SwapRepair, comparison: Comparison | None = None) -> Page:
-    summary, roles, fitted = swap.summary(), swap.roles_, swap.fitted_
+def describe(
+    swap: SwapRepair, comparison: Comparison | None = None, confidence: float = 0.95
+) -> Page:
+    summary, roles, fitted = swap.summary(confidence), swap.roles_, swap.fitted_
     lines = examined(
         f"{sum(group.rows for group in summary.groups):,}",
         roles.sensitive,
         roles.features,
         label=fitted.label_column,
-        favourable=swap.pos_label,
+        favourable=comparison.outcome.favourable
+        if comparison and comparison.outcome
+        else swap.pos_label,
         weight=fitted.written_weight,
         weighted=fitted.written_weight is not None,
     )
