@@ -1,7 +1,13 @@
-"""Two figures of weighted rows that every layer needs."""
+"""A few figures of weighted rows that every layer needs."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+
+def divide(top: NDArray, bottom: NDArray, otherwise: float = 0.0) -> NDArray[np.float64]:
+    """`top / bottom`, and `otherwise` where `bottom` is zero."""
+    result = np.full(np.broadcast_shapes(top.shape, bottom.shape), float(otherwise))
+    return np.divide(top, bottom, out=result, where=bottom != 0)
 
 
 def mid_quantiles(mass: NDArray[np.number]) -> NDArray[np.float64]:

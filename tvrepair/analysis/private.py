@@ -1,7 +1,5 @@
 """What a private repair promises: in plain words, and as a certificate."""
 
-from __future__ import annotations
-
 import operator
 from collections import Counter
 from dataclasses import dataclass, replace

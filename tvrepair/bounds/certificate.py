@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tvrepair.bounds.selection import checked_share
 from tvrepair.display import Block, Displayed, jsonable
 from tvrepair.errors import InputError, listing
 from tvrepair.histogram import Floats, Histogram
@@ -93,17 +93,10 @@ class Certificate(Displayed):
         return words
 
     def to_dict(self) -> dict[str, object]:
-        facts = (
-            "bound",
-            "observed",
-            "confidence",
-            "approximate",
-            "promise",
-            "people",
-            "conditions",
-        )
+        facts = ("bound", "observed", "confidence", "approximate", "promise", "people")
+        fields = {name: getattr(self, name) for name in facts}
         groups = [{"name": self._name(group), "rows": rows} for group, rows in enumerate(self.rows)]
-        return jsonable({name: getattr(self, name) for name in facts} | {"groups": groups})
+        return jsonable(fields | {"conditions": self.conditions, "groups": groups})
 
     def blocks(self) -> list[Block]:
         lines: list[Block] = [
@@ -119,9 +112,8 @@ class Certificate(Displayed):
             lines.append("Nothing is known: no two groups share a value of the given columns.")
         else:
             pair = int(np.argmax(self.gaps.tv + self.margins))
-            first, second = (
-                self._side(side[pair], pair) for side in (self.gaps.first, self.gaps.second)
-            )
+            first = self._side(self.gaps.first[pair], pair)
+            second = self._side(self.gaps.second[pair], pair)
             lines.append(
                 f"The bound is set by groups {first} and {second}{self._among(pair)}: "
                 f"{self.gaps.tv[pair]:.4f} observed, plus {self.margins[pair]:.4f} for sampling."
@@ -163,8 +155,7 @@ def certify(
     base_rates : array (groups, labels), optional
         The centre of the `label_shift` box. The default is the held-out rates.
     """
-    if not isinstance(confidence, Real) or not 0 < confidence < 1:
-        raise InputError(f"`confidence` must lie strictly between 0 and 1; got {confidence!r}.")
+    confidence = checked_share(confidence, "confidence")
     held_out = Histogram(counts)
     squared = held_out if squares is None else Histogram(squares)
     if squared.counts.shape != held_out.counts.shape:
@@ -183,7 +174,7 @@ def certify(
     return Certificate(
         bound=min(float((gaps.tv + margins).max()), 1.0) if known else 1.0,
         observed=gaps.worst,
-        confidence=float(confidence),
+        confidence=confidence,
         approximate=squares is not None,
         gaps=gaps,
         margins=margins,

@@ -74,9 +74,8 @@ class Members:
             inside = ((strata == stratum) | (stratum < 0)) & ((labels == label) | (label < 0))
             (rows,) = inside.nonzero()
             if is_known:
-                block = (
-                    sparse.csc_array(compared[found.group[run]])[:, groups[rows]] * weights[rows]
-                )
+                belongs = sparse.csc_array(compared[found.group[run]])
+                block = belongs[:, groups[rows]] * weights[rows]
                 block = sparse.coo_array(block / block.sum(axis=1)[:, None])
             else:
                 block = sparse.coo_array(row_shares(groups[rows], weights[rows]))

@@ -87,9 +87,8 @@ class Probes:
     @property
     def are_blunt(self) -> bool:
         """Whether equal rows are so common that meeting one says little."""
-        return bool(
-            len(self.buckets) <= max(2 * self.met.sum(), min(self.tried.sum(), _MOST_PROBES) / 10)
-        )
+        too_few = max(2 * self.met.sum(), min(self.tried.sum(), _MOST_PROBES) / 10)
+        return bool(len(self.buckets) <= too_few)
 
     def meets(self, hashes: Hashes) -> NDArray[np.bool_]:
         """Which of these rows fall in a probe's bucket."""

@@ -1,7 +1,5 @@
 """From scores to selections: where to cut, how far groups differ at any cut, and impact ratios."""
 
-from __future__ import annotations
-
 from numbers import Real
 
 import numpy as np

@@ -1,8 +1,7 @@
 """The differential-privacy baseline, as an estimator."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import pandas as pd
@@ -22,6 +21,7 @@ from tvrepair.table.batches import Source
 from tvrepair.table.values import plain
 
 
+@dataclass(eq=False, repr=False)
 class PrivateRepair(RepairOnCells[FittedPrivate]):
     """Make each row `epsilon`-locally private. That also bounds every model's disparate impact, by
     `tanh(epsilon / 2)` or less, on any data.
@@ -69,36 +69,20 @@ class PrivateRepair(RepairOnCells[FittedPrivate]):
     title = "a private repair"
     _encode, _decode = staticmethod(encode_private), staticmethod(decode_private)
 
-    def __init__(
-        self,
-        sensitive: object = None,
-        *,
-        epsilon: float = 1.0,
-        domain: Mapping[Name, Iterable[object]] | None = None,
-        public: Native = None,
-        public_y: object = None,
-        mechanism: str = "auto",
-        discretizer: object = "auto",
-        columns: object = None,
-        keep: object = None,
-        categorical: object = None,
-        groups: object = None,
-        weight_kind: str = "survey",
-        random_state: object = None,
-    ) -> None:
-        self.sensitive = sensitive
-        self.epsilon = epsilon
-        self.domain = domain
-        self.public = public
-        self.public_y = public_y
-        self.mechanism = mechanism
-        self.discretizer = discretizer
-        self.columns = columns
-        self.keep = keep
-        self.categorical = categorical
-        self.groups = groups
-        self.weight_kind = weight_kind
-        self.random_state = random_state
+    sensitive: object = None
+    _: KW_ONLY
+    epsilon: float = 1.0
+    domain: Mapping[Name, Iterable[object]] | None = None
+    public: Native = None
+    public_y: object = None
+    mechanism: str = "auto"
+    discretizer: object = "auto"
+    columns: object = None
+    keep: object = None
+    categorical: object = None
+    groups: object = None
+    weight_kind: str = "survey"
+    random_state: object = None
 
     def fit(self, X: Native, y: object = None, sample_weight: object = None) -> Self:
         """Build the cells and the kernel, and check that a table in memory lies in the domain.
@@ -116,9 +100,8 @@ class PrivateRepair(RepairOnCells[FittedPrivate]):
         check_epsilon(self.epsilon)
         check_choice("mechanism", self.mechanism, ["auto", *MECHANISMS])
         check_choice("weight_kind", self.weight_kind, ["survey", "frequency"])
-        if self.domain is not None and not (
-            isinstance(self.discretizer, str) and self.discretizer == "auto"
-        ):
+        is_auto = isinstance(self.discretizer, str) and self.discretizer == "auto"
+        if self.domain is not None and not is_auto:
             raise InputError("`discretizer` conflicts with `domain`, which gives the cells itself.")
         if self.public is not None:
             return "fewest_moves" if self.mechanism == "auto" else self.mechanism

@@ -1,7 +1,5 @@
 """The solver-neutral program."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from typing import TypeAlias

@@ -1,7 +1,5 @@
 """A solver's answer."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from enum import StrEnum
 

@@ -19,8 +19,9 @@ from tvrepair.nearest import nearest
 from tvrepair.repair.moves import Moves
 from tvrepair.repair.parity import Parity
 from tvrepair.repair.plan import RepairPlan
+from tvrepair.repair.populations import Indices
 from tvrepair.repair.problem import ROUNDING
-from tvrepair.repair.transport.coupling import Indices, Units, in_units, staircase
+from tvrepair.repair.transport.coupling import Units, in_units, staircase
 from tvrepair.repair.transport.solve import transport
 
 _SHORT_TRANSPORT = range(250, 10_000)  # cells

@@ -1,7 +1,5 @@
 """Which moves between cells a repair may make, and what each one costs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -112,9 +110,8 @@ class Moves:
         """What multiplies each move's cost. Only the prices of `lawful` moves are read."""
         if self.price is None:
             return np.broadcast_to(1.0, np.broadcast_shapes(source.shape, target.shape))
-        prices = np.where(
-            np.logical_and(lawful, source != target), _ask("price", self.price, source, target), 1.0
-        )
+        is_read = np.logical_and(lawful, source != target)
+        prices = np.where(is_read, _ask("price", self.price, source, target), 1.0)
         if not ((prices > 0) & (prices < np.inf)).all():
             raise InputError(
                 "The `cost` (`price`) of every move must be positive and finite. To forbid a "

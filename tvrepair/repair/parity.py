@@ -220,10 +220,8 @@ class Parity:
         groups, parts = totals.shape
         if self.label_shift is None:
             part, group = np.divmod(np.arange(groups * parts), groups)
-            label = {"equalized_odds": part, "equal_opportunity": self.positive}.get(
-                self.constraint, -1
-            )
-            label = np.zeros_like(part) + label
+            labels = {"equalized_odds": part, "equal_opportunity": self.positive}
+            label = np.zeros_like(part) + labels.get(self.constraint, -1)
             empty = totals[group, part] == 0
             lacking = list(zip(group[empty].tolist(), label[empty].tolist(), strict=True))
             return group, label, np.eye(parts)[part], lacking

@@ -1,11 +1,10 @@
 """The distributions that a promise compares, and the total variation between each two."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, product
+from math import comb
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,9 +82,7 @@ class Populations:
     @cached_property
     def pairs(self) -> tuple[Indices, Indices]:
         """The two populations of each constrained pair."""
-        count = sum(
-            (run.stop - run.start) * (run.stop - run.start - 1) // 2 for run in self.families
-        )
+        count = sum(comb(run.stop - run.start, 2) for run in self.families)
         if count > MAX_PAIRS:
             raise LimitError(
                 f"The promise compares about {count:,} pairs of populations, past the limit of "
@@ -138,9 +135,7 @@ def push(counts: Floats, kernels: Kernels) -> Floats:
             f"The counts have {groups:,} groups and {cells:,} cells, so they need {groups:,} "
             f"kernels of shape ({cells}, outputs). Count over the fitted groups and cells."
         )
-    return np.array(
-        [(group_counts.T @ kernel).T for group_counts, kernel in zip(counts, kernels, strict=True)]
-    )
+    return np.array([(each.T @ kernel).T for each, kernel in zip(counts, kernels, strict=True)])
 
 
 def kernel_to(targets: Indices, outputs: int) -> sparse.csr_array:
@@ -188,9 +183,8 @@ def shift_corners(base_rates: Floats, shift: float) -> Floats:
     low, high = np.maximum(base_rates - shift, 0), np.minimum(base_rates + shift, 1)
     box = np.where(list(product([False, True], repeat=labels)), high, low)
     # At a corner every rate but one is at a bound, and that one takes what is left.
-    corners = (box[:, None] + np.eye(labels) * (1 - box.sum(axis=1))[:, None, None]).reshape(
-        -1, labels
-    )
+    left = 1 - box.sum(axis=1)
+    corners = (box[:, None] + np.eye(labels) * left[:, None, None]).reshape(-1, labels)
     corners = corners[((corners > low - 1e-12) & (corners < high + 1e-12)).all(axis=1)]
     corners[corners < 1e-12] = 0
     close = np.round(corners, 10)

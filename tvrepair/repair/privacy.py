@@ -4,8 +4,6 @@ Both send a row to a uniformly drawn *target* cell, unless the row is already in
 keeps it there. That takes memory in proportion to the cells, never to their square.
 """
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from functools import cached_property

@@ -9,6 +9,7 @@ from tvrepair.errors import InputError, check_choice
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.lp import Program, Solver, SolverLike
 from tvrepair.repair.barycenter import barycenter
+from tvrepair.repair.flow.search import checked_network, final_program, solve_flow
 from tvrepair.repair.formulations.layers import MASK_GROUPS
 from tvrepair.repair.formulations.optimum import FORMULATIONS, optimum
 from tvrepair.repair.kernels import frontier_kernels
@@ -110,17 +111,8 @@ def solve_frontier(
     rhos = [checked_rho(rho) for rho in rhos]
     solver = Solver.start(solver)
     if _needs_flow(formulation, parity, moves) and rhos:
-        from tvrepair.repair.flow.search import solve_flow
-
-        return solve_flow(
-            histogram,
-            rhos,
-            weights=weights,
-            reference=reference,
-            solver=solver,
-            parity=parity,
-            moves=moves,
-        )
+        network = checked_network(histogram, min(rhos), weights, reference, parity, moves)
+        return solve_flow(network, rhos, solver)
 
     distinct = sorted(set(rhos))  # each solve starts from its neighbour's
     optima = _optima(histogram, distinct, weights, reference, formulation, solver)
@@ -163,14 +155,11 @@ def repair_program(
     """
     check_choice("formulation", formulation, [*FORMULATIONS, "flow"])
     check_problem(histogram, reference)
-    weights = checked_weights(weights, histogram)
+    weights, rho = checked_weights(weights, histogram), checked_rho(rho)
     if _needs_flow(formulation, parity, moves):
-        from tvrepair.repair.flow.search import final_program
-
-        return final_program(histogram, checked_rho(rho), weights, reference, parity, moves)
-    return FORMULATIONS[formulation](histogram, weights, reference, Solver()).program(
-        checked_rho(rho)
-    )
+        network = checked_network(histogram, rho, weights, reference, parity, moves)
+        return final_program(network, rho)
+    return FORMULATIONS[formulation](histogram, weights, reference, Solver()).program(rho)
 
 
 def _needs_flow(formulation: str, parity: Parity, moves: Moves) -> bool:

@@ -11,7 +11,8 @@ from tvrepair.repair.populations import Indices, shift_corners
 from tvrepair.transfer.checks import as_budget, need_labels
 from tvrepair.transfer.extremes import highest_ratio, within_ellipsoid, within_tv
 from tvrepair.transfer.geometric import norm_weights
-from tvrepair.transfer.shifts import SHIFTS, divide, positive_chances
+from tvrepair.transfer.shifts import SHIFTS, positive_chances
+from tvrepair.weighted import divide
 
 
 def per_group(budget: ArrayLike, groups: int) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 
 from tvrepair.errors import SolverError
 from tvrepair.histogram import Floats
-from tvrepair.transfer.shifts import divide
+from tvrepair.weighted import divide
 
 Maximizer = Callable[[Floats], Floats]
 

@@ -51,9 +51,8 @@ def geometric_intervals(
     # Inner products within the plane of distributions, of `policy - rate` and of 1.
     centred, cells, normal = chances - rate[..., None], masses.shape[1], (1 / weights).sum(axis=1)
     total = centred.sum(axis=-1)
-    variance = (
-        np.einsum("...gc,...gc,gc->...g", centred, centred, weights) - total**2 / normal
-    ).clip(0)
+    squares = np.einsum("...gc,...gc,gc->...g", centred, centred, weights)
+    variance = (squares - total**2 / normal).clip(0)
     mixed = np.einsum("...gc,gc->...g", centred, weights) - total * cells / normal
     unit = (weights.sum(axis=1) - cells**2 / normal).clip(0)
 
@@ -63,10 +62,8 @@ def geometric_intervals(
     room = np.where(bounded, room, 1)
     middle = rate - squared * mixed / room
     half = np.sqrt((squared * mixed) ** 2 + room * squared * variance) / room
-    return (
-        np.where(bounded, middle - half, 0).clip(0, 1),
-        np.where(bounded, middle + half, 1).clip(0, 1),
-    )
+    lower, upper = np.where(bounded, middle - half, 0), np.where(bounded, middle + half, 1)
+    return lower.clip(0, 1), upper.clip(0, 1)
 
 
 def geometric_bound(
@@ -78,6 +75,5 @@ def geometric_bound(
     outcomes: ArrayLike | None = None,
 ) -> Floats:
     """The most equal-opportunity disparity under covariate shift (Theorems D.1 and 4.3)."""
-    return interval_bound(
-        *geometric_intervals(source, policy, budget, positive=positive, outcomes=outcomes)
-    )
+    ends = geometric_intervals(source, policy, budget, positive=positive, outcomes=outcomes)
+    return interval_bound(*ends)

@@ -1,15 +1,16 @@
 """Measure a target's shift in the populations that a repair's promise compares."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tvrepair.histogram import Floats
 from tvrepair.repair.parity import Parity
-from tvrepair.transfer.repaired import families
-from tvrepair.transfer.shifts import divide, measure_shift, sampling_noise
-from tvrepair.weighted import effective_size
+from tvrepair.transfer.repaired import Family, families
+from tvrepair.transfer.shifts import measure_shift, sampling_noise
+from tvrepair.weighted import divide, effective_size
 
 _FALSE_ALARMS = 0.01
 _MONTHLY_RISK = 0.05 / 12
@@ -21,6 +22,12 @@ class Counted:
 
     counts: Floats
     squares: Floats | None = None
+
+    def families(self, parity: Parity) -> Iterator[tuple[Family, Floats]]:
+        """Each comparison's counts, and Kish's effective number of rows in each of its groups."""
+        squares = families(parity, self.counts if self.squares is None else self.squares)
+        for family, more in zip(families(parity, self.counts), squares, strict=True):
+            yield family, effective_size(family.masses.sum(axis=1), more.masses.sum(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +47,10 @@ class PopulationShift:
 
 def _populations(parity: Parity, sample: Counted) -> dict[tuple[int, ...], tuple[Floats, float]]:
     """Each population's counts and Kish's effective number of rows, by group, stratum and label."""
-    squares = sample.counts if sample.squares is None else sample.squares
     return {
-        (int(group), *family.key): (counts, float(effective_size(counts.sum(), total)))
-        for family, more in zip(
-            families(parity, sample.counts), families(parity, squares), strict=True
-        )
-        for group, counts, total in zip(
-            family.groups, family.masses, more.masses.sum(axis=1), strict=True
-        )
+        (int(group), *family.key): (counts, float(rows))
+        for family, sizes in sample.families(parity)
+        for group, counts, rows in zip(family.groups, family.masses, sizes, strict=True)
     }
 
 
@@ -84,17 +86,14 @@ def gap_beyond_chance(
     """
     from scipy.special import ndtri
 
-    squares = target.counts if target.squares is None else target.squares
-    both = zip(families(parity, target.counts), families(parity, squares), strict=True)
-    compared = [(family, more) for family, more in both if len(family.groups) > 1]
+    compared = [(family, rows) for family, rows in target.families(parity) if len(rows) > 1]
     if len({group for family, _ in compared for group in family.groups}) < len(target.counts):
         return np.nan, np.nan
     pairs = sum(math.comb(len(family.groups), 2) for family, _ in compared)
     outcomes = 1 if policy is None else policy.shape[1]
     deviations, least, reach = -ndtri(_MONTHLY_RISK / (2 * pairs * outcomes)), 0.0, 0.0
-    for family, more in compared:
-        mass = family.masses.sum(axis=1)
-        shares, rows = family.masses / mass[:, None], effective_size(mass, more.masses.sum(axis=1))
+    for family, rows in compared:
+        shares = family.masses / family.masses.sum(axis=1, keepdims=True)
         for at in range(1, len(rows)):
             spread = np.sqrt(1 / rows[at] + 1 / rows[:at]) / 2
             differences, margin = shares[:at] - shares[at], deviations * spread

@@ -1,7 +1,5 @@
 """What a shift of the raw rows can do after a repair: to every model at once, or to one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -120,9 +118,8 @@ class RepairedShift:
             return self._worst_pair(self._corner_gaps(amounts), rest)
         if self.policy is not None:
             return self._worst_pair(self._model_gaps(self.policy, amounts, shift), rest)
-        return self._worst_pair(
-            self.pairs, rest + (amounts if shift == "tv" else np.sqrt(amounts) / 2)
-        )
+        distances = amounts if shift == "tv" else np.sqrt(amounts) / 2
+        return self._worst_pair(self.pairs, rest + distances)
 
     def _corner_gaps(self, budget: Floats) -> Floats:
         targets = label_shift(self._source, budget)
@@ -166,9 +163,8 @@ class RepairedShift:
             return None
         fpr, tpr = np.einsum("gcl,co->log", self._source / base_rates[:, None], self.policy)
         base = base_rates[pairs, 1]
-        return float(
-            label_shift_bound(tpr[:, pairs], fpr[:, pairs], base, amounts, drift=rest).max()
-        )
+        bounds = label_shift_bound(tpr[:, pairs], fpr[:, pairs], base, amounts, drift=rest)
+        return float(bounds.max())
 
     def meets(self, gap: float) -> bool:
         """Whether the gap is at most `gap` with no shift, as closely as a solver works."""

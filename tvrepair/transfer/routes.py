@@ -1,7 +1,5 @@
 """The coarsest cells on which a shift matters to a repair."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
@@ -52,7 +50,6 @@ class Routes:
 
 def _distinct(*keys: Indices | Floats) -> tuple[Indices, Indices]:
     """The first entry with each combination of the keys, and each entry's combination."""
-    _, first, kinds = np.unique(
-        np.column_stack(keys), axis=0, return_index=True, return_inverse=True
-    )
+    rows = np.column_stack(keys)
+    _, first, kinds = np.unique(rows, axis=0, return_index=True, return_inverse=True)
     return first, kinds.ravel()

@@ -6,16 +6,11 @@ from numpy.typing import ArrayLike
 from tvrepair.errors import InputError, check_choice
 from tvrepair.histogram import Floats, Histogram, as_numbers
 from tvrepair.transfer.checks import as_masses, as_rates, need_labels
+from tvrepair.weighted import divide
 
 SHIFTS = ("variance", "tv", "label", "norm")
 
 Counts = ArrayLike | Histogram
-
-
-def divide(top: Floats, bottom: Floats, otherwise: float = 0.0) -> Floats:
-    """`top / bottom`, and `otherwise` where `bottom` is zero."""
-    result = np.full(np.broadcast_shapes(top.shape, bottom.shape), float(otherwise))
-    return np.divide(top, bottom, out=result, where=bottom != 0)
 
 
 def positive_chances(masses: Floats, positive: int, outcomes: ArrayLike | None) -> Floats:

@@ -13,7 +13,8 @@ from tvrepair.histogram import Floats, as_numbers
 from tvrepair.transfer.bounds import covariate_shift_bound
 from tvrepair.transfer.budgets import per_group
 from tvrepair.transfer.checks import as_budget, as_masses, as_rates, count_groups
-from tvrepair.transfer.shifts import Counts, divide
+from tvrepair.transfer.shifts import Counts
+from tvrepair.weighted import divide
 
 
 def _uniform_setting(thresholds: ArrayLike, reach: ArrayLike) -> tuple[Floats, Floats]:

@@ -137,9 +137,8 @@ def worst_case(
         raised = worst_corner(lower, upper)
         target = targets.target(np.where(raised[:, None], choices[1], choices[0]))
         rates = np.where(raised, upper, lower)
-    return WorstCase(
-        float(disparity(rates)), target if target.shape[2] > 1 else target[..., 0], rates
-    )
+    target = target if target.shape[2] > 1 else target[..., 0]
+    return WorstCase(float(disparity(rates)), target, rates)
 
 
 def _worst_classes(

@@ -14,6 +14,7 @@ from tvrepair.repair.flow import program as flow_program
 from tvrepair.repair.flow import search as flow
 from tvrepair.repair.moves import MOVE_CHARGE, Moves
 from tvrepair.repair.parity import LackingLabelError, Parity
+from tvrepair.repair.solve import solve_frontier, solve_repair
 
 OPTIONS = [
     "accuracy",
@@ -72,12 +73,13 @@ class Problem:
 
     def solve(self, *rhos, solver="auto"):
         has = self.options.__contains__
-        return flow.solve_flow(
+        return solve_frontier(
             Histogram(self.counts, self.points),
             rhos,
             weights=self.weights,
             reference=self.reference,
             solver=solver,
+            formulation="flow",
             parity=Parity(
                 self.constraint,
                 1,
@@ -328,10 +330,7 @@ def test_an_interior_point_solver_leaves_little_dust():
 
 
 def solve(counts, rho, reference=None, **options):
-    histogram = Histogram(counts)
-    return flow.solve_flow(
-        histogram, [rho], weights=histogram.shares, reference=reference, **options
-    )[0]
+    return solve_repair(Histogram(counts), rho, reference=reference, formulation="flow", **options)
 
 
 @pytest.mark.parametrize("moves", [Moves(), Moves("accuracy"), Moves(blind=True)])

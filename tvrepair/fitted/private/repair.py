@@ -1,7 +1,5 @@
 """A locally private repair, whose cells and kernel owe nothing to the private rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

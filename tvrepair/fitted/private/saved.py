@@ -1,7 +1,5 @@
 """A private repair as the saved format's fields, and back."""
 
-from __future__ import annotations
-
 from tvrepair.fitted.cells.saved_cells import decode_cells, encode_cells
 from tvrepair.fitted.private.repair import FittedPrivate
 from tvrepair.fitted.saved import require

@@ -7,8 +7,6 @@ what a node does not send. A *slot* is an output of one part of one group, numbe
 groups.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np
@@ -21,6 +19,7 @@ from tvrepair.repair.moves import MOVE_CHARGE, Moves, means_by
 from tvrepair.repair.parity import Parity
 from tvrepair.repair.plan import RepairPlan
 from tvrepair.repair.populations import Indices, Populations, gather, joint_tv, push, stratum_sums
+from tvrepair.weighted import divide
 
 Arcs = Indices
 
@@ -76,7 +75,7 @@ class Network:
         self.output_strata = np.searchsorted(names, given)
         self.strata = self.output_strata[self.homes]
         self.mix = _mix(populations, parity.members(len(parts)), names, sums)
-        masses = _ratio(parts, sums[self.strata].transpose(1, 2, 0))
+        masses = divide(parts, sums[self.strata].transpose(1, 2, 0))
         masses = masses.reshape(1 if moves.blind else len(masses), -1, self.cells)
 
         weighted = weights[:, None] * histogram.distributions
@@ -90,7 +89,7 @@ class Network:
         self.reference = reference
         if reference is not None:
             self.supply[reference] = 0
-        self._carried = _ratio(self.masses, self.supply[:, None])
+        self._carried = divide(self.masses, self.supply[:, None])
 
         pooled = histogram.shares @ histogram.distributions
         self.outcomes, self._charge = np.empty((self.cells, 0)), 1.0
@@ -113,11 +112,11 @@ class Network:
         if len(self.seeds):
             _, source, target = self.ends(self.seeds)
             typical *= np.quantile(moves.prices(self.homes[source], target), 0.1)
-        self._rate = _ratio(self.weighted, self.supply) * TYPICAL_COST / typical
+        self._rate = divide(self.weighted, self.supply) * TYPICAL_COST / typical
 
     def _within_strata(self, masses: Floats) -> Floats:
         totals = np.array([np.bincount(self.strata, row) for row in masses], np.float64)
-        return _ratio(masses, totals[:, self.strata])
+        return divide(masses, totals[:, self.strata])
 
     def ends(self, arcs: Arcs) -> tuple[Indices, Indices, Indices]:
         """The kernel, source and target of each arc."""
@@ -289,10 +288,6 @@ def _mix(
     values, parts = populations.mix[population] * sums[stratum, group], sums.shape[2]
     places = np.repeat(population, parts), (group[:, None] * parts + np.arange(parts)).ravel()
     return sparse.csr_array((values.ravel(), places), shape=(len(populations.mix), sums[0].size))
-
-
-def _ratio(top: Floats, bottom: Floats) -> Floats:
-    return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom > 0)
 
 
 def _spread(values: Floats, masses: Floats) -> float:

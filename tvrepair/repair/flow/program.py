@@ -9,8 +9,6 @@
 `rho = 0` the excess goes, and the rows are equalities.
 """
 
-from __future__ import annotations
-
 from typing import Literal
 
 import numpy as np

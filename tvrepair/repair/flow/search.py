@@ -4,8 +4,6 @@ Its variables are the kernels' entries. Few of them are positive at the optimum 
 groups, few pairs bind, so both arcs and pairs join the program only when they are needed.
 """
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Sequence
@@ -15,7 +13,7 @@ import numpy as np
 
 from tvrepair.errors import InfeasibleError, InputError, LimitError, RepairWarning, SolverError
 from tvrepair.histogram import Floats, Histogram
-from tvrepair.lp import Program, Solver, SolverLike
+from tvrepair.lp import Program, Solver
 from tvrepair.repair.flow.network import Arcs, Network
 from tvrepair.repair.flow.program import FlowProgram, Phase
 from tvrepair.repair.moves import Moves, means_by
@@ -40,49 +38,7 @@ FEW_CELLS = 200
 _CROWDED_ROWS, _FEW_ARCS = range(500, 30_000), 50_000
 
 
-def solve_flow(
-    histogram: Histogram,
-    rhos: Sequence[float],
-    *,
-    weights: Floats,
-    reference: int | None = None,
-    solver: SolverLike = "auto",
-    parity: Parity = Parity(),  # noqa: B008 (it is frozen)
-    moves: Moves = Moves(),  # noqa: B008
-) -> list[RepairPlan]:
-    """The optimal plan for each of `rhos`, in their order. `weights` sum to one."""
-    network = _network(histogram, min(rhos, default=1.0), weights, reference, parity, moves)
-    search = _Search(network, Solver.start(solver))
-
-    unrepaired = search.before.max(initial=0)
-    needed = sorted({rho for rho in rhos if rho < unrepaired - 1e-12}, reverse=True)
-    if needed and (reference is not None or moves.allowed is not None):
-        floor = search.least_rho(needed[-1])
-        if floor > needed[-1] + SLACK:
-            raise _infeasible(needed[-1], floor, reference, parity, moves)
-    solved = {rho: search.solve(rho) for rho in needed}
-    identity = np.empty(0, np.intp), np.empty(0)
-    return [_checked(network.plan(rho, *solved.get(rho, identity))) for rho in rhos]
-
-
-def final_program(
-    histogram: Histogram,
-    rho: float,
-    weights: Floats,
-    reference: int | None,
-    parity: Parity,
-    moves: Moves,
-) -> Program:
-    """The program with the arcs and pairs that its optimum needed."""
-    search = _Search(_network(histogram, rho, weights, reference, parity, moves), Solver())
-    if (floor := search.least_rho(rho)) > rho + SLACK:
-        raise _infeasible(rho, floor, reference, parity, moves)
-    search.solve(rho)
-    assert search.program is not None
-    return search.program.session.program
-
-
-def _network(
+def checked_network(
     histogram: Histogram,
     rho: float,
     weights: Floats,
@@ -90,10 +46,32 @@ def _network(
     parity: Parity,
     moves: Moves,
 ) -> Network:
+    """The arcs for these options, if they suit each other at the least `rho` that is wanted."""
     _check_options(rho, reference, parity, moves)
     network = Network(histogram, parity, moves, weights, reference)
     _check_network(network)
     return network
+
+
+def solve_flow(network: Network, rhos: Sequence[float], solver: Solver) -> list[RepairPlan]:
+    """The optimal plan for each of `rhos`, in their order."""
+    search = _Search(network, solver)
+    unrepaired = search.before.max(initial=0)
+    needed = sorted({rho for rho in rhos if rho < unrepaired - 1e-12}, reverse=True)
+    if needed and (network.reference is not None or network.moves.allowed is not None):
+        search.check_feasible(needed[-1])
+    solved = {rho: search.solve(rho) for rho in needed}
+    identity = np.empty(0, np.intp), np.empty(0)
+    return [_checked(network.plan(rho, *solved.get(rho, identity))) for rho in rhos]
+
+
+def final_program(network: Network, rho: float) -> Program:
+    """The program with the arcs and pairs that its optimum needed."""
+    search = _Search(network, Solver())
+    search.check_feasible(rho)
+    search.solve(rho)
+    assert search.program is not None
+    return search.program.session.program
 
 
 class _Search:
@@ -125,12 +103,13 @@ class _Search:
         is_crowded = network.moves.blind and self.sizes.sum() in _CROWDED_ROWS
         return bool(self.solver.is_auto and is_small and is_crowded and len(network.weights) > 4)
 
-    def least_rho(self, rho: float) -> float:
-        """`rho` if it can be met, and else the least that can."""
+    def check_feasible(self, rho: float) -> None:
+        """Refuse a `rho` that cannot be met, and name the least that can."""
         self.chosen = self.spokes
         least = self._optimize("least_rho", rho)[2]
         self.chosen = np.empty(0, np.intp)
-        return least
+        if least > rho + SLACK:
+            raise _infeasible(self.network, rho, least)
 
     def solve(self, rho: float) -> tuple[Arcs, Floats]:
         """The arcs of an optimal plan, and the chance of each."""
@@ -144,7 +123,7 @@ class _Search:
             self.chosen = self._worst(self.before, rho)
         try:
             return self._optimize("bounded" if rho else "equal", rho)[:2]
-        except InfeasibleError:  # the seeds or `least_rho` have shown a plan, up to rounding
+        except InfeasibleError:  # the seeds or `check_feasible` have shown a plan, up to rounding
             return self._optimize("bounded", rho + ROOM)[:2]
 
     def _worst(self, tv: Floats, rho: float) -> Indices:
@@ -252,7 +231,7 @@ def _check_options(rho: float, reference: int | None, parity: Parity, moves: Mov
             f"most {rho / shift:.3g} in total variation, so no model's balanced accuracy there is "
             f"above {(1 + rho / shift) / 2:.1%}. Raise `rho` or lower `label_shift` to keep more.",
             RepairWarning,
-            stacklevel=3,
+            stacklevel=2,
         )
 
 
@@ -274,9 +253,8 @@ def _check_network(network: Network) -> None:
         )
 
 
-def _infeasible(
-    rho: float, smallest: float, reference: int | None, parity: Parity, moves: Moves
-) -> InfeasibleError:
+def _infeasible(network: Network, rho: float, smallest: float) -> InfeasibleError:
+    reference, parity, moves = network.reference, network.parity, network.moves
     rules = {"`allowed`": moves.allowed is not None, "`reference`": reference is not None}
     strict = [name for name, is_set in rules.items() if is_set]
     options = [*strict, "`blind`", *parity.options] if moves.blind else strict + parity.options

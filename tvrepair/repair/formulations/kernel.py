@@ -19,6 +19,7 @@ from tvrepair.lp import Program, Session, Solver
 from tvrepair.repair.formulations.layers import Layers
 from tvrepair.repair.formulations.marginal import all_pairs, check_terms, row_sums, with_parity
 from tvrepair.repair.problem import MASS
+from tvrepair.weighted import divide
 
 MAX_COEFFICIENTS = 20_000_000
 
@@ -36,7 +37,7 @@ def _program(histogram: Histogram, weights: Floats, reference: int | None) -> Pr
     check_terms(groups, len(pairs), cells)
     masses = MASS * histogram.distributions
     in_cell = counts.sum(axis=2, keepdims=True)
-    label_shares = np.divide(counts, in_cell, out=np.zeros_like(counts), where=in_cell > 0)
+    label_shares = divide(counts, in_cell)
     joint = (masses[:, :, None] * label_shares).transpose(0, 2, 1).ravel()
 
     def arrivals(carried: Floats) -> sparse.csr_array:
@@ -54,14 +55,13 @@ def _program(histogram: Histogram, weights: Floats, reference: int | None) -> Pr
         most_flow[reference, ~np.eye(cells, dtype=bool)] = 0
     fixed = np.concatenate([masses.ravel(), np.zeros(masses.size)])
     free = np.zeros(masses.size + most_flow.size)
+    unbounded = np.full(joint.size, np.inf)
     base = Program(
         np.concatenate([free, np.repeat(weights, labels * cells)]),
         sparse.block_array(blocks),
         np.concatenate([fixed, joint]),
-        np.concatenate([fixed, np.full(joint.size, np.inf)]),
-        upper=np.concatenate(
-            [np.full(masses.size, np.inf), most_flow.ravel(), np.full(joint.size, np.inf)]
-        ),
+        np.concatenate([fixed, unbounded]),
+        upper=np.concatenate([np.full(masses.size, np.inf), most_flow.ravel(), unbounded]),
     )
     return with_parity(base, groups, cells, pairs, 0.0)
 

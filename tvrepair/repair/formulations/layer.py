@@ -129,12 +129,8 @@ class LayerLP:
     def _unseen(self, rows: Rows, targets: Members) -> Rows:
         """The places of those of these columns that are allowed and not yet in the program."""
         known = np.isin(self._rows, rows)
-        keys = np.column_stack(
-            [
-                np.concatenate([self._rows[known], rows]),
-                np.packbits(np.vstack([self._targets[known], targets]), axis=1),
-            ]
-        )
+        members = np.packbits(np.vstack([self._targets[known], targets]), axis=1)
+        keys = np.column_stack([np.concatenate([self._rows[known], rows]), members])
         places = distinct_rows(keys)[0] - np.count_nonzero(known)
         places = places[places >= 0]
         if self._reference is None:

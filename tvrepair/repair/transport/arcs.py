@@ -8,15 +8,9 @@ from scipy import sparse
 from tvrepair.histogram import Floats
 from tvrepair.lp import Program, Solver, solve
 from tvrepair.lp.interrupt import interruptible
+from tvrepair.repair.populations import Indices
 from tvrepair.repair.problem import MASS
-from tvrepair.repair.transport.coupling import (
-    TOTAL,
-    Coupling,
-    Indices,
-    Units,
-    in_units,
-    network_simplex,
-)
+from tvrepair.repair.transport.coupling import TOTAL, Coupling, Units, in_units, network_simplex
 
 
 class CostedArcs(NamedTuple):

@@ -6,10 +6,10 @@ from scipy import sparse
 
 from tvrepair.errors import SolverError
 from tvrepair.histogram import Floats
+from tvrepair.repair.populations import Indices
 from tvrepair.repair.transport.pot import load_emd
 
 Units = NDArray[np.int64]
-Indices = NDArray[np.intp]
 
 # Every sum of these units is exact in a float too.
 TOTAL = 1 << 52
@@ -73,8 +73,5 @@ def network_simplex(
     if log["warning"] is not None:
         raise SolverError(f"POT's network simplex failed: {log['warning']} Try solver='highs'.")
     arcs = sparse.coo_array(flows)
-    return (
-        (arcs.row.astype(np.intp), arcs.col.astype(np.intp), in_units(arcs.data)),
-        log["u"],
-        log["v"],
-    )
+    coupling = arcs.row.astype(np.intp), arcs.col.astype(np.intp), in_units(arcs.data)
+    return coupling, log["u"], log["v"]

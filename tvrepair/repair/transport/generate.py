@@ -9,8 +9,9 @@ from scipy.spatial.distance import cdist
 from tvrepair.blocks import BLOCK, map_blocks
 from tvrepair.histogram import Floats
 from tvrepair.lp import Solver
+from tvrepair.repair.populations import Indices
 from tvrepair.repair.transport.arcs import CostedArcs, Solution, solve_arcs
-from tvrepair.repair.transport.coupling import Coupling, Indices, Units, share_out
+from tvrepair.repair.transport.coupling import Coupling, Units, share_out
 
 # Up to this many arcs, all are used. A general solver pays far more for each than POT does.
 ALL_ARCS = 100_000

@@ -12,10 +12,10 @@ from tvrepair.blocks import distinct_rows
 from tvrepair.errors import LimitError
 from tvrepair.histogram import Floats
 from tvrepair.lp import Solver
+from tvrepair.repair.populations import Indices
 from tvrepair.repair.transport.coupling import (
     TOTAL,
     Coupling,
-    Indices,
     Units,
     network_simplex,
     share_out,

@@ -119,9 +119,8 @@ def _regions(name: str, edges: Floats, source: Floats, target: Floats) -> Iterat
 
 def _years(name: str, edges: Floats, source: Floats, target: Floats) -> Iterator[pd.DataFrame]:
     policies = _thresholds(edges)
-    fpr, tpr = np.moveaxis(
-        transfer.group_rates(source, policies, constraint="equalized_odds"), 2, 0
-    )
+    by_label = transfer.group_rates(source, policies, constraint="equalized_odds")
+    fpr, tpr = np.moveaxis(by_label, 2, 0)
     base_rates = source[..., 1].sum(axis=1) / source.sum(axis=(1, 2))
     change = transfer.measure_shift(source, target, "label")
     yield grid_table(

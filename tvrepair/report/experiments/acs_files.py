@@ -15,9 +15,8 @@ SEXES = ["female", "male"]
 
 def load_excerpts(folder: str | PathLike[str]) -> dict[tuple[str, int], pd.DataFrame]:
     """Each (region, year) with its features, `SEX`, `PWGTP` and `income`, in order of name."""
-    names = [
-        re.fullmatch(r"(\D+)(\d{4})\.csv", path.name) for path in sorted(Path(folder).glob("*"))
-    ]
+    paths = sorted(Path(folder).glob("*"))
+    names = [re.fullmatch(r"(\D+)(\d{4})\.csv", path.name) for path in paths]
     tables = {(name[1], int(name[2])): load_acs(Path(folder) / name[0]) for name in names if name}
     if len(tables) < 2:
         raise InputError(

@@ -1,7 +1,5 @@
 """Farokhi's experiment on Adult: the optimal repair against local differential privacy."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -13,18 +11,14 @@ import pandas as pd
 from tvrepair.bounds import PrivacyCurve, privacy_curve
 from tvrepair.datasets import load_adult
 from tvrepair.display import Block, Displayed, jsonable
-from tvrepair.errors import InputError
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.histogram import Floats, Histogram
-from tvrepair.io.atomic import atomic_path, check_writable
+from tvrepair.io.atomic import atomic_path
 from tvrepair.plot.figures import save_figure
 from tvrepair.repair.solve import solve_frontier
-from tvrepair.report.experiments.adult_figures import (
-    METHODS,
-    plot_histograms,
-    plot_privacy,
-    plot_tradeoff,
-)
+from tvrepair.report.experiments import adult_figures
+from tvrepair.report.experiments.adult_figures import METHODS
+from tvrepair.report.experiments.result import paths_in
 from tvrepair.table.adapter import Name
 
 COLUMNS = ("hours_per_week", "education_num")
@@ -80,19 +74,13 @@ class AdultExperiment(Displayed):
 
     def write(self, folder: str | PathLike[str]) -> list[Path]:
         """Write the table and the three figures into `folder`, and return their paths."""
-        paths = [Path(folder) / name for name in FILES]
-        try:
-            Path(folder).mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot make the folder {str(folder)!r}: {error.strerror}.") from None
-        for path in paths:  # a folder must not end up with parts of two runs
-            check_writable(path)
+        paths = paths_in(folder, FILES)
         with atomic_path(paths[0]) as temporary:
             self.table.to_csv(temporary, index=False)
         figures = (
-            plot_privacy(self.private, len(self.repair.cells_)),
-            plot_histograms(self.repair, self.exact_parity),
-            plot_tradeoff(self.optimal, self.private, self.repair.plan_),
+            adult_figures.plot_privacy(self.private, len(self.repair.cells_)),
+            adult_figures.plot_histograms(self.repair, self.exact_parity),
+            adult_figures.plot_tradeoff(self.optimal, self.private, self.repair.plan_),
         )
         for figure, path in zip(figures, paths[1:], strict=True):
             save_figure(figure, path)
@@ -113,6 +101,8 @@ def adult_experiment(
     repair = TVRepair(
         sensitive,
         rho=rho,
+        objective="tv",
+        deterministic=False,
         columns=columns,
         groups=groups,
         discretizer=discretizer,

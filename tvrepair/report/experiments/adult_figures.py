@@ -68,17 +68,14 @@ def plot_histograms(repair: TVRepair, exact_parity: Floats) -> Figure:
         len(cells.encoded), len(stages), size=(14, height), sharey="row", squeeze=False
     )
     for panels, (name, encoded) in zip(rows, cells.encoded.items(), strict=True):
+        column = cells.columns[name]
         values, ranks = np.unique(encoded, return_inverse=True)
         mass = np.bincount(ranks, histogram.cell_counts.sum(axis=0))
-        bars = Bars.of(cells.columns[name], values, mass, mass, _MOST_BARS)
-        labels = [
-            plain(label, 22) for label in bar_labels(cells.columns[name], bars.ends, bars.more)
-        ]
+        bars = Bars.of(column, values, mass, mass, _MOST_BARS)
+        labels = [plain(text, 22) for text in bar_labels(column, bars.ends, bars.more)]
         slant = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
         for panel, distributions in zip(panels, stages.values(), strict=True):
-            counts = np.array(
-                [np.bincount(bars.codes[ranks], distribution) for distribution in distributions]
-            )
+            counts = np.array([np.bincount(bars.codes[ranks], row) for row in distributions])
             _draw_groups(panel, drawn(counts, labels), names)
             crowded = max(map(len, labels)) * len(labels) > 40
             panel.set_xticks(range(len(labels)), labels, fontsize=9, **(slant if crowded else {}))

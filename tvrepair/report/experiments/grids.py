@@ -68,9 +68,8 @@ def grid_experiment(
     figure, _ = new_figure(size=(14, 0.4 + 3.6 * len(settings)))
     figure.clear()
     figure.suptitle(plain(title, 160), fontweight="bold")
-    for band, rows in zip(
-        figure.subfigures(len(settings), squeeze=False)[:, 0], settings, strict=True
-    ):
+    bands = figure.subfigures(len(settings), squeeze=False)[:, 0]
+    for band, rows in zip(bands, settings, strict=True):
         setting, shown = rows[["setting", "comparison"]].iloc[0]
         band.suptitle(plain(f"{setting} (maps: {shown})", 160))
         *maps, points = band.subplots(1, 4)
@@ -120,9 +119,9 @@ def _draw_maps(
 
 def _draw_points(panel: Axes, rows: pd.DataFrame) -> None:
     realized = rows["realized"] - rows["source"]
-    series = {"paper": "Closed-form bound"} | (
-        {"bound": "With drift"} if rows["drift"].any() else {}
-    )
+    series = {"paper": "Closed-form bound"}
+    if rows["drift"].any():
+        series["bound"] = "With drift"
     for index, (name, label) in enumerate(series.items()):
         allowed = rows[name] - rows["source"]
         panel.plot(allowed, realized, ".", ms=2, alpha=0.4, color=colour(index), label=label)

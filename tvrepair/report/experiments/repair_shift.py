@@ -31,12 +31,12 @@ def repair_experiment(
     check_choice("source", source, tables)
     roles = {"y": "income", "sample_weight": "PWGTP"}
     fitted = tables.pop(source)
-    repair = TVRepair("SEX", rho=rho, weights="equal", random_state=0).fit(fitted, **roles)
-    labels = repair.count(fitted, **roles)[1].counts.sum(axis=0)
+    program = {"objective": "tv", "weights": "equal", "deterministic": False}
+    repair = TVRepair("SEX", rho=rho, random_state=0).set_params(**program).fit(fitted, **roles)
+    model = repair.count(fitted, **roles)[1].counts.sum(axis=0).argmax(axis=1)
 
     rows = []
     for name, table in tables.items():
-        model = labels.argmax(axis=1)
         check = repair.check_transfer(table, "income", sample_weight="PWGTP", model=model)
         assert check.model is not None
         rows.append(

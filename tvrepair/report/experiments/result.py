@@ -1,7 +1,8 @@
-"""What an experiment on transfer gives back."""
+"""What an experiment on transfer gives back, and where any experiment writes."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -10,11 +11,23 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from tvrepair.errors import InputError
-from tvrepair.io.atomic import atomic_path
+from tvrepair.io.atomic import atomic_path, check_writable
 from tvrepair.plot.figures import save_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+def paths_in(folder: str | PathLike[str], names: Iterable[str]) -> list[Path]:
+    """Make `folder`, and check every file first, so that it never holds parts of two runs."""
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {str(folder)!r}: {error.strerror}.") from None
+    paths = [Path(folder, name) for name in names]
+    for path in paths:
+        check_writable(path)
+    return paths
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +41,7 @@ class Experiment:
 
     def write(self, folder: str | PathLike[str]) -> list[Path]:
         """Write `<name>.csv` and `<name>.png` into `folder`, and return their paths."""
-        try:
-            Path(folder).mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot make the folder {str(folder)!r}: {error.strerror}.") from None
-        table, figure = (Path(folder) / f"{self.name}.{kind}" for kind in ("csv", "png"))
+        table, figure = paths_in(folder, [f"{self.name}.csv", f"{self.name}.png"])
         with atomic_path(table) as temporary:
             self.table.to_csv(temporary, index=False, float_format="%.10g")
         save_figure(self.figure, figure)
