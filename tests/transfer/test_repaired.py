@@ -10,7 +10,7 @@ from tvrepair import Histogram, solve_repair, transfer
 from tvrepair.errors import InputError, RepairWarning
 from tvrepair.repair.parity import Parity
 from tvrepair.transfer import RepairedShift
-from tvrepair.transfer.measured import Sample, population_drift, population_shift
+from tvrepair.transfer.measured import Counted, population_drift, population_shift
 
 STRATA = np.array([0, 0, 0, 1, 1, 1])
 PARITIES = [
@@ -38,13 +38,13 @@ def test_every_measured_bound_holds(parity, seed, labels):
     random, source, kernels = problem(seed, labels=labels)
     target = source * np.exp(random.normal(size=(3, 1, labels)) / 4)
     target *= np.exp(random.normal(size=source.shape) * random.random() ** 2 / 4)
-    moved = population_shift(Sample(source), Sample(target), parity)
+    moved = population_shift(Counted(source), Counted(target), parity)
     budgets = {
         "tv": (moved.tv, 0),
         "variance": (moved.variance, 0),
         "label": (
             transfer.measure_shift(source, target, "label"),
-            population_drift(Sample(source), Sample(target), parity),
+            population_drift(Counted(source), Counted(target), parity),
         ),
     }
     every = RepairedShift(source, kernels, parity)
@@ -108,7 +108,7 @@ def test_a_population_that_the_source_lacks_is_as_far_as_can_be():
     _, target, kernels = problem(2, groups=2)
     source = target.copy()
     source[1, STRATA == 1] = 0
-    moved = population_shift(Sample(source), Sample(target), PARITIES[1])
+    moved = population_shift(Counted(source), Counted(target), PARITIES[1])
     assert moved.tv == pytest.approx([0, 1])
     for policy in (None, np.eye(6)):
         assert RepairedShift(source, kernels, PARITIES[1], policy).bound(moved.tv) == 1
@@ -117,6 +117,6 @@ def test_a_population_that_the_source_lacks_is_as_far_as_can_be():
 def test_sampling_alone_is_not_called_a_shift():
     random = np.random.default_rng(0)
     truth = random.dirichlet(np.ones(30), 40)
-    first, second = (Sample(random.multinomial(rows, truth) * 1.0) for rows in (3000, 500))
+    first, second = (Counted(random.multinomial(rows, truth) * 1.0) for rows in (3000, 500))
     assert not population_shift(first, second, Parity()).real.any()
-    assert population_shift(first, Sample(second.counts[::-1]), Parity()).real.all()
+    assert population_shift(first, Counted(second.counts[::-1]), Parity()).real.all()
