@@ -151,3 +151,21 @@ def test_labels_one_and_two_show_the_favourable_one_or_ask_for_it():
     named = str(audit(X, y + 1, pos_label=1, select="low", **options))
     assert "Label 1" in named and "Label 2" not in named
     assert "`pos_label`" in str(audit(X, y + 1, **options))
+
+
+def test_many_categories_are_measured_whole_and_ranked_by_what_chance_does_not_explain():
+    random = np.random.default_rng(3)
+    team, desk = random.integers(0, 120, 4000), random.integers(0, 300, 4000)
+    group = random.random(4000) < np.where(team % 3, 0.55, 0.35)
+    X = pd.DataFrame({"g": group, "team": team, "desk": desk})
+    found = audit(X, sensitive="g", categorical=["team", "desk"])
+    assert dict(found.columns) == pytest.approx({n: written_tv(X[n], X.g) for n in X.columns[1:]})
+    assert found.column_noise["desk"] == pytest.approx(dict(found.columns)["desk"], rel=0.15)
+    assert [line[0] for line in found.columns_grid()[1:]] == ["team", "desk"]
+
+
+def test_a_group_under_the_least_share_is_listed_and_left_out_of_the_tv():
+    X = people()[0]
+    X.loc[0, "sex"] = "?"
+    found = audit(X, sensitive="sex", min_share=0.02)
+    assert len(found.groups) == 3 and found.tv == audit(X[1:], sensitive="sex").tv

@@ -2,21 +2,23 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, ClassVar
 
 import numpy as np
 
-from tvrepair.analysis.decisions import FOUR_FIFTHS, Decisions, Period, Terms, decisions_of
+from tvrepair.analysis.decisions import Decisions, judge
 from tvrepair.analysis.impact import defined, shown
-from tvrepair.analysis.verdict import Verdict, gap_check, ratio_check, table_check
-from tvrepair.bounds.selection import checked_share
+from tvrepair.analysis.periods import Period
+from tvrepair.analysis.verdict import Verdict, verdict_on_columns, verdict_on_decisions
 from tvrepair.display import Block, Displayed, Grid
 from tvrepair.errors import InputError, listing, rows
 from tvrepair.measure.audit.columns import measure_columns
 from tvrepair.measure.audit.entries import Entries, read_labels
 from tvrepair.measure.audit.groupings import Grouping, divided, groupings_of
 from tvrepair.measure.audit.reading import Reading
-from tvrepair.measure.audit.selection import Rule, cut, selection_of
+from tvrepair.measure.audit.selection import Rule
+from tvrepair.measure.audit.terms import FOUR_FIFTHS, Terms
 from tvrepair.measure.predictions import Model
 from tvrepair.plot.periods import plot_periods
 from tvrepair.repair.parity import Parity
@@ -247,17 +249,6 @@ def audit(
     ([0.5, 1.0], 0.5, False)
     """
     rules = Rule.each(select, selection_rate=selection_rate, top=top, cutoff=cutoff)
-    risk = 1 - checked_share(confidence, "confidence")
-    limits = {
-        "min_share": min_share,
-        "fail_ratio_below": fail_ratio_below,
-        "fail_above": fail_above,
-    }
-    for name, limit in limits.items():
-        if limit is not None and not (
-            isinstance(limit, int | float | np.number) and 0 <= limit <= 1
-        ):
-            raise InputError(f"`{name}` must be a number from 0 to 1; got {limit!r}.")
     reading = Reading(
         X, y, sample_weight, sensitive, group_probabilities, model, predictions, by, options
     )
@@ -266,21 +257,27 @@ def audit(
             "`select`, a cut, `reference` and `by` are about decisions or scores. Pass them as "
             "`predictions`."
         )
-    entries, groups = reading.entries(rules[0])
-    groupings = groupings_of(entries, groups, min_share or 0, reference)
     constraint, pos_label = reading.options.constraint, reading.options.pos_label
+    terms = Terms(confidence, constraint, min_share or 0, fail_ratio_below, fail_above, len(rules))
+    entries, groups = reading.entries(rules[0])
+    groupings = groupings_of(entries, groups, terms.min_share, reference)
     found: dict[str, Any] = {"promise": Parity(constraint).promise}
     if reading.has_columns:
-        found = measure_columns(*reading.for_cells(entries), seed_of(random_state) or 0)
-    favourable, label_rates = _label_rates(entries, groupings[-1].counted, pos_label)
-
-    checks = max(1, (fail_ratio_below is not None) + (fail_above is not None))
-    limit = FOUR_FIFTHS if fail_ratio_below is None else fail_ratio_below
-    terms = Terms(confidence, risk / checks / len(rules), constraint, limit, fail_above)
-    judge = _Judge(reading, entries, groupings, terms, fail_ratio_below, found)
-    selections, verdict, selecting = judge.both_ways(rules)
-
+        is_in = groupings[-1].compared | (groupings[-1].compared.sum() < 2)
+        source, of_cells = reading.for_cells(entries, set(compress(groups.names, ~is_in)))
+        titles = list(compress(groups.titles, is_in))
+        found = measure_columns(source, of_cells, titles, seed_of(random_state) or 0)
+    if reading.decides:
+        selections, selecting, is_unclear = judge(reading, entries, groupings, rules, terms)
+        verdict = verdict_on_decisions(selections, terms)
+        if verdict and is_unclear:
+            turned = [replace(rule, select="low") for rule in rules]
+            others = judge(reading, entries, groupings, turned, terms)[0]
+            verdict = verdict.either_way(verdict_on_decisions(others, terms))
+    else:
+        selections, selecting, verdict = [], None, verdict_on_columns(found, terms)
     everyone = groupings[-1].counted
+    favourable, label_rates = _label_rates(entries, everyone, pos_label)
     sizes, mass = everyone.sums(entries.rows), everyone.sums(entries.weights)
     return Audit(
         verdict=verdict,
@@ -316,74 +313,3 @@ def _label_rates(
     rates, positive = divided(counts, counts.sum(axis=1, keepdims=True)), labels.positive(pos_label)
     by_group = [dict(zip(labels.classes, map(defined, line), strict=True)) for line in rates]
     return None if positive is None else labels.classes[positive], by_group
-
-
-@dataclass(frozen=True)
-class _Judge:
-    """Everything but the rules that the decisions' figures and the verdict depend on."""
-
-    reading: Reading
-    entries: Entries
-    groupings: list[Grouping]
-    terms: Terms
-    ratio_limit: float | None
-    columns: dict[str, Any]
-
-    def both_ways(self, rules: list[Rule]) -> tuple[list[Decisions], Verdict | None, Hashable]:
-        """The figures, the verdict and the selecting decision. If nothing says which end of the
-        scores is selected, the verdict must be the same for either."""
-        if not self.reading.decides:
-            return [], self._verdict([]), None
-        selections, selecting, is_unclear = self._selections(rules)
-        verdict = self._verdict(selections)
-        if verdict and is_unclear:
-            turned = self._verdict(self._selections([replace(r, select="low") for r in rules])[0])
-            if turned and turned.passed != verdict.passed:
-                sentence = (
-                    "The verdict depends on which end of the scores is selected, and no label "
-                    "shows that. Pass select='high', or select='low' for a risk or a rank."
-                )
-                if verdict.asked:
-                    raise InputError(sentence)
-                verdict = replace(verdict, passed=None, sentence=sentence)
-        return selections, verdict, selecting
-
-    def _selections(self, rules: list[Rule]) -> tuple[list[Decisions], Hashable, bool]:
-        entries, reading = self.reading.decided(self.entries), self.reading
-        selection, selecting = selection_of(entries, rules[0], reading.options.pos_label)
-        groupings = [grouping.of(selection) for grouping in self.groupings]
-        name = reading.said
-        if selection.scores is None:
-            found = decisions_of(selection, groupings, entries, self.terms)
-            rule = f"Selected: the rows where {name} is {selecting!r}."
-            if selection.positive is None:
-                rule = (
-                    f"No value of {name} is known to be the favourable one. For selection rates "
-                    "and impact ratios, name it with `pos_label`, or set `select` for scores."
-                )
-            return [replace(found, rule=rule)], selecting, False
-        is_unclear = reading.is_unclear(rules[0], selection.leaning())
-        selections = []
-        for each in rules:
-            chosen = cut(selection, each)
-            found = decisions_of(chosen, groupings, entries, self.terms)
-            last, notes = each.last_selected(chosen), found.notes
-            if "label" in entries.values and selection.target is None and selection.truth.max() < 0:
-                notes = [*notes, "For the error rates, name the favourable label with `pos_label`."]
-            selections.append(
-                replace(found, rule=each.in_words(name, last), cutoff=last, notes=notes)
-            )
-        return selections, None, is_unclear
-
-    def _verdict(self, selections: list[Decisions]) -> Verdict | None:
-        gap_limit, ratio, gap = self.terms.gap_limit, None, None
-        asked = self.ratio_limit is not None or gap_limit is not None
-        if self.ratio_limit is not None or (not asked and selections and selections[0].impacts):
-            ratio = ratio_check(selections, self.terms.ratio_limit)
-        if gap_limit is not None and selections:
-            gap = gap_check(selections, self.terms, gap_limit)
-        elif gap_limit is not None:
-            gap = table_check(
-                gap_limit, *map(self.columns.get, ["tv", "adversary_auc", "uncompared"])
-            )
-        return Verdict.of(ratio, gap, asked) if ratio or gap else None

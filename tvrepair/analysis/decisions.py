@@ -1,5 +1,6 @@
 """A model's decisions or scores, group by group and period by period."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,21 +11,21 @@ from tvrepair.analysis.impact import (
     InsideBin,
     defined,
     impact_table,
-    is_below,
+    inside_bins,
     shown,
 )
-from tvrepair.bounds.selection import auc, cutoff_gap
+from tvrepair.analysis.periods import Period, periods_of
+from tvrepair.bounds.selection import auc
 from tvrepair.display import Block, Grid, percent
-from tvrepair.errors import InputError, LimitError, rows
+from tvrepair.errors import rows
 from tvrepair.measure.audit.entries import Entries
 from tvrepair.measure.audit.groupings import Grouping
-from tvrepair.measure.audit.rates import Rates, largest_gap, quarters
-from tvrepair.measure.audit.selection import Selection
-from tvrepair.table.values import Coded, Floats, as_coded, finder, in_order
+from tvrepair.measure.audit.rates import largest_gap
+from tvrepair.measure.audit.reading import Reading
+from tvrepair.measure.audit.selection import Rule, Selection, cut, selection_of
+from tvrepair.measure.audit.terms import Terms
+from tvrepair.table.values import as_coded
 
-FOUR_FIFTHS = 0.8
-ALL_PERIODS = "(all)"
-MOST_PERIODS = 500
 GAPS = {
     "demographic_parity": "parity_gap",
     "equalized_odds": "equalized_odds_gap",
@@ -41,43 +42,6 @@ _FIGURES = {
     "auc": "AUC",
     "rmse": "Root mean squared error",
 }
-
-
-@dataclass(frozen=True)
-class Terms:
-    """What the decisions are held to. `risk` is the chance of a false alarm that all the periods
-    of one selection share, in each check."""
-
-    confidence: float
-    risk: float
-    constraint: str
-    ratio_limit: float
-    gap_limit: float | None
-
-
-@dataclass(frozen=True)
-class Period:
-    """The rows with one value of `by`. A figure is None if it is undefined.
-
-    Attributes
-    ----------
-    ratio, group : the least impact ratio of all the `impacts`, and whose it is
-    low, high : its interval, widened for the number of periods and comparisons
-    alarm : whether that lies wholly below the limit, or there is no ratio and chance is not why
-    gap, least_gap : under `fail_above`, the gap, and the least that chance leaves it
-    """
-
-    name: str
-    rows: int
-    selection_rate: float | None
-    alarm: bool
-    ratio: float | None = None
-    group: str | None = None
-    low: float | None = None
-    high: float | None = None
-    gap: float | None = None
-    least_gap: float | None = None
-    impacts: list[ImpactTable] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -160,7 +124,35 @@ class Decisions:
         return [*tables, *filter(None, grids), *self.notes]
 
 
-def decisions_of(
+def judge(
+    reading: Reading, entries: Entries, groupings: list[Grouping], rules: list[Rule], terms: Terms
+) -> tuple[list[Decisions], Hashable, bool]:
+    """The figures under each rule, the decision that selects a row if there is one, and whether
+    nothing says which end of the scores is selected."""
+    entries, name = reading.decided(entries), reading.said
+    selection, selecting = selection_of(entries, rules[0], reading.options.pos_label)
+    groupings = [grouping.of(selection) for grouping in groupings]
+    if selection.scores is None:
+        words = f"Selected: the rows where {name} is {selecting!r}."
+        if selection.positive is None:
+            words = (
+                f"No value of {name} is known to be the favourable one. For selection rates and "
+                "impact ratios, name it with `pos_label`, or set `select` for scores."
+            )
+        return (
+            [replace(_decisions(selection, groupings, entries, terms), rule=words)],
+            selecting,
+            False,
+        )
+    is_unclear, selections = reading.is_unclear(rules[0], selection.leaning()), []
+    for rule in rules:
+        chosen = cut(selection, rule)
+        found, last = _decisions(chosen, groupings, entries, terms), rule.last_selected(chosen)
+        selections.append(replace(found, rule=rule.in_words(name, last), cutoff=last))
+    return selections, None, is_unclear
+
+
+def _decisions(
     selection: Selection, groupings: list[Grouping], entries: Entries, terms: Terms
 ) -> Decisions:
     """All the figures of one selection. A row of unknown group counts towards the cut, the overall
@@ -181,128 +173,29 @@ def decisions_of(
     more: dict = {"unscored": int(selection.blank.sum())}
     more["unlabelled"] = int(selection.rows[~labelled].sum()) if labelled.any() else 0
     if selection.positive is not None:
-        tables = _tables(selection, groupings, terms)
+        tables = [impact_table(selection, grouping, terms) for grouping in groupings]
         ratios = np.array([table.least_ratio for table in tables], float)
         found |= {"selection_rate": selection.rate, "four_fifths_ratio": ratios.min()}
         more |= {"impacts": tables, "rates": [group.rate for group in tables[-1].groups]}
-        more["inside_bins"] = _inside_bins(selection, groupings, entries)
+        more["inside_bins"] = [each for g in groupings for each in inside_bins(selection, g)]
         if "period" in entries.values:
             by = as_coded(entries.values["period"])
-            *more["periods"], more["all_periods"] = _periods(selection, groupings, by, terms)
+            *more["periods"], more["all_periods"] = periods_of(selection, groupings, by, terms)
     if selection.ranks is not None and not groupings[0].estimate:
-        found["cutoff_gap"] = max(_cutoff_gap(selection, grouping) for grouping in groupings)
+        strata = pd.Series(selection.strata).groupby(selection.strata).indices.values()
+        codes = [grouping.compared_codes for grouping in groupings]
+        gaps = [selection[part].cutoff_gap(each[part]) for part in strata for each in codes]
+        found["cutoff_gap"] = np.fmax.reduce(gaps)
     more |= {name: defined(value) for name, value in found.items()}
+    notes = _notes(selection, more["unlabelled"])
+    if "label" in entries.values and not labelled.any():
+        notes.append("For the error rates, name the favourable label with `pos_label`.")
     return Decisions(
         confidence=terms.confidence,
         undefined=[name for name, value in found.items() if np.isnan(value)],
-        notes=_notes(selection, more["unlabelled"]),
+        notes=notes,
         **more,
     )
-
-
-def _tables(selection: Selection, groupings: list[Grouping], terms: Terms) -> list[ImpactTable]:
-    return [impact_table(selection, g, terms.confidence, terms.ratio_limit) for g in groupings]
-
-
-def _cutoff_gap(selection: Selection, grouping: Grouping) -> float:
-    assert selection.ranks is not None
-    is_in = np.flatnonzero(
-        np.r_[grouping.compared, False][grouping.codes] & (selection.weights > 0)
-    )
-    strata = (
-        is_in[at] for at in pd.Series(is_in).groupby(selection.strata[is_in]).indices.values()
-    )
-    gaps = (cutoff_gap(selection.ranks[s], grouping.codes[s], selection.weights[s]) for s in strata)
-    return max(gaps, default=np.nan)
-
-
-def _inside_bins(
-    selection: Selection, groupings: list[Grouping], entries: Entries
-) -> list[InsideBin]:
-    found = []
-    numbers = {
-        str(k[1]): v for k, v in entries.values.items() if isinstance(k, tuple) and k[0] == "number"
-    }
-    for grouping in (grouping for grouping in groupings if grouping.attribute in numbers):
-        values: Floats = np.asarray(numbers[grouping.attribute])
-        for code, title in enumerate(grouping.titles):
-            is_in = (grouping.codes == code) & ~np.isnan(values) & (selection.weights > 0)
-            inside = selection[is_in]
-            spans, parts = quarters(inside, values[is_in]) if is_in.any() else ([], is_in)
-            if len(spans) > 1:
-                rates = np.array(
-                    [inside.mean(inside.chosen, parts == at) for at in range(len(spans))]
-                )
-                gap = (
-                    None
-                    if inside.ranks is None
-                    else cutoff_gap(inside.ranks, parts, inside.weights)
-                )
-                ends = spans[rates.argmin()], spans[rates.argmax()]
-                found.append(InsideBin(grouping.attribute, title, *ends, float(np.ptp(rates)), gap))
-    return found
-
-
-def _periods(
-    selection: Selection, groupings: list[Grouping], by: Coded, terms: Terms
-) -> list[Period]:
-    """Each period, and last all of them together. They share one cut, made on the whole table."""
-    names = in_order(by.totals())
-    if len(names) > MOST_PERIODS:
-        raise LimitError(
-            f"`by` has {len(names):,} values, past the limit of {MOST_PERIODS}. Name a column of "
-            "dates, which are taken by month, or one with fewer values."
-        )
-    codes, risk = by.map(finder(names), np.intp), terms.risk / (len(names) + 1) / len(groupings)
-    parts = [np.flatnonzero(codes == at) for at in range(len(names))] + [np.arange(len(codes))]
-    # The chance that one row leaves a ratio undefined: it is not selected, or in the largest group.
-    shares = [g.sums(selection.weights)[g.compared] / selection.weights.sum() for g in groupings]
-    usual = max(
-        1 - selection.rate * min(s.sum() for s in shares), *(1 - s.sum() + s.max() for s in shares)
-    )
-    periods = []
-    for name, part in zip([*map(str, names), ALL_PERIODS], parts, strict=True):
-        inside = selection[part]
-        try:
-            local = [grouping.of(inside, part) for grouping in groupings]
-        except InputError:  # too few rows to tell probabilities apart
-            local = []
-        is_chance = bool(inside.rows.any() and usual ** inside.rows.sum() >= risk)
-        periods.append(_period(name, inside, local, terms, risk, is_chance))
-    return periods
-
-
-def _period(
-    name: str,
-    selection: Selection,
-    groupings: list[Grouping],
-    terms: Terms,
-    risk: float,
-    is_chance: bool,
-) -> Period:
-    found: dict = {"impacts": _tables(selection, groupings, terms), "alarm": not is_chance}
-    intervals = []
-    for grouping in groupings:
-        if rates := Rates.of(selection, grouping):
-            # Only the upper end raises an alarm, and of two groups only the lower can fall short.
-            # Near a limit of 1, either can.
-            sharing = len(rates.groups) / 2 * (2 if terms.ratio_limit > 0.9 else 1)
-            group, *figures = rates.least_interval(1 - 2 * risk / sharing)
-            intervals.append((*figures, grouping.titles[group]))
-    if intervals:
-        ratios, lows, highs, groups = zip(*intervals, strict=True)
-        found |= {"ratio": min(ratios), "low": min(lows), "high": min(highs)}
-        found["group"] = groups[np.argmin(ratios)]
-        is_whole = is_chance or len(intervals) == len(groupings)
-        found["alarm"] = is_below(min(highs), terms.ratio_limit) or not is_whole
-    if terms.gap_limit is not None and groupings:
-        here = [
-            replace(g, compared=g.compared & (g.sums(selection.weights) > 0)) for g in groupings
-        ]
-        for key, allowed in (("gap", None), ("least_gap", risk)):
-            gaps = [largest_gap(selection, g, terms.constraint, allowed) for g in here]
-            found[key] = defined(np.fmax.reduce(gaps))
-    return Period(name, int(selection.rows.sum()), defined(selection.rate), **found)
 
 
 def _notes(selection: Selection, unlabelled: int) -> list[str]:

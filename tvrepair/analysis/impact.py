@@ -1,16 +1,19 @@
 """Each group's count, selection rate and impact ratio: the table that the four-fifths rule and New
 York City's Local Law 144 ask for."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from tvrepair.bounds.selection import cutoff_gap, impact_intervals
+from tvrepair.bounds.selection import impact_intervals
 from tvrepair.display import Block, Grid
 from tvrepair.errors import listing, rows
-from tvrepair.measure.audit.groupings import Grouping
+from tvrepair.measure.audit.groupings import Grouping, whole
 from tvrepair.measure.audit.rates import FEW_ROWS, Rates, error_rates, mean_differences
 from tvrepair.measure.audit.selection import Selection
+from tvrepair.measure.audit.terms import Terms
+from tvrepair.weighted import mid_quantiles
 
 UNDEFINED = "undefined"
 _ERRORS = {
@@ -178,20 +181,17 @@ class InsideBin:
     cutoff_gap: float | None
 
 
-def impact_table(
-    selection: Selection, grouping: Grouping, confidence: float, limit: float
-) -> ImpactTable:
-    """One table, in which groups are marked if their ratio is below `limit`."""
+def impact_table(selection: Selection, grouping: Grouping, terms: Terms) -> ImpactTable:
     parts = {"rows": selection.rows, "selected": selection.rows * selection.chosen}
     parts["unscored"] = selection.blank
-    counts = {name: grouping.counted.sums(part).round().astype(int) for name, part in parts.items()}
+    counts = {name: whole(grouping.counted.sums(part)) for name, part in parts.items()}
     figures = error_rates(selection, grouping)
     figures["rate"] = grouping.means(selection.chosen, selection.weights).clip(0, 1)
     reference = least = greatest = None
     if rates := Rates.of(selection, grouping):
         base, (ratios, _) = rates.rates[rates.base], rates.least_ratios()
         compared = {"ratio": rates.rates / base, "least_ratio": ratios}
-        ends = impact_intervals(rates.rates, rates.sizes, confidence, rates.reference)
+        ends = impact_intervals(rates.rates, rates.sizes, terms.confidence, rates.reference)
         compared["low"], compared["high"] = ends
         compared["p_value"], compared["deviations"] = rates.differences()
         compared["shortfall"] = (base - rates.rates).clip(0) * counts["rows"][rates.groups]
@@ -209,14 +209,34 @@ def impact_table(
     for at, title in enumerate(grouping.titles):
         fields: dict = {name: defined(values[at]) for name, values in figures.items()}
         fields |= {name: int(values[at]) for name, values in counts.items()}
-        below = is_below(fields.get("least_ratio"), limit)
+        below = is_below(fields.get("least_ratio"), terms.ratio_limit)
         groups.append(
             GroupImpact(title, compared=bool(grouping.compared[at]), below=below, **fields)
         )
     unknown = int((selection.rows + selection.blank)[grouping.codes < 0].sum())
-    gap, is_in = None, np.r_[grouping.compared, False][grouping.codes]
-    if selection.ranks is not None and rates and not grouping.estimate:
-        gap = cutoff_gap(selection.ranks[is_in], grouping.codes[is_in], selection.weights[is_in])
+    gap = defined(selection.cutoff_gap(grouping.compared_codes))
     return ImpactTable(
         grouping.attribute, groups, unknown, gap, reference, least, greatest, grouping.estimate
     )
+
+
+def inside_bins(selection: Selection, grouping: Grouping) -> Iterator[InsideBin]:
+    """Compare up to four equal parts of each bin of a binned attribute."""
+    if grouping.numbers is None:
+        return
+    for code, title in enumerate(grouping.titles):
+        is_in = (grouping.codes == code) & ~np.isnan(grouping.numbers) & (selection.weights > 0)
+        inside = selection[is_in]
+        distinct, places = np.unique(grouping.numbers[is_in], return_inverse=True)
+        count = np.bincount(places, inside.rows)
+        steps = mid_quantiles(count) * np.clip(count.sum() // FEW_ROWS, 1, 4) // 1
+        _, starts, parts = np.unique(steps, return_index=True, return_inverse=True)
+        if len(starts) > 1:
+            spans = [
+                f"{span[0]:g}" if len(span) == 1 else f"{span[0]:g} to {span[-1]:g}"
+                for span in np.split(distinct, starts[1:])
+            ]
+            rates = [inside.mean(inside.chosen, parts[places] == at) for at in range(len(spans))]
+            ends = spans[np.argmin(rates)], spans[np.argmax(rates)]
+            gaps = max(rates) - min(rates), defined(inside.cutoff_gap(parts[places]))
+            yield InsideBin(grouping.attribute, title, *ends, *gaps)

@@ -1,7 +1,5 @@
 """Check a fitted repair against a shifted table, or against budgets of shift."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, fields
 from typing import ClassVar
 

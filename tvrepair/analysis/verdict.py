@@ -1,11 +1,18 @@
 """An audit's one verdict, which its text, JSON, report and exit status all give."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
-from tvrepair.analysis.decisions import GAPS, Decisions, Terms
-from tvrepair.analysis.impact import is_below
+from tvrepair.analysis.decisions import GAPS, Decisions
+from tvrepair.analysis.impact import ImpactTable, is_below
 from tvrepair.errors import InputError, listing
+from tvrepair.measure.audit.terms import Terms
+
+_NEEDS_DECISIONS = (
+    "`fail_ratio_below` needs decisions or scores as `predictions`, with a favourable outcome, "
+    "which `pos_label` names."
+)
 
 
 @dataclass(frozen=True)
@@ -33,12 +40,54 @@ class Verdict:
     ratio: Check | None
     gap: Check | None
 
-    @classmethod
-    def of(cls, ratio: Check | None, gap: Check | None, asked: bool) -> "Verdict":
-        checks = [check for check in (ratio, gap) if check]
-        passed = all(check.passed for check in checks)
-        sentence = " ".join(["Passes." if passed else "Fails.", *(c.sentence for c in checks)])
-        return cls(passed, sentence, asked, ratio, gap)
+    def either_way(self, turned: "Verdict | None") -> "Verdict":
+        """This verdict, if selecting the other end of the scores gives the same."""
+        if turned and turned.passed == self.passed:
+            return self
+        sentence = (
+            "The verdict depends on which end of the scores is selected, and no label shows that. "
+            "Pass select='high', or select='low' for a risk or a rank."
+        )
+        if self.asked:
+            raise InputError(sentence)
+        return replace(self, passed=None, sentence=sentence)
+
+
+def verdict_on_columns(found: dict[str, Any], terms: Terms) -> Verdict | None:
+    """Columns can give the group away together where no cell shows it. A ROC curve is never more
+    than the TV above the diagonal, so the adversary's AUC is at most 1 - (1 - TV)^2 / 2."""
+    if terms.fail_ratio_below is not None:
+        raise InputError(_NEEDS_DECISIONS)
+    if (limit := terms.fail_above) is None:
+        return None
+    implied = 1 - math.sqrt(2 * (1 - (found["adversary_auc"] or 0.5)))
+    name = "TV that the adversary's AUC implies" if implied > found["tv"] else "TV"
+    value = None if found["uncompared"] else max(implied, found["tv"])
+    return _verdict(None, _at_most(name, value, limit), terms)
+
+
+def verdict_on_decisions(selections: list[Decisions], terms: Terms) -> Verdict | None:
+    """From every table of every selection. None with no limit and no favourable outcome."""
+    tables, ratio, gap = [table for found in selections for table in found.impacts], None, None
+    if terms.fail_ratio_below is not None and not tables:
+        raise InputError(_NEEDS_DECISIONS)
+    if terms.checks_ratio and tables:
+        ratio = _by_period(_least_ratio(tables, terms.ratio_limit), "ratio", selections)
+    if terms.fail_above is not None:
+        field = GAPS[terms.constraint]
+        name, gaps = field.replace("_", " "), [getattr(found, field) for found in selections]
+        if gaps[0] is None and field not in selections[0].undefined:
+            raise InputError(f"`fail_above` needs the {name}. Name the favourable `pos_label`.")
+        gap = _at_most(name, None if None in gaps else max(gaps), terms.fail_above)
+        gap = _by_period(gap, "gap", selections)
+    return _verdict(ratio, gap, terms) if ratio or gap else None
+
+
+def _verdict(ratio: Check | None, gap: Check | None, terms: Terms) -> Verdict:
+    checks = [check for check in (ratio, gap) if check]
+    passed = all(check.passed for check in checks)
+    sentence = " ".join(["Passes." if passed else "Fails.", *(c.sentence for c in checks)])
+    return Verdict(passed, sentence, bool(gap) or terms.fail_ratio_below is not None, ratio, gap)
 
 
 def _beside(value: float, limit: float) -> str:
@@ -47,90 +96,55 @@ def _beside(value: float, limit: float) -> str:
     return f"{value:.{digits}f}"
 
 
-def ratio_check(selections: list[Decisions], limit: float) -> Check:
-    """The least ratio of every table of every selection."""
-    if not selections or not selections[0].impacts:
-        raise InputError(
-            "`fail_ratio_below` needs decisions or scores as `predictions`, with a favourable "
-            "outcome, which `pos_label` names."
-        )
-    tables, name = [table for found in selections for table in found.impacts], "impact ratio"
-    if unknown := [table for table in tables if table.least_ratio is None]:
-        compared = [group for group in unknown[0].groups if group.compared]
-        cause = "nobody in the group to compare with is selected"
-        if blank := [group.name for group in compared if group.rate is None]:
-            cause = f"{listing(blank)} has no prediction"
-        elif len(compared) < 2:
-            cause = "there are not two groups to compare"
-        elif not any(group.rate for group in compared):
-            cause = "nobody is selected"
-        sentence = f"The impact ratio by {unknown[0].title} is undefined: {cause}."
-        return Check(name, None, limit, False, sentence)
-    least = min(table.least_ratio or 0.0 for table in tables)
-    figure = f"The least impact ratio, {_beside(least, limit)},"
-    if selections[0].all_periods:
-        periods = [p for found in selections for p in [*found.periods, found.all_periods] if p]
-        alarms = list(dict.fromkeys(p.name for p in periods if p.alarm))
-        sentence = f"Allowing for chance, no period's impact ratio is below {limit:g}."
-        if alarms:
-            how = " or undefined" if any(p.alarm and p.ratio is None for p in periods) else ""
-            sentence = (
-                f"Beyond chance, the impact ratio is below {limit:g}{how} in {listing(alarms)}."
-            )
-        if few := list(dict.fromkeys(p.name for p in periods if p.ratio is None and not p.alarm)):
-            sentence += f" There are too few rows for a ratio in {listing(few)}."
-        sentence += f" Over all periods, the least is {_beside(least, limit)}."
-        return Check(name, least, limit, not alarms, sentence)
-    if not is_below(least, limit):
-        return Check(name, least, limit, True, f"{figure} is not below {limit:g}.")
-    below = dict.fromkeys(group.name for table in tables for group in table.groups if group.below)
-    ties = any(table.least_ratio != table.greatest_ratio for table in tables)
-    how = " if equal scores are chosen in the worst way" if ties else ""
-    sentence = f"{figure} is below {limit:g}{how}. Below that limit: {listing(below)}."
-    return Check(name, least, limit, False, sentence)
-
-
-def gap_check(selections: list[Decisions], terms: Terms, limit: float) -> Check:
-    """The largest gap of every selection, among the rows that the constraint compares."""
-    field = GAPS[terms.constraint]
-    name, gaps = field.replace("_", " "), [getattr(found, field) for found in selections]
-    if (field in selections[0].undefined and None in gaps) or None in gaps[1:]:
+def _at_most(name: str, value: float | None, limit: float) -> Check:
+    if value is None:
         sentence = (
             f"The {name} is undefined: some group has no rows that it could compare. Add rows, or "
             "leave small groups out with `min_share`."
         )
         return Check(name, None, limit, False, sentence)
-    if None in gaps:
-        raise InputError(
-            f"`fail_above` needs the {name}. Name the favourable label with `pos_label`."
-        )
-    if not selections[0].all_periods:
-        return _at_most(name, max(gaps), limit)
-    periods = [p for found in selections for p in [*found.periods, found.all_periods] if p]
-    alarms = dict.fromkeys(p.name for p in periods if (p.least_gap or 0) > limit)
-    sentence = f"Allowing for chance, no period's {name} is above {limit:g}."
-    if alarms:
-        sentence = f"Beyond chance, the {name} is above {limit:g} in {listing(alarms)}."
-    if few := dict.fromkeys(p.name for p in periods if p.gap is None):
-        sentence += f" It is undefined in {listing(few)}."
-    blind = any(p.gap is None and p.alarm for p in periods)
-    return Check(name, max(gaps), limit, not (alarms or blind), sentence)
-
-
-def table_check(
-    limit: float, tv: float, adversary_auc: float | None, uncompared: list[str]
-) -> Check:
-    """The TV of the columns. They can give the group away together where no cell shows it. A ROC
-    curve is never more than the TV above the diagonal, so an AUC is at most 1 - (1 - TV)^2 / 2."""
-    if uncompared:
-        sentence = f"The TV is undefined for {listing(uncompared)}, with no rows to compare."
-        return Check("TV", None, limit, False, sentence)
-    implied = 1 - math.sqrt(2 * (1 - (adversary_auc or 0.5)))
-    name = "TV that the adversary's AUC implies" if implied > tv else "TV"
-    return _at_most(name, max(implied, tv), limit)
-
-
-def _at_most(name: str, value: float, limit: float) -> Check:
     passed = value <= limit + 1e-12
     sentence = f"The {name}, {_beside(value, limit)}, is {'not ' * passed}above {limit:g}."
     return Check(name, value, limit, passed, sentence)
+
+
+def _least_ratio(tables: list[ImpactTable], limit: float) -> Check:
+    if table := next((table for table in tables if table.least_ratio is None), None):
+        compared = [group for group in table.groups if group.compared]
+        cause = f"nobody is selected{' in the reference' * any(g.rate for g in compared)}"
+        if blank := [group.name for group in compared if group.rate is None]:
+            cause = f"{listing(blank)} has no prediction"
+        elif len(compared) < 2:
+            cause = "there are not two groups to compare"
+        sentence = f"The impact ratio by {table.title} is undefined: {cause}."
+        return Check("impact ratio", None, limit, False, sentence)
+    least = min(table.least_ratio or 0.0 for table in tables)
+    passed = not is_below(least, limit)
+    words = f"The least impact ratio, {_beside(least, limit)}, is {'not ' * passed}below {limit:g}"
+    if not passed:
+        if any(table.least_ratio != table.greatest_ratio for table in tables):
+            words += " if equal scores are chosen in the worst way"
+        below = dict.fromkeys(g.name for table in tables for g in table.groups if g.below)
+        words += f". Below that limit: {listing(below)}"
+    return Check("impact ratio", least, limit, passed, f"{words}.")
+
+
+def _by_period(check: Check, figure: str, selections: list[Decisions]) -> Check:
+    """With `by`, a figure that is defined fails only where chance cannot explain it."""
+    periods = [p for found in selections for p in [*found.periods, found.all_periods] if p]
+    if not periods or check.value is None:
+        return check
+    alarms = dict.fromkeys(period.name for period in periods if figure in period.fails)
+    blank = dict.fromkeys(period.name for period in periods if getattr(period, figure) is None)
+    past = f"{'below' if figure == 'ratio' else 'above'} {check.limit:g}"
+    sentence = f"Allowing for chance, no period's {check.name} is {past}."
+    if alarms:
+        how = past + " or undefined" * bool(blank.keys() & alarms)
+        sentence = f"Beyond chance, the {check.name} is {how} in {listing(alarms)}."
+    if few := [name for name in blank if name not in alarms]:
+        sentence += f" Too few rows leave it undefined in {listing(few)}."
+    sentence += f" Over all periods it is {_beside(check.value, check.limit)}"
+    sentence += (
+        "." if check.passed or alarms else f", which is {past}, but chance could explain that."
+    )
+    return replace(check, passed=not alarms, sentence=sentence)

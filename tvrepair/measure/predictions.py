@@ -1,7 +1,5 @@
 """What a model says of each row: classes, or scores that a cut turns into decisions."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from decimal import Decimal
 from numbers import Real

@@ -189,3 +189,38 @@ def test_a_constraint_on_the_label_needs_the_targets_labels():
         repair.check_transfer(TARGET)
     with pytest.raises(InputError, match="with the label 1"):
         repair.check_transfer(TARGET, LABELS * (TARGET.sex == "male"))
+
+
+def test_chance_raises_no_alarm_where_it_raises_the_gap():
+    def month(seed, rows, lift=0.0):
+        random = np.random.default_rng(seed)
+        woman = random.random(rows) < 0.3
+        values = random.binomial(5, 0.5 + lift * woman[:, None], (rows, 2))
+        return pd.DataFrame(values, columns=["a", "b"]).assign(sex=woman)
+
+    repair = TVRepair("sex", random_state=0).fit(month(0, 50_000))
+    checks = [repair.check_transfer(month(seed, 800), gap=0.05) for seed in range(1, 25)]
+    assert all(check.observed > 0.05 and not check.alarm for check in checks)
+    truth = repair.check_transfer(month(30, 200_000, 0.15)).observed
+    shifted = repair.check_transfer(month(31, 800, 0.15), model=lambda rows: rows.a > 2)
+    assert shifted.alarm and 0.1 < shifted.at_least < truth and str(shifted).startswith("Alarm")
+    assert 0 < shifted.model.at_least < shifted.model.observed
+
+
+def test_a_target_too_small_to_show_any_gap_is_no_pass(repair):
+    check = repair.check_transfer(people(1, 6)[0])
+    assert check.alarm and check.at_least is None and "more rows" in str(check)
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
+def test_a_native_booster_is_a_model(repair, library):
+    module, (X, y) = pytest.importorskip(library), people(0)
+    rows = repair.transform(X)
+    if library == "lightgbm":
+        booster = module.train({"objective": "binary", "verbose": -1}, module.Dataset(rows, y), 3)
+        predict = booster.predict
+    else:
+        booster = module.train({"objective": "binary:logistic"}, module.DMatrix(rows, y), 3)
+        predict = booster.inplace_predict
+    found, expected = (repair.check_transfer(people(1)[0], model=m) for m in (booster, predict))
+    assert found.model.bounds == expected.model.bounds

@@ -1,13 +1,14 @@
 """`tvrepair audit`"""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from tvrepair.cli import options as o
 from tvrepair.cli.terminal import Printout, progress
+from tvrepair.errors import InputError
 
 selected = partial(o.option, "Who is selected (any of these makes the predictions scores)")
 
@@ -88,6 +89,8 @@ def audit(
     from tvrepair.io.source import FileSource
     from tvrepair.io.views import SideBySide
 
+    if not (data.sensitive or group_probabilities):
+        raise InputError("Name the groups, with --sensitive or --group-probabilities.")
     outputs.check_paths([table, sensitive_from], [report])
     layout = reading.of_an_output() if sensitive_from else reading
     chances, cutoff = o.listed(group_probabilities), selection.cutoff
@@ -103,7 +106,8 @@ def audit(
             groups = stack.enter_context(inputs.open_file(sensitive_from, reading, sensitive))
             groups.kinds.update(source.kinds)
             rows = SideBySide(source, groups, sensitive)
-        parameters = table_parameters(data, source, groups)
+        named = replace(data, sensitive=data.sensitive or group_probabilities)
+        parameters = table_parameters(named, source, groups)
         progress.stage("Auditing")
         found = audit_table(
             rows,
@@ -121,7 +125,7 @@ def audit(
             fail_above=fail_above,
             confidence=confidence,
             sample_weight=data.weight,
-            **parameters | {"sensitive": parameters["sensitive"] or None},
+            **parameters | {"sensitive": o.listed(data.sensitive) or None},
         )
     printout = Printout()
     printout.add(str(found), rows=source.rows, audit=found.to_dict())

@@ -1,7 +1,5 @@
 """How well a table gives the group away: to a trained model."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

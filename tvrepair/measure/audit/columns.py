@@ -19,8 +19,10 @@ _SHOWN_GROUPS = 6
 _MUCH_NOISE = 0.1
 
 
-def measure_columns(source: Source, options: CellOptions, seed: int) -> dict[str, Any]:
-    """The fields of an `Audit` that are about the columns."""
+def measure_columns(
+    source: Source, options: CellOptions, titles: list[str], seed: int
+) -> dict[str, Any]:
+    """The fields of an `Audit` that are about the columns, for the groups with these `titles`."""
     drawn = sample_for_cells(source, options)
     sample = drawn.merged()
     cells, tally = fit_cells(source, sample, options)
@@ -32,7 +34,9 @@ def measure_columns(source: Source, options: CellOptions, seed: int) -> dict[str
             columns[name], noise[name] = gaps, 0.0  # these gaps are kept only beyond chance
     every_gap, sizes = [apart.cells, *columns.values()], tally.rows.sum(axis=1)
     notes = _size_notes(sample.groups.titles, sizes, every_gap, apart.noise)
-    uncompared = [sample.groups.titles[group] for group in apart.cells.uncompared(len(sizes))]
+    lacking = [group for group, _ in parity.populations(tally.counts).lacking]
+    compared = np.delete(sample.groups.titles, lacking + apart.cells.uncompared(len(sizes)))
+    uncompared = [title for title in titles if title not in compared]
     if uncompared:
         notes.append(f"The TV leaves out {listing(uncompared)}, which has no rows to compare.")
     return {

@@ -1,14 +1,12 @@
 """One pass over a table, for all that the figures of its groups and decisions read."""
 
-from __future__ import annotations
-
 import datetime as dt
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from tvrepair.blocks import ranked
 from tvrepair.discretize.parts import number_combinations
 from tvrepair.errors import InputError
 from tvrepair.table.batches import Batch, Source
@@ -65,8 +63,8 @@ def read_entries(
 
 def combinations(columns: list[Values]) -> Codes:
     """A number for each row, equal for rows that have the same codes or values in all columns."""
-    keys = (values.codes if isinstance(values, Coded) else values for values in columns)
-    codes = [ranked(key.view(np.int64) if key.dtype.kind in "mM" else key)[1] for key in keys]
+    keys = [values.codes if isinstance(values, Coded) else values for values in columns]
+    codes = [pd.factorize(key, use_na_sentinel=False)[0] for key in keys]
     return number_combinations(codes, [int(each.max()) + 1 for each in codes])[1]
 
 

@@ -14,7 +14,7 @@ from tvrepair.histogram import check_size, count_codes
 from tvrepair.measure.audit.entries import Entries
 from tvrepair.measure.audit.selection import Selection
 from tvrepair.table.groups import Groups
-from tvrepair.table.values import Codes, Floats, as_coded, finder, in_order
+from tvrepair.table.values import Coded, Codes, Floats, as_coded, finder, in_order
 from tvrepair.weighted import effective_size
 
 WEIGHTED, LEAST_SQUARES = "weighted", "least squares"
@@ -29,6 +29,7 @@ class Grouping:
     codes : each entry's position in `titles`, or -1 if its group is unknown
     compared : whether each group is large enough for the ratios and the check
     reference : the group that the others are compared with, or None for the one selected most
+    numbers : each entry's own value, if the groups are bins of a number
     estimate, chances, members : for groups known only as probabilities: how the rates are
         estimated, those probabilities, and what each entry counts for in each group's sums
     """
@@ -38,6 +39,7 @@ class Grouping:
     codes: Codes
     compared: Codes
     reference: int | None = None
+    numbers: Floats | None = None
     estimate: str | None = None
     chances: Floats | None = None
     members: Floats | None = None
@@ -77,9 +79,20 @@ class Grouping:
         return replace(self, codes=self.codes[entries], chances=chances, members=members)
 
     @property
+    def compared_codes(self) -> Codes:
+        """The `codes`, with -1 for a group that is not compared or is only probable."""
+        is_in = np.r_[self.compared, False][self.codes] & (self.chances is None)
+        return np.where(is_in, self.codes, -1)
+
+    @property
     def counted(self) -> Grouping:
         """The grouping by which rows are counted. Least squares gives rates, and no counts."""
         return replace(self, members=self.chances)
+
+
+def whole(counts: Floats) -> Codes:
+    """The nearest whole numbers. A half goes one way, whatever order the sums were taken in."""
+    return np.rint(counts.round(6))
 
 
 def divided(top: Floats, bottom: Floats) -> Floats:
@@ -92,42 +105,44 @@ def groupings_of(
 ) -> list[Grouping]:
     """By each attribute and then, if there are several, by their intersections. With no fitted
     names, the columns of `groups` are probabilities, and there is one for each estimate."""
-    found, everyone = [], np.zeros(len(entries.rows), np.intp)
-    if "chances" in entries.values:
-        chances, titles = np.asarray(entries.values["chances"]), list(map(str, groups.columns))
-        (named,) = _references(reference, ["group"], [groups.columns])
+    found = []
+
+    def add(attribute: str, titles: list[Any], codes: Codes, at: int | None, **more: Any) -> None:
+        grouping = Grouping(attribute, list(map(str, titles)), codes, codes, at, **more)
+        mass = grouping.sums(entries.weights)
+        compared = (mass >= (min_share - 1e-12) * mass.sum()) | (np.arange(len(mass)) == at)
+        found.append(replace(grouping, compared=compared))
+
+    if (chances := entries.values.get("chances")) is not None:
+        (at,), codes = (
+            _references(reference, ["group"], [groups.columns]),
+            np.zeros(len(chances), int),
+        )
         for how in (WEIGHTED, LEAST_SQUARES):
-            found.append(
-                Grouping("Group", titles, everyone, everyone, named, how, chances, chances)
-            )
-        return [_with_compared(grouping, entries, min_share) for grouping in found]
+            add("Group", groups.columns, codes, at, estimate=how, chances=chances, members=chances)
+        return found
     group = as_coded(entries.values["group"])
     columns = [as_coded(values) for values in entries.of("attribute") or [group]]
-    orders = [in_order(column.totals().keys() - {None}) for column in columns]
-    for name, column, order in zip(groups.columns, columns, orders, strict=True):
-        if name in groups.cuts:  # bins go by the numbers in them, and unknown ones last
-            rising = np.argsort(np.asarray(entries.values["number", name]))
-            places = column.map(finder(order), np.intp)[rising]
-            order[:] = [order[at] for at in dict.fromkeys(places[places >= 0].tolist())]
+    numbers = [entries.values.get(("number", name)) for name in groups.columns]
+    orders = list(map(_in_order, columns, numbers))
     named = _references(reference, groups.columns, orders)
-    for name, column, order, at in zip(groups.columns, columns, orders, named, strict=True):
-        codes = column.map(finder(order), np.intp)
-        found.append(Grouping(str(name), list(map(str, order)), codes, everyone, at))
+    for at, name in enumerate(groups.columns):
+        codes = columns[at].map(finder(orders[at]), np.intp)
+        add(str(name), orders[at], codes, named[at], numbers=numbers[at])
     if len(found) > 1:
-        both = None
-        if None not in named:
-            both = groups.position(list(map(list.__getitem__, orders, named)), "reference")
-        title, codes = " and ".join(map(str, groups.columns)), groups.codes(group, lenient=True)
-        found.append(Grouping(title, groups.titles, codes.astype(np.intp), everyone, both))
-    return [_with_compared(grouping, entries, min_share) for grouping in found]
+        values = None if None in named else list(map(list.__getitem__, orders, named))
+        both = None if values is None else groups.position(values, "reference")
+        codes = groups.codes(group, lenient=True).astype(np.intp)
+        add(" and ".join(map(str, groups.columns)), groups.titles, codes, both)
+    return found
 
 
-def _with_compared(grouping: Grouping, entries: Entries, min_share: float) -> Grouping:
-    mass = grouping.sums(entries.weights)
-    compared = mass >= (min_share - 1e-12) * mass.sum()
-    if grouping.reference is not None:
-        compared[grouping.reference] = True
-    return replace(grouping, compared=compared)
+def _in_order(column: Coded, numbers: Any) -> list[Any]:
+    """An attribute's values. Bins go by the numbers in them."""
+    if numbers is None:
+        return in_order(column.totals().keys() - {None})
+    rising = dict.fromkeys(column.codes[np.argsort(numbers)].tolist())
+    return [column.levels[code] for code in rising if column.levels[code] is not None]
 
 
 def _references(reference: Any, names: list[Any], orders: list[list[Any]]) -> list[Any]:

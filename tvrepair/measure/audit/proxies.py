@@ -1,7 +1,5 @@
 """How far the cells and each single column set the groups apart, and how far chance would."""
 
-from __future__ import annotations
-
 import operator
 from dataclasses import dataclass, replace
 

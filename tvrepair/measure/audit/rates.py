@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tvrepair.bounds.selection import impact_intervals, rate_limits
-from tvrepair.measure.audit.groupings import Grouping, divided
+from tvrepair.measure.audit.groupings import Grouping, divided, whole
 from tvrepair.measure.audit.selection import Selection
 from tvrepair.table.values import Codes, Floats
-from tvrepair.weighted import mid_quantiles
 
 FEW_ROWS = 30
 _MOST_TESTED = 1e9  # SciPy's exact test multiplies counts as 64-bit integers
@@ -104,8 +103,8 @@ class Rates:
         rates, sizes, base = self.rates, self.sizes, self.base
         pooled = (rates * sizes + rates[base] * sizes[base]) / (sizes + sizes[base])
         spread = np.sqrt((pooled * (1 - pooled)).clip(0) * (1 / sizes + 1 / sizes[base]))
-        selected = (rates * sizes).round()
-        counts, chances = np.c_[selected, sizes.round() - selected], np.full(len(rates), np.nan)
+        selected = whole(rates * sizes)
+        counts, chances = np.c_[selected, whole(sizes) - selected], np.full(len(rates), np.nan)
         for group in np.flatnonzero(sizes + sizes[base] < _MOST_TESTED):
             if group != base:
                 chances[group] = fisher_exact(counts[[group, base]]).pvalue
@@ -145,20 +144,20 @@ def largest_gap(
     selection: Selection, grouping: Grouping, constraint: str, risk: float | None = None
 ) -> float:
     """The largest difference between two groups of one stratum in the rate of an outcome, among
-    the rows that the constraint compares. With `risk`, it is a lower limit for that on new rows.
+    the rows that the constraint compares. It is NaN if some group has none beside another's.
 
-    It is NaN if some group has no such rows beside another group's."""
-    among: list[Codes] = [selection.weights > 0]
+    With a `risk` above 0, it is a lower limit for that on new rows. With any `risk`, such a group
+    is passed over, as one may well be absent from a period.
+    """
+    among = [selection.weights > 0]
     if constraint != "demographic_parity":
-        labels = np.union1d(selection.truth[selection.truth >= 0], [0, 1])
-        if constraint == "equal_opportunity":
-            labels = np.array([selection.positive])
-        among = [selection.truth == label for label in labels]
         if selection.is_one_sided:
             return np.nan
-    return float(
-        np.max([_gap(selection, grouping, part, risk and risk / len(among)) for part in among])
-    )
+        labels = np.union1d(selection.truth[selection.truth >= 0], [0, 1])
+        is_one = constraint == "equal_opportunity"
+        among = [selection.truth == y for y in labels if y == selection.positive or not is_one]
+    gaps = [_gap(selection, grouping, part, risk and risk / len(among)) for part in among]
+    return float(np.max(gaps))
 
 
 def _gap(selection: Selection, grouping: Grouping, among: Codes, risk: float | None) -> float:
@@ -167,8 +166,8 @@ def _gap(selection: Selection, grouping: Grouping, among: Codes, risk: float | N
     sure = grouping.sums(weights, strata * outcomes + selection.decided, n_strata * outcomes)
     sure = sure[compared].reshape(-1, n_strata, outcomes)
     mass = sure.sum(axis=2, keepdims=True)
-    has_rows = mass > 0
-    if not len(mass) or not (has_rows & (has_rows.sum(axis=0) > 1)).any(axis=1).all():
+    meets = ((mass > 0) & ((mass > 0).sum(axis=0) > 1)).any(axis=1)
+    if not meets.any() or (risk is None and not meets.all()):
         return np.nan
     tied = grouping.sums(weights * selection.tied, strata, n_strata)[compared, :, None]
     # Of two outcomes, one has the other's gap.
@@ -185,17 +184,3 @@ def _gap(selection: Selection, grouping: Grouping, among: Codes, risk: float | N
         for group in range(len(lowest))
     )
     return max(float(np.nanmax(gap, initial=0)) for gap in gaps)
-
-
-def quarters(selection: Selection, values: Floats) -> tuple[list[str], Codes]:
-    """Up to four parts of one bin, whose entries have these `values` of the attribute: the span of
-    each part, and each entry's part."""
-    distinct, places = np.unique(values, return_inverse=True)
-    count = np.bincount(places, selection.rows)
-    steps = mid_quantiles(count) * np.clip(count.sum() // FEW_ROWS, 1, 4) // 1
-    _, starts, parts = np.unique(steps, return_index=True, return_inverse=True)
-    spans = [
-        f"{span[0]:g}" if len(span) == 1 else f"{span[0]:g} to {span[-1]:g}"
-        for span in np.split(distinct, starts[1:])
-    ]
-    return spans, parts[places]

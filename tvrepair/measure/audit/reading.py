@@ -120,6 +120,7 @@ class Reading:
             add("predicted", read_side, self._predictions, "predictions")
         if self._model is not None:
             add("predicted", self._predicted, rule)
+            source = source.with_columns(roles.names)
         else:
             source = source.narrowed([*roles.sensitive, *roles.given])
         # Merged rows would lose their own probabilities, or the weights that fill `top` places.
@@ -137,7 +138,8 @@ class Reading:
         names = list(getattr(model, "feature_names_in_", []))
         if not names or not set(names) <= set(table.names):
             reads_all = getattr(model, "n_features_in_", None) == len(roles.names)
-            names = roles.names if reads_all else roles.features
+            others = [name for name in roles.names if name not in roles.sensitive]
+            names = roles.names if reads_all else roles.features or others
         if rule.select == "low" and len(getattr(model, "classes_", ())) == 2:
             pos_label = model.classes_[1]  # the score that a user would pass as `predictions`
         return predicted(model, table.select(names), table.n_rows, rule != Rule(), pos_label)
@@ -169,16 +171,18 @@ class Reading:
             )
         return not leaning
 
-    def for_cells(self, entries: Entries) -> tuple[Source, CellOptions]:
-        """The rows and options from which cells are made. The label is read only if it is needed,
-        and then only the rows that have one count."""
-        source, options = self._source, self.options
-        if options.by_label or (options.is_scored and source.has_y):
-            is_whole = present(entries.values["label"]).all()
-            return source if is_whole else source.changed(_labelled), options
-        return source.changed(partial(replace, target=None)), options
+    def for_cells(self, entries: Entries, small: set[Hashable]) -> tuple[Source, CellOptions]:
+        """The rows and options from which cells are made, without the `small` groups. The label
+        is read only if it is needed, and then only the rows that have one count."""
+        options = self.options
+        reads_label = options.by_label or (options.is_scored and self._source.has_y)
+        has_blanks = reads_label and not present(entries.values["label"]).all()
+        return self._source.changed(partial(_for_cells, reads_label, has_blanks, small)), options
 
 
-def _labelled(batch: Batch) -> Batch:
-    assert batch.target is not None
-    return batch.subset(np.flatnonzero(present(batch.target)))
+def _for_cells(reads_label: bool, has_blanks: bool, small: set[Hashable], batch: Batch) -> Batch:
+    if has_blanks and batch.target is not None:
+        batch = batch.subset(np.flatnonzero(present(batch.target)))
+    if small:
+        batch = batch.subset(np.flatnonzero(~batch.group_names.map(small.__contains__, bool)))
+    return batch if reads_label else replace(batch, target=None)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tvrepair.bounds.selection import checked_share
+from tvrepair.bounds.selection import checked_share, cutoff_gap
 from tvrepair.errors import InputError, check_choice, rows
 from tvrepair.measure.audit.entries import Entries, combinations, present, read_labels
 from tvrepair.measure.predictions import predicted_classes
@@ -58,7 +58,7 @@ class Rule:
         )
         reach = "" if last is None else f", from {last:.6g} {way}"
         if isinstance(self.cutoff, Real):
-            return f"Selected: the rows where {name} is at or {side} {self.cutoff}."
+            return f"Selected: the rows where {name} is at or {side} {float(self.cutoff):.15g}."
         if self.top or self.selection_rate:
             many = rows(self.top) if self.top else f"{100 * (self.selection_rate or 0):g}% of rows"
             return f"Selected: the {many} where {name} is {end}{reach}."
@@ -139,6 +139,13 @@ class Selection:
         group's true-positive rate would then be 1, or 0, whatever the decisions were."""
         shares = [self.mean(self.truth >= 0, self.chosen == side) for side in (0, 1)]
         return bool(np.min(shares) < 0.1 * np.max(shares))
+
+    def cutoff_gap(self, groups: Codes) -> float:
+        """The largest gap in rates over all cut-offs between some groups, of which -1 is none."""
+        is_in = (groups >= 0) & (self.weights > 0)
+        if self.ranks is None or not is_in.any():
+            return np.nan
+        return cutoff_gap(self.ranks[is_in], groups[is_in], self.weights[is_in])
 
     def leaning(self) -> int:
         """1 if the label rises with the scores or decisions beyond chance, -1 if it falls."""

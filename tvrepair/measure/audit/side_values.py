@@ -1,7 +1,5 @@
 """Values that come beside a table, joined to it as further columns."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from itertools import count
 

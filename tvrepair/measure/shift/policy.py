@@ -1,7 +1,5 @@
 """What one model decides in each cell of a repair."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike

@@ -1,7 +1,5 @@
 """Each group's shift, as measured on a table or as a budget allows."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
