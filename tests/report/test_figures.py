@@ -113,7 +113,7 @@ def test_a_certificate_is_rounded_up_and_the_large_groups_have_their_own(table, 
 
 
 def test_a_swap_opens_with_one_bound_for_the_large_groups(table, run):
-    text, page, _ = run(f"repair {ASK} --method swap --seed 0 -o out.csv")
+    text, page, _ = run(f"repair {ASK} --method swap --confidence 0.8 --seed 0 -o out.csv")
     bounds = {
         name: math.ceil(round(1000 * float(bound), 6)) / 10
         for name, bound in re.findall(r"^  (\w+) .* at most (\S+)$", text, re.M)
@@ -203,6 +203,16 @@ def test_repaired_labels_are_counted_in_the_file(table, run):
         for name, share in moved.groupby(table.group).mean().items():
             assert page.column(title)[name] == f"{share:.1%}" in line_of(text, name)
     assert "No model was trained" in page.text and "Favourable outcome yes" in page.text
+
+
+@pytest.mark.parametrize("method", ["cells", "swap", "scores --score pay --rho 0.1"])
+def test_a_saved_repair_is_reported_on_another_file(table, run, method):
+    run(f"repair in.csv --sensitive group --method {method} -o out.csv --save saved")
+    table[500:].to_csv("new.csv", index=False)
+    text, page, _ = run("apply saved new.csv -o out.csv --confidence 0.8")
+    assert "File new.csv" in page.sections["examined"]
+    assert re.search(r"\S+% of rows and \S+% of values", text)[0] in page.text
+    assert ("fitted" in page.verdict) == (method != "swap") == ("80% confidence" not in page.text)
 
 
 def test_a_repaired_score_is_measured_in_the_file(table, run):

@@ -75,5 +75,6 @@ def apply(
     table_file.describe(printout)
     if report:
         settings = {"table": table.name, "model": model.name}
-        outputs.write_report(printout, report, repair, comparison=comparison, settings=settings)
+        evidence = {"comparison": comparison, "confidence": confidence if is_per_table else None}
+        outputs.write_report(printout, report, repair, settings=settings, **evidence)
     printout.show(as_json)

@@ -93,7 +93,7 @@ class FileFit(ABC):
 
     def evidence(self) -> dict[str, object]:
         """Further arguments of `write_report`."""
-        return {}
+        return {"confidence": self.options.confidence} if "confidence" in self.takes else {}
 
     def report(self, path: Path, table: Path) -> None:
         data, holdout = self.data, self.options.holdout
@@ -104,6 +104,6 @@ class FileFit(ABC):
             path,
             self.repair,
             comparison=self.comparison,
-            settings={name: value for name, value in settings.items() if value},
+            settings=settings,
             **self.evidence(),
         )
