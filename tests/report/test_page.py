@@ -213,6 +213,16 @@ def test_an_array_is_reported_by_position(words):
     assert "Groups by 0 " in words(TVRepair(0).fit(X))
 
 
+@pytest.mark.filterwarnings("ignore::tvrepair.errors.RepairWarning")
+def test_a_group_that_was_never_compared_has_no_gap_and_no_limit(people, report):
+    table, test = (people(groups=3, seed=seed).eval("site = group == 'g02'") for seed in (0, 1))
+    repair = TVRepair("group", given=["site"]).fit(table, "hired")
+    page = report(repair, certificate=repair.certify(test))
+    assert "not covered: g02." in page.sections["found"] and "g02" not in page.verdict
+    assert page.column("Gap in points, as planned")["g02"] == "not compared"
+    assert "The certificate rules nothing out" in page.text
+
+
 def test_weak_results_are_called_weak(people, words):
     table = pd.concat([people(), people(3).assign(group="few")])
     repair = TVRepair("group", discretizer="exact", random_state=0)

@@ -43,20 +43,19 @@ def gather(
 ) -> tuple[str, dict[str, object]]:
     """The name of the template, and its variables. The arguments are those of `write_report`."""
     name = type(subject).__name__
-    describe = PAGES.get(str(getattr(type(subject), "kind", name.lower())))
+    describe = PAGES.get(getattr(type(subject), "kind", ""))
     if describe is None:
         raise InputError(
             "A report describes a fitted repair or fair model, a model's `evaluate` or `frontier`, "
             f"or a result of `audit`, `compare` or `check_transfer`; got {name}."
         )
-    added = (
-        None if describe is audit.describe else evidence.pop("audit", None)
-    )  # any page takes one
+    # The frame shows an audit beside any other subject.
+    added = None if describe is audit.describe else evidence.pop("audit", None)
     check_type("audit", added, Audit, "tvrepair.audit")
     check_type("comparison", evidence.get("comparison"), Comparison, "tvrepair.compare")
     check_type("settings", settings, Mapping, "a dict")
-    for option in sorted(evidence.keys() - inspect.signature(describe).parameters.keys()):
-        raise InputError(f"The report of a {name} has no place for `{option}`. Leave it out.")
+    if extra := evidence.keys() - inspect.signature(describe).parameters.keys():
+        raise InputError(f"The report of a {name} has no place for `{min(extra)}`. Leave it out.")
     parameters = {}
     if hasattr(subject, "get_params"):
         check_is_fitted(subject)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from typing import TYPE_CHECKING
 
 from tvrepair.io.atomic import atomic_path
@@ -40,8 +40,8 @@ def write_report(
         a result of `audit`, `compare` or `check_transfer`
     certificate : from `TVRepair.certify`. Without it, new rows are said not to be covered.
     frontier : from `TVRepair.frontier` or `tvrepair.frontier`
-    transfer : results of `TVRepair.check_transfer`. A mapping gives each one a title. With no other
-        evidence, the page is about them.
+    transfer : results of `TVRepair.check_transfer`. A mapping gives each one a title. With no
+        certificate, frontier or comparison, the page is about them.
     audit : from `tvrepair.audit`
     comparison : from `tvrepair.compare`. The report shows real rows only if it has `people`.
     confidence : that of the bound of a swap or a repaired score, by default 0.95
@@ -64,7 +64,7 @@ def write_report(
     evidence: dict[str, object] = {
         "certificate": certificate,
         "frontier": frontier,
-        "transfer": transfer or None,
+        "transfer": None if isinstance(transfer, Sized) and not len(transfer) else transfer,
         "audit": audit,
         "comparison": comparison,
         "confidence": confidence,

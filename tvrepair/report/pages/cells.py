@@ -48,26 +48,25 @@ def describe(
         for kernels in (fitted.unmoved, fitted.plan.kernels)
     )
     after = widest_gaps(fitted.written or planned, is_large)
-    facts = (
-        changes(comparison, roles.sensitive)
-        | by_size(summary.groups)
-        | {
-            "summary": summary,
-            "roles": roles,
-            "parity": parity,
-            "classes": fitted.classes,
-            "is_large": is_large,
-            "before": widest_gaps(before, is_large),
-            "after": after,
-            "is_wide": after > summary.rho + WRITTEN_SLACK,
-            "is_known": fitted.original is not None or fitted.cells.kind == "exact",
-            "certificate": certificate,
-            "certified": certificate and _bound_among(certificate, is_large),
-            "frontier": frontier,
-            "is_own_frontier": frontier and frontier.fits[0].cells is fitted.cells,
-            "checks": checks,
-        }
-    )
+    facts = {
+        **changes(comparison, roles.sensitive),
+        **by_size(summary.groups),
+        "summary": summary,
+        "roles": roles,
+        "parity": parity,
+        "classes": fitted.classes,
+        "is_large": is_large,
+        "before": widest_gaps(before, is_large),
+        "after": after,
+        "uncompared": [summary.groups[group].name for group in planned.uncompared(len(after))],
+        "is_wide": after > summary.rho + WRITTEN_SLACK,
+        "is_known": fitted.original is not None or fitted.cells.kind == "exact",
+        "certificate": certificate,
+        "certified": certificate and _bound_among(certificate, is_large),
+        "frontier": frontier,
+        "is_own_frontier": frontier and frontier.fits[0].cells is fitted.cells,
+        "checks": checks,
+    }
     if comparison is None:
         facts["profiles"] = profiles_of_plan(fitted)
     return Page("cells", lines, facts)
@@ -75,11 +74,10 @@ def describe(
 
 def _bound_among(certificate: Certificate, is_large: NDArray[np.bool_]) -> float:
     """The bounds of all pairs hold together, so those of some groups hold by themselves."""
-    if is_large.all() or any(is_large[group] for group, _ in certificate.lacking):
-        return certificate.bound
     gaps = certificate.gaps
+    unknown = [group for group, _ in certificate.lacking] + list(gaps.uncompared(len(is_large)))
     bounds = (gaps.tv + certificate.margins)[is_large[gaps.first] & is_large[gaps.second]]
-    return float(bounds.max()) if len(bounds) else 1.0
+    return min(float(bounds.max()), 1.0) if len(bounds) and not is_large[unknown].any() else 1.0
 
 
 def _titled(transfer: object) -> list[tuple[str, object]]:
