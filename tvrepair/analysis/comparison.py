@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
 from tvrepair.display import Block, Displayed, Grid, counted, percent, quantity
 from tvrepair.errors import listing
@@ -95,6 +96,8 @@ class Comparison(Displayed):
     groups: list[GroupComparison]
     people: list[Person]
     outcome: Outcome | None
+
+    kind: ClassVar[str] = "comparison"
 
     @property
     def lost(self) -> dict[Name, Lost]:
