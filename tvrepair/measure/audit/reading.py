@@ -122,7 +122,9 @@ class Reading:
             add("predicted", self._predicted, rule)
             source = source.with_columns(roles.names)
         else:
-            source = source.narrowed([*roles.sensitive, *roles.given])
+            # The groups may come from another file, and this one must then be read for something.
+            some = [] if source.side_columns else roles.features[:1]
+            source = source.narrowed([*roles.sensitive, *roles.given, *some])
         # Merged rows would lose their own probabilities, or the weights that fill `top` places.
         merges = not (self._has_chances or (rule.top and source.sides["sample_weight"] is not None))
         entries = read_entries(source, readers, self.options.survey_weights, merges)
