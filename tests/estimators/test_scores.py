@@ -99,8 +99,9 @@ def test_the_summary_is_true_of_the_output():
     assert [g.mean_after for g in summary.groups] == pytest.approx(
         fair.groupby(X.race).mean().tolist()
     )
-    rates = (fair >= fair.quantile(0.8)).groupby(X.race).mean()
-    assert summary.selections[1].ratio_after == pytest.approx(rates.min() / rates.max(), abs=0.02)
+    cutoff = min(fair.unique(), key=lambda cutoff: abs((fair >= cutoff).mean() - 0.2))
+    rates = (fair >= cutoff).groupby(X.race).mean()
+    assert summary.selections[1].ratio_after == pytest.approx(rates.min() / rates.max())
     assert f"{summary.gap_after:.3f}" in str(summary)
 
 
@@ -140,7 +141,13 @@ def test_ties_that_rule_out_the_goal_are_refused_with_a_rho_that_works():
     with pytest.raises(InfeasibleError, match="share the score 7") as caught:
         repair().fit(X)
     rho = caught.value.smallest_rho
-    assert gap(repair(rho=rho).fit_transform(X).test, X.race) <= rho + 0.031
+    for wider in rho + np.array([0, 0.01, 0.03, 0.1]):
+        assert gap(repair(rho=wider).fit_transform(X).test, X.race) <= wider + 0.031
+
+
+def test_the_band_allows_for_ties():
+    X = applicants(20_000).assign(test=lambda X: X.test.round())
+    assert gap(repair(rho=0.1).fit_transform(X).test, X.race) <= 0.1015
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from tvrepair.display import Block, Displayed, percent, quantity
 from tvrepair.errors import listing, rows
 from tvrepair.fitted.scores.repair import FittedScores
 from tvrepair.histogram import Floats
-from tvrepair.repair.scores import Stratum
+from tvrepair.repair.scores import NEAR, Stratum
 
 SELECTION_RATES = (0.05, 0.2, 0.5, 0.8)
 _MOST_LINES = 30
@@ -187,13 +187,14 @@ def _by_group(fitted: FittedScores) -> tuple[Floats, Floats, Floats]:
 def _notes(fitted: FittedScores) -> list[str]:
     notes, roles = [], fitted.roles
     goal = fitted.rho, fitted.ratio or 1.0
-    if (miss := max(stratum.miss(*goal) for stratum in fitted.strata)) > 0.0005:
+    if (miss := max(stratum.miss(*goal) for stratum in fitted.strata)) > NEAR:
         notes.append(
             f"Equal scores stay equal, so at some cut-off a group's share is {miss:.3f} short of "
             "the goal, beyond one person in each group."
         )
     else:
-        notes.append("The goal holds at every cut-off, to within one person in each group.")
+        more = f" and a rate of {NEAR:g}" if miss > 1e-9 else ""
+        notes.append(f"The goal holds at every cut-off, to within one person in each group{more}.")
     if fitted.missing:
         notes.append(f"{rows(fitted.missing)} had no score, and stay without one.")
     if alone := sum(s.quantiles[0].rows for s in fitted.strata if len(s.groups) == 1):

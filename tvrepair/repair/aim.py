@@ -39,7 +39,7 @@ class Aim:
 def checked_rho_or_ratio(rho: object, ratio: object) -> tuple[float, float | None]:
     if ratio is None:
         return 0.0 if rho is None else checked_rho(rho), None
-    if rho:
+    if rho is not None:
         raise InputError(
             "Pass `rho` or `ratio`, not both: `rho` limits the gap between the groups' rates, and "
             "`ratio` the lowest rate over the highest."

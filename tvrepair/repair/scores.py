@@ -16,13 +16,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
 from tvrepair.blocks import map_threads
 from tvrepair.histogram import Floats
 from tvrepair.weighted import effective_size
+
+NEAR = 0.001  # a rate that is short of the goal by less has met it
+_WIDTHS = np.linspace(1, 0, 11).tolist()
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,9 +102,21 @@ class Stratum:
     def solved(
         cls, groups: list[int], quantiles: list[Quantiles], rho: float, ratio: float
     ) -> Stratum:
-        """One of `rho` and `ratio` is the goal, and the other is 0 or 1."""
-        outputs = map_threads(lambda group: _repaired(group, quantiles, rho, ratio), quantiles)
-        return cls(groups, quantiles, outputs)
+        """One of `rho` and `ratio` is the goal, and the other is 0 or 1.
+
+        A tie moves as one, and can overshoot the band by half its share. So the band is narrowed
+        until the goal is met, or as nearly met as it can be.
+        """
+        has_ties = any(group.ties.max() > max(1.5 * group.person, NEAR) for group in quantiles)
+        tried = []
+        for width in _WIDTHS if rho or ratio < 1 else [1]:
+            repair = partial(_repaired, groups=quantiles, rho=rho * width, ratio=ratio**width)
+            stratum = cls(groups, quantiles, map_threads(repair, quantiles))
+            if not has_ties or (miss := stratum.miss(rho, ratio)) <= NEAR:
+                return stratum
+            tried.append((miss, stratum))
+        least = min(miss for miss, _ in tried)
+        return next(stratum for miss, stratum in tried if miss <= least + NEAR)
 
     @property
     def inputs(self) -> list[Floats]:

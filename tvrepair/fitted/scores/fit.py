@@ -6,7 +6,6 @@ import operator
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
-from numbers import Real
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from tvrepair.blocks import map_threads, members
 from tvrepair.errors import InfeasibleError, InputError, LimitError, check_choice, listing
 from tvrepair.fitted.scores.repair import FittedScores, read_scores
 from tvrepair.histogram import MAX_GROUPS
-from tvrepair.repair.problem import checked_rho
+from tvrepair.repair.aim import checked_rho_or_ratio
 from tvrepair.repair.scores import Quantiles, Stratum
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.columns import Column
@@ -42,7 +41,7 @@ def fit_scores(
     **picks: object,
 ) -> FittedScores:
     """The parameters are those of `ScoreRepair`, and `picks` are those that pick columns."""
-    rho, ratio = _goal(rho, ratio)
+    rho, ratio = checked_rho_or_ratio(rho, ratio)
     check_choice("select", select, ["high", "low"])
     if missing_group == "skip":
         raise InputError(
@@ -96,19 +95,6 @@ def fit_scores(
     fitted = FittedScores(roles, known, column, sign, rho, ratio, given, strata, missing)
     _check_ties(fitted)
     return fitted
-
-
-def _goal(rho: object, ratio: object) -> tuple[float, float | None]:
-    if ratio is None:
-        return checked_rho(0.0 if rho is None else rho), None
-    if rho is not None:
-        raise InputError(
-            "Pass `rho` or `ratio`, not both: `rho` limits the gap between the groups' rates, and "
-            "`ratio` the lowest rate over the highest."
-        )
-    if isinstance(ratio, bool) or not isinstance(ratio, Real) or not 0 < float(ratio) <= 1:
-        raise InputError(f"`ratio` must be above 0 and at most 1, such as 0.8; got {ratio!r}.")
-    return 0.0, float(ratio)
 
 
 def _roles(source: Source, score: object, **picks: object) -> tuple[Roles, Column]:
