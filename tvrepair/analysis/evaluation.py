@@ -9,7 +9,7 @@ import numpy as np
 from tvrepair import bounds
 from tvrepair.bounds.selection import checked_share, cutoff_gap, lowest_selected
 from tvrepair.discretize.tally import Tally
-from tvrepair.display import Block, Displayed
+from tvrepair.display import Block, Displayed, rounded_up
 from tvrepair.errors import InputError
 from tvrepair.fitted.cells.repair import FittedRepair
 from tvrepair.measure.certify.best_model import by_attribute, mean_squared_error
@@ -56,11 +56,12 @@ class Evaluation(Displayed):
 
     def blocks(self) -> list[Block]:
         def at_most(bound: float | None) -> str:
-            return f"at most {bound or 0:.4f}"
+            return f"at most {rounded_up(bound or 0, 4)}"
 
+        least = max(np.floor((self.four_fifths_bound or 0) * 1e4 + 1e-3) / 1e4, 0)
         ratio = (
-            f"at least {self.four_fifths_bound or 0:.4f}, if its highest group's rate is "
-            f"{self.highest_rate or 0:.4f} or more"
+            f"at least {least:.4f}, if its highest group's rate is "
+            f"{rounded_up(self.highest_rate or 0, 4)} or more"
         )
         rows = [
             ("Disparate impact", self.disparate_impact, at_most(self.disparate_impact_bound)),
@@ -78,8 +79,8 @@ class Evaluation(Displayed):
         )
         blocks: list[Block] = [
             [["", "This model", "Any model"], *shown],
-            "These are between whole groups on the given rows, in expectation over the repair's "
-            "draws, for models that read only the repaired columns. `certify` bounds new rows.",
+            "These figures compare whole groups on the given rows, averaged over any lots. They "
+            "cover models that read only the repaired columns. `certify` bounds new rows.",
         ]
         return [*blocks, TRAINING_ROWS] if self.has_training_rows else blocks
 

@@ -22,8 +22,9 @@ def explain(fitted: FittedRepair, X: Native) -> pd.DataFrame:
     before, targets = take(cells.homes, inputs), take(sampler.likeliest, slots)
     told = _explained(cells, batch.table, before, outside, take(sampler.chance, slots))
     told["likeliest"] = _rules(cells, targets)
-    if fitted.options.deterministic and not fitted.draws_lots:
+    if fitted.options.deterministic:
         after = np.where(targets < 0, before, targets).astype(np.int64)
+        after[take(sampler.is_drawn, slots)] = -1
         told["score"] = cells.encode(batch.table)[SCORE]
         told["cell_after"], told["rule_after"] = after, _rules(cells, after)
     return told

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -10,13 +11,15 @@ from tvrepair.analysis.comparison import losses_in_words
 from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.rules import same
 from tvrepair.discretize.sizing import MOST_ERROR, sampling_error
-from tvrepair.display import Block, Displayed, percent
+from tvrepair.display import Block, Displayed, percent, rounded_up
 from tvrepair.errors import listing, rows
 from tvrepair.fitted.cells.repair import FittedRepair
 from tvrepair.measure.compare import original
 from tvrepair.plot.bars import Lost
+from tvrepair.repair.deterministic import TOLERANCE
 from tvrepair.repair.populations import Gaps
 from tvrepair.table.adapter import Name
+from tvrepair.table.values import Floats
 
 _ROUNDING = 1e-4  # a TV is printed to this
 
@@ -53,8 +56,7 @@ class Summary(Displayed):
         compares. The last is None until rows have been written.
     widest_column : an original column whose own TV is above `tv_before`, with that TV
     rewritten : the share of rows that differ from their cell's representative
-    rows_unchanged, values_unchanged : about what share comes back as it was in the original table;
-        None for a model of saved format 1 that did not record it
+    drawn : the share of rows whose output is left to chance
     lost, constant : the values that the cells erase, and the columns that are left with one value
     sampled : the rows on which the original table was measured, if not all
     """
@@ -62,6 +64,7 @@ class Summary(Displayed):
     promise: str
     rho: float
     deterministic: bool
+    drawn: float
     rows: int
     discretizer: str
     cells: int
@@ -72,8 +75,6 @@ class Summary(Displayed):
     moved: float
     change: float
     rewritten: float
-    rows_unchanged: float | None
-    values_unchanged: float | None
     lost: dict[Name, Lost]
     constant: list[Name]
     sampled: int | None
@@ -82,20 +83,20 @@ class Summary(Displayed):
     notes: list[str]
 
     def blocks(self) -> list[Block]:
+        averaged = "" if self.deterministic else ", on average over the lots"
         written = "" if self.tv_written is None else f", {self.tv_written:.4f} in the rows written"
-        rates = "acceptance rates" if self.deterministic else "expected acceptance rates"
         blocks: list[Block] = [
-            f"Repaired {self.rows:,} rows on {self.cells:,} {self.discretizer} cells, at rho = "
-            f"{self.rho:g}.",
-            f"On these rows, no model's {rates} differ by more than {self.tv_planned:.4f} between "
-            f"{self.promise}, if it reads only the repaired columns.",
-            f"Total variation (TV) on the cells: {self.tv_before:.4f} before, "
-            f"{self.tv_planned:.4f} planned{written}.",
+            f"On these {self.rows:,} rows, no model's acceptance rates differ by more than "
+            f"{rounded_up(self.tv_planned, 4)} between {self.promise}{averaged}. That covers any "
+            "model that reads only the repaired columns.",
+            f"The repair has {self.cells:,} {self.discretizer} cells and rho = {self.rho:g}. The "
+            f"largest gap that a model could have on them (the total variation, TV) is "
+            f"{self.tv_before:.4f} before, {self.tv_planned:.4f} planned{written}.",
         ]
         if self.widest_column:
             name, tv = self.widest_column
             blocks.append(
-                f"The original table's TV is larger: the column {name!r} alone has "
+                f"The original table allowed a larger gap: the column {name!r} alone has "
                 f"{'about ' if self.sampled else ''}{tv:.4f}."
             )
         grid = [["Group", "Rows", "Share", "Moved", "Sampling error"]]
@@ -103,7 +104,10 @@ class Summary(Displayed):
             grid.append(
                 [g.name, f"{g.rows:,}", percent(g.share), percent(g.moved), f"{g.error:.3f}"]
             )
-        blocks += [self._changes(), *losses_in_words(self.lost, self.constant), grid]
+        blocks.append(self._changes())
+        if self.constant:
+            blocks.append(f"Made constant: {listing(self.constant, len(self.constant))}.")
+        blocks += [*losses_in_words(self.lost, []), grid]
         if self.moves:
             blocks.append("The largest moves:")
         for move in self.moves:
@@ -119,13 +123,10 @@ class Summary(Displayed):
             return f"{moved} Moved or not, a row comes back as a score in place of its columns."
         if not self.rewritten:
             return f"{moved} The others come back untouched."
-        moved += " Moved or not, a row comes back as its cell's representative"
-        if self.rows_unchanged is None or self.values_unchanged is None:
-            return f"{moved}, which alters {percent(self.rewritten)} of rows."
-        sample = f", in a sample of {self.sampled:,} rows" if self.sampled else ""
+        sample = f" in a sample of {self.sampled:,}" if self.sampled else ""
         return (
-            f"{moved}. So {percent(self.rows_unchanged)} of rows and about "
-            f"{self.values_unchanged:.0%} of values are as in the original table{sample}."
+            f"{moved} Moved or not, a row comes back as its cell's typical row, from which "
+            f"{percent(self.rewritten)} of rows{sample} differ."
         )
 
 
@@ -146,15 +147,15 @@ def summarize(fitted: FittedRepair, most_moves: int = 5) -> Summary:
         for g, name in enumerate(fitted.compared.titles)
     ]
     before = fitted.parity.gaps(on_cells.counts)
-    rows_unchanged = values_unchanged = None
-    if original.is_known(fitted):
-        rows_unchanged, by_column = original.unchanged(fitted)
-        values_unchanged = float(np.mean(list(by_column.values())))
+    inputs = histogram.cell_counts
+    is_drawn = fitted.sampler.is_drawn[: inputs.size].reshape(inputs.shape)
+    drawn = (inputs * is_drawn).sum(axis=1) / inputs.sum()
     sampled = fitted.original.sampled if fitted.original else None
     return Summary(
         promise=fitted.parity.promise,
         rho=plan.rho,
         deterministic=not fitted.draws_lots,
+        drawn=float(drawn.sum()),
         rows=int(on_cells.rows.sum()),
         discretizer=fitted.cells.kind,
         cells=len(fitted.cells),
@@ -165,14 +166,12 @@ def summarize(fitted: FittedRepair, most_moves: int = 5) -> Summary:
         moved=float(histogram.shares @ plan.moved),
         change=plan.change,
         rewritten=fitted.rewritten,
-        rows_unchanged=rows_unchanged,
-        values_unchanged=values_unchanged,
         lost=original.lost_values(fitted),
         constant=original.made_constant(fitted),
         sampled=None if sampled is None else int(sampled.sum()),
         groups=groups,
         moves=largest_moves(fitted, most_moves),
-        notes=_notes(fitted, groups, before),
+        notes=[_of_lots(fitted, drawn), *_notes(fitted, groups, before)],
     )
 
 
@@ -192,6 +191,10 @@ def largest_moves(fitted: FittedRepair, most: int) -> list[Move]:
 
 
 def _changes(cells: Cells, source: int, target: int, most: int = 4) -> list[str]:
+    if cells.chances:
+        chances = cells.chances
+        old, new = (max(chances, key=lambda name: chances[name][at]) for at in (source, target))
+        return [f"the highest column {old} -> {new}"]
     changes = []
     for name, values in cells.encoded.items():
         column, ends = cells.columns[name], values[[source, target]]
@@ -204,23 +207,37 @@ def _changes(cells: Cells, source: int, target: int, most: int = 4) -> list[str]
     return words
 
 
-def _deterministic_notes(fitted: FittedRepair) -> list[str]:
-    notes = ["No lots are drawn: equal rows get equal outputs."]
-    if fitted.cells.kind == "score" and not fitted.roles.blind:
-        within = ", and a value of the given columns" if fitted.roles.given else ""
-        notes[0] += f" Within a group{within}, a higher score never gets a lower output."
-    if (used := np.count_nonzero(fitted.plan.repaired.any(axis=0))) < len(fitted.cells):
-        notes.append(
-            f"To meet `rho`, only {used:,} of the {len(fitted.cells):,} cells are written."
+def _of_lots(fitted: FittedRepair, drawn: Floats) -> str:
+    """Whether lots are drawn, and why. `drawn` has each group's drawn rows, as a share of all."""
+    options = fitted.options
+    if not fitted.draws_lots:
+        words = "No lots are drawn: equal rows get equal outputs."
+        if options.deterministic and fitted.is_monotone:
+            within = ", and a value of the given columns" if fitted.roles.given else ""
+            words += f" Within a group{within}, a higher score never gets a lower output."
+        return words
+    if options.deterministic:
+        names = listing(compress(fitted.groups.names, drawn > 0))
+        why = (
+            f"no plan without lots came within {TOLERANCE:g} of `rho`. Too many rows of {names} "
+            "are alike, a group is too small, or the constraint needs them"
         )
-    return notes
+    elif fitted.cells.kind == "exact":
+        why = "the cells are exact, and equal rows can be parted in no other way"
+    elif fitted.labels is None:
+        why = "there is no label by which to choose the rows that move"
+    else:
+        why = "the options ask for them"
+    return (
+        f"Lots are drawn for {percent(drawn.sum())} of rows, since {why}. To give a person the "
+        "same output each time, pass `row_ids`."
+    )
 
 
 def _notes(fitted: FittedRepair, groups: list[GroupSummary], before: Gaps) -> list[str]:
-    plan, notes = fitted.plan, []
-    roles, cells = fitted.roles, fitted.cells
-    if fitted.options.deterministic and not fitted.draws_lots:
-        notes += _deterministic_notes(fitted)
+    notes, roles, cells = [], fitted.roles, fitted.cells
+    if (used := np.count_nonzero(fitted.plan.repaired.any(axis=0))) < len(cells):
+        notes.append(f"Only {used:,} of the {len(cells):,} cells hold rows after the repair.")
     if roles.blind:
         notes.append(
             "The repair does not read the sensitive columns, but it acts on what the others tell "
@@ -240,21 +257,8 @@ def _notes(fitted: FittedRepair, groups: list[GroupSummary], before: Gaps) -> li
             f"new rows will differ by about {worst.error:.2f} from sampling alone. Pool small "
             "groups with `groups`, or add rows."
         )
-    has_fixed_bands = cells.kind == "score" and cells.refinement is not None
-    if (
-        cells.kind != "exact"
-        and not has_fixed_bands
-        and worst.error > max(2 * best.error, MOST_ERROR / 2)
-    ):
-        notes.append(
-            f"The small group {worst.name!r} limits the detail for everyone: {best.name!r} alone "
-            f"would support about {(worst.error / best.error) ** 2:,.0f} times as many cells."
-        )
-    if abs(plan.change - plan.weights @ plan.moved) > 1e-6:
-        notes.append(
-            f"Some moves cancel: the data changes by {plan.change:.4f} in TV, while a weighted "
-            f"{plan.weights @ plan.moved:.4f} of rows move."
-        )
+    elif worst.error > max(2 * best.error, MOST_ERROR / 2) and cells.kind in ("tree", "grid"):
+        notes.append(f"The small group {worst.name!r} limits how many cells suit new rows.")
     if before.absent:
         absent = sorted({groups[group].name for group, _ in before.absent})
         notes.append(

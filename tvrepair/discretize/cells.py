@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -56,6 +56,8 @@ class Cells:
     values : each output column's value in each cell: the representatives
     given, rules : the columns that never change, and the rules on those and on others
     refinement : finer *input* cells, which the repair reads; without one it reads these
+    chances : for a score of several classes, the columns that are written in its place
+    spares : a value for each column that some representative lacks, should no other be written
     """
 
     kind: str
@@ -67,6 +69,8 @@ class Cells:
     given: list[Name]
     rules: list[ColumnRule]
     refinement: Refinement | None = None
+    chances: dict[Name, Floats] = field(default_factory=dict)
+    spares: dict[Name, Values] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.keys[len(self._sizes)])
@@ -305,7 +309,17 @@ class Cells:
                 conditions += described[code]
         return [" and ".join(conditions) or "every row" for conditions in words]
 
-    def table(self, like: Table, private: bool = False) -> Any:
+    def emptied(self, used: NDArray[np.bool_]) -> list[Name]:
+        """The columns in which all the `used` cells' representatives lack a value."""
+        return [name for name in self.spares if as_series(self.values[name])[used].isna().all()]
+
+    def written(self, emptied: Collection[Name] = ()) -> dict[Name, Values]:
+        """Each written column's value in each cell. An `emptied` one has its spare throughout."""
+        shown = {name: self.values[name] for name in self.given} if self.chances else self.values
+        spares = {name: self.spares[name][np.zeros(len(self), np.intp)] for name in emptied}
+        return {**self.chances, **shown, **spares}
+
+    def table(self, like: Table, private: bool = False, emptied: Collection[Name] = ()) -> Any:
         """The representatives, in the container and types of `like`. If its rows are `private`,
         its categories are not copied, since they may have been found from those rows."""
         free = {}
@@ -313,8 +327,8 @@ class Cells:
             known = self.columns[name].categories or in_order(as_coded(self.values[name]).totals())
             free[name] = [value for value in known if value is not None]
         written = {}
-        for name, values in self.values.items():
-            column = self.columns[name]
+        for name, values in self.written(emptied).items():
+            column = self.columns.get(name) or Column(name, "number")
             # How a file spells its values was found from its rows, too.
             is_secret = private and name in like.names and like.form(name)
             written[name] = column.typed(values) if is_secret else column.written(values, like)

@@ -15,9 +15,9 @@ from tvrepair.discretize.guided import guided_grid
 from tvrepair.discretize.options import SCORE, CellOptions
 from tvrepair.discretize.parts import Bins, Part, joint_codes, number_combinations
 from tvrepair.discretize.refinement import refine
-from tvrepair.discretize.representatives import choose_rows
+from tvrepair.discretize.representatives import choose_rows, typical_row
 from tvrepair.discretize.rules import ColumnRule, ForcedSplit, check_listed, split_for_rule
-from tvrepair.discretize.score import ScoreDiscretizer
+from tvrepair.discretize.score import ScoreDiscretizer, class_chances
 from tvrepair.discretize.sizing import (
     FEWEST_CELLS,
     MOST_ERROR,
@@ -35,7 +35,7 @@ from tvrepair.table.batches import Batch, Source
 from tvrepair.table.columns import HIDDEN
 from tvrepair.table.rare import forget_rare, masked
 from tvrepair.table.sample import Sample, draw_sample, stacked
-from tvrepair.table.values import Coded, Codes, Values
+from tvrepair.table.values import Coded, Codes, Values, as_series
 
 DISCRETIZERS = {kind.kind: kind for kind in (GridDiscretizer, TreeDiscretizer, ScoreDiscretizer)}
 
@@ -198,8 +198,14 @@ def _coarse_cells(source: Source, sample: Sample, options: CellOptions) -> Cells
         forced.append(split if split.edges is None else replace(split, edges=bands.edges))
     build = partial(_build, kind, parts, forced, options.roles.given)
     if forced or (isinstance(discretizer, GridDiscretizer) and discretizer.bins is not None):
-        return _covering(source, sample, build, [*options.roles.given, *options.allowed])
-    return build(sample)
+        cells = _covering(source, sample, build, [*options.roles.given, *options.allowed])
+    else:
+        cells = build(sample)
+    if kind != "score":
+        return cells
+    of_cells = cells.part_codes(np.arange(len(cells)))[0]
+    chances = class_chances(sample, cells.parts[0], options)
+    return replace(cells, chances={name: by_band[of_cells] for name, by_band in chances.items()})
 
 
 def _refined(cells: Cells, sample: Sample, options: CellOptions) -> Cells:
@@ -245,7 +251,7 @@ def _build(
     outputs = [SCORE, *given] if kind == "score" else sample.features
     by_name = {split.name: split for split in forced}
     shown = [name for name in outputs if sample.columns[name].kind != "identifier"]
-    rows = choose_rows(sample, cells, shown, by_name, boxes=kind != "custom")
+    rows = choose_rows(sample, cells, shown, by_name, kind)
     values: dict[Name, Values] = {}
     for name in outputs:
         if name not in rows:
@@ -258,7 +264,14 @@ def _build(
             values[name] = masked(sample.columns[name], sample.raw(name, rows[name]))
     rules = [rule for split in forced if (rule := split.final_rule(sample))]
     derived = sample.data.derived if kind == "score" else {}
-    return Cells(kind, dict(sample.columns), parts, keys, derived, values, given, rules)
+    spares = {
+        name: masked(sample.columns[name], sample.raw(name, typical_row(sample, name)))
+        for name in sample.varying([name for name in shown if name not in by_name])
+        if as_series(values[name]).isna().any()
+    }
+    return Cells(
+        kind, dict(sample.columns), parts, keys, derived, values, given, rules, spares=spares
+    )
 
 
 def _neutral(example: Values, count: int) -> Values:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tvrepair.discretize.options import CellOptions, Discretizer, check_count
-from tvrepair.discretize.parts import Bins, Part, Pools
+from tvrepair.discretize.parts import Bins, Part, Pools, open_ended
 from tvrepair.discretize.sizing import MOST_ERROR, finest
 from tvrepair.errors import InputError, suggestion
 from tvrepair.learn.binning import cut
@@ -100,7 +100,7 @@ def binned(sample: Sample, name: Name, size: Any) -> Part:
     column, (values, mass, _) = sample.columns[name], sample.distinct(name)
     if not column.is_category:
         if isinstance(size, Integral):
-            return Bins.of(name, values, cut(mass, int(size)))
+            return open_ended(sample, name, cut(mass, int(size)))
         edges = np.unique([column.number(edge) for edge in size])
         whole = (np.r_[values, edges] == np.floor(np.r_[values, edges])).all()
         below = edges - 1 if whole else np.nextafter(edges, -np.inf)

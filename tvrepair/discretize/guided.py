@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tvrepair.discretize.options import CellOptions
-from tvrepair.discretize.parts import Bins, Part, Pools
+from tvrepair.discretize.parts import Part, Pools, open_ended
 from tvrepair.discretize.sizing import MOST_ERROR, finest, most_cells
 from tvrepair.discretize.tree import SPREAD_WEIGHT, unit_variance
 from tvrepair.learn.binning import cut
@@ -105,7 +105,7 @@ def _best_cuts(sums: Floats) -> Iterator[tuple[float, int]]:
 def _part(sample: Sample, name: Name, bins: Codes) -> Part:
     column = sample.columns[name]
     if not column.is_category:
-        return Bins.of(name, sample.values(name), bins)
+        return open_ended(sample, name, bins)
     pools = np.full(len(column.categories) + 1, bins.max() + 1)
     pools[sample.values(name)] = bins
     return Pools(name, pools)

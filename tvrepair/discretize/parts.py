@@ -15,6 +15,8 @@ from tvrepair.learn.binning import count_below, midpoints
 from tvrepair.learn.conditions import Columns, listed, ranged
 from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Encoded
+from tvrepair.table.rare import FEWEST_ROWS
+from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
 
 Combinations = dict[int, Codes]  # the sorted keys that occur after so many parts
@@ -79,6 +81,15 @@ class Bins:
         if code >= len(self.low):
             return [f"{self.name} is missing"]
         return [ranged(columns[self.name], self.low[code], self.high[code])]
+
+
+def open_ended(sample: Sample, name: Name, numbers: Codes) -> Bins:
+    """The bins that `numbers` give to a column's values, without an end that few rows reach."""
+    bins, holders = Bins.of(name, sample.values(name), numbers), sample.holders(name)
+    for ends, at, beyond in ((bins.low, 0, -np.inf), (bins.high, -1, np.inf)):
+        if len(holders) > 1 and holders[at] < FEWEST_ROWS:
+            ends[at] = beyond
+    return bins
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ import numpy as np
 from tvrepair.blocks import ranked
 from tvrepair.discretize.rules import ForcedSplit
 from tvrepair.table.adapter import Name
+from tvrepair.table.rare import without_extremes
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
 
@@ -25,10 +26,10 @@ def choose_rows(
     cells: Codes,
     names: Sequence[Name],
     forced: Mapping[Name, ForcedSplit],
-    boxes: bool,
+    kind: str,
 ) -> dict[Name, Codes]:
-    """For each column, the sampled row that gives each cell its value. `boxes` says that any mix of
-    a cell's values lies in the cell too."""
+    """For each column, the sampled row that gives each cell its value."""
+    boxes, is_tree = kind != "custom", kind == "tree"  # any mix of a box's values lies in the box
     first = np.unique(cells, return_index=True)[1]
     chosen = dict.fromkeys(names, first)
     weights = sample.weights + 1e-9 * sample.weights.max()  # a cell may hold only unweighted rows
@@ -50,6 +51,14 @@ def choose_rows(
         oddness = sum(_oddness(sample, name, cells, chosen[name], weights) for name in open_names)
         chosen.update(dict.fromkeys(together, _least(cells, np.asarray(oddness))))
 
+    for name in (name for name in measured if is_tree and name not in [*together, *forced]):
+        # The median of a small leaf may be the top salary. No split parts that from its neighbours.
+        values, ranks = sample.values(name), sample.ranks(name)
+        inner = np.r_[values.searchsorted(without_extremes(values, sample.holders(name))), -1]
+        examples = np.empty(ranks.max() + 1, np.intp)
+        examples[ranks] = np.arange(len(ranks))
+        chosen[name] = examples[inner[ranks[chosen[name]]]]
+
     for name, split in forced.items():
         # Even a row that stays takes its cell's value, so under a one-way rule that is the end
         # towards which the rule lets it go.
@@ -59,6 +68,16 @@ def choose_rows(
             _, bins = np.unique(bins, return_inverse=True)
             chosen[name] = _least(bins, -ranks if split.rule.low == 0 else ranks)[bins[first]]
     return chosen
+
+
+def typical_row(sample: Sample, name: Name) -> Codes:
+    """A row with the column's median, or its commonest category, among those that have a value."""
+    column, (values, mass, ranks) = sample.columns[name], sample.distinct(name)
+    if column.is_category:
+        rank = np.argmax(mass * (values != column.position(None)))
+    else:
+        rank = mass.cumsum().searchsorted(mass.sum() / 2)
+    return np.argmax(ranks == rank, keepdims=True)
 
 
 def _least(cells: Codes, values: Floats | Codes) -> Codes:

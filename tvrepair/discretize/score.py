@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tvrepair.discretize.custom import fitted_on
-from tvrepair.discretize.options import SCORE, CellOptions, Discretizer, check_count
+from tvrepair.discretize.options import SCORE, CellOptions, Computed, Discretizer, check_count
 from tvrepair.discretize.parts import Bins, Part
 from tvrepair.discretize.sizing import finest, most_cells, total_size
 from tvrepair.errors import InputError, listing, warn
@@ -34,7 +34,7 @@ class ScoreDiscretizer(Discretizer):
 
     The output is one float column, `score`: the mean of the band. The score is the probability of
     the favourable (or else the last) of two classes, or the predicted number. For more classes it
-    is the probability of `pos_label`, or else the likeliest class's position plus its probability.
+    is the probability of `pos_label`. Without one, each class has a column, such as `score_red`.
 
     Parameters
     ----------
@@ -101,6 +101,27 @@ class ScoreDiscretizer(Discretizer):
         if options.refines(self.kind):
             return [bins_at(_refined_bands(sample, options, forced))]
         return [bins_at(finest(codes_at, _MOST_CHOSEN_BANDS, _ERROR, sample, options, forced))]
+
+
+def class_chances(sample: Sample, bands: Part, options: CellOptions) -> dict[Name, Floats]:
+    """For a score of several classes, each one's mean chance in each band. One number would put
+    the classes in an order that they need not have."""
+    scorer = sample.data.derived[SCORE]
+    assert isinstance(scorer, Scorer)
+    if scorer.positive is not None or options.allowed:  # a rule is about the one score
+        return {}
+    codes, predicted = bands.codes(sample.data), scorer.model.predict(sample.data)
+    if (count := predicted.shape[1]) <= 2:
+        return {}
+    classes = getattr(getattr(options.discretizer, "model", None), "classes_", range(count))
+    if sample.labels and (known := sample.labels.classes):
+        held = np.unique(np.asarray(sample.target))
+        classes = [known[code] for code in held] if len(held) == count else classes
+    shares = sample.weights / np.bincount(codes, sample.weights)[codes]
+    return {
+        Computed(f"score_{label}"): np.bincount(codes, shares * chances)
+        for label, chances in zip(classes, predicted.T, strict=True)
+    }
 
 
 def _refined_bands(sample: Sample, options: CellOptions, forced: Codes | None) -> int:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Self, TypeVar
 
 import pandas as pd
+from sklearn.utils import Tags
 
 from tvrepair.analysis.evaluation import Evaluation, evaluate
 from tvrepair.analysis.explanation import explain
@@ -25,7 +26,7 @@ from tvrepair.histogram import Histogram
 from tvrepair.io.archive import Fields
 from tvrepair.lp import SolverLike
 from tvrepair.measure.certify.held_out import HeldOut
-from tvrepair.measure.compare.original import warn_if_erased
+from tvrepair.measure.compare.original import warn_if_emptied, warn_if_erased
 from tvrepair.measure.predictions import Model
 from tvrepair.measure.shift.shifts import Budget
 from tvrepair.repair.parity import Gaps, Parity
@@ -41,7 +42,8 @@ class TVRepair(RepairOnCells[FittedRepair]):
     """Repair a model's input, so that no model can treat groups differently by more than `rho`.
 
     Rows are put in cells, and a linear program decides what share of each group's rows moves from
-    one cell to another. By default it moves as few as it can:
+    one cell to another. With `y`, it keeps as much accuracy as it can, and gives equal rows equal
+    outputs. Without `y`, or on exact cells, it draws lots and moves as few rows as it can:
 
         minimize    sum_s w_s TV(repaired_s, original_s)
         subject to  TV(repaired_s, repaired_t) <= rho
@@ -55,15 +57,16 @@ class TVRepair(RepairOnCells[FittedRepair]):
         The protected attribute; several give their intersections. Use positions for arrays.
     rho : float
         The largest total variation between two groups, from 0 to 1.
-    objective : "tv" or "accuracy"
-        Move the fewest rows, or change the rows' chances of each label the least (needs `y`).
+    objective : "auto", "accuracy" or "tv"
+        Change the rows' chances of each label the least (needs `y`), or move the fewest rows.
+        "auto" is accuracy if there is a `y` and the cells are not exact.
     constraint : "demographic_parity", "equal_opportunity" or "equalized_odds"
         Compare whole groups, or their rows with the favourable label, or with each label.
     discretizer : "auto", "exact", "grid", "tree", "score" or an object
         `GridDiscretizer`, `TreeDiscretizer` and `ScoreDiscretizer` take sizes. An object of your
         own needs `predict`, `apply` or `transform`.
     weights : "size", "equal" or mapping
-        What it costs to move each group. By size, the smaller of two groups does all the moving.
+        What it costs to move each group. Under "tv", the lighter of two does all the moving.
     reference : group, optional
         A group that is never moved.
     columns : list, optional
@@ -83,9 +86,11 @@ class TVRepair(RepairOnCells[FittedRepair]):
     blind : bool
         Use one kernel for all groups, so that `transform` does not read the sensitive columns.
         It acts on an estimate of the group from the other columns, which some rules forbid.
-    deterministic : bool
+    deterministic : "auto" or bool
         Draw no lots: equal rows get equal outputs, and the plan meets `rho` within 0.02. With score
         cells and without `blind`, a higher score never gets a lower output within a group.
+        "auto" is True under the same conditions as above, but where no such plan is found it
+        draws lots for as few rows as it can.
     across : "intersections" or "each"
         Compare the combinations of several sensitive columns, or the values of each by itself.
     given : list, optional
@@ -189,6 +194,14 @@ class TVRepair(RepairOnCells[FittedRepair]):
         self.formulation = formulation
         self.random_state = random_state
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if self.__sklearn_is_fitted__():
+            tags.non_deterministic = self.fitted_.draws_lots
+        else:  # what a fit with `y` will be, if it can
+            tags.non_deterministic = not self.deterministic or self.discretizer == "exact"
+        return tags
+
     @property
     def plan_(self) -> RepairPlan:
         return self._fitted.plan
@@ -236,6 +249,7 @@ class TVRepair(RepairOnCells[FittedRepair]):
         source = source.matched(options.roles, options.groups)
         (self.fitted_,) = count_on_cells(source, options, seed).solved([self.rho])
         self.fitted_.start_stream(seed)
+        warn_if_emptied(self.fitted_)
         if not source.has_y:
             warn_if_erased(self.fitted_)
         return source
@@ -247,7 +261,7 @@ class TVRepair(RepairOnCells[FittedRepair]):
     def explain(self, X: Native) -> pd.DataFrame:
         """For each row: its `cell`, the `rule` that defines that cell and its `chance` of moving,
         with the rule of its `likeliest` destination. A deterministic repair adds the row's
-        `score`, and its `cell_after` and `rule_after`."""
+        `score`, and its `cell_after` and `rule_after` (-1 and missing, if it needs a lot)."""
         return explain(self._fitted, X)
 
     def summary(self) -> Summary:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -101,6 +101,10 @@ class Tree:
     left: Codes
     right: Codes
 
+    def __getstate__(self) -> dict[str, object]:
+        """Without the caches, which are many times larger."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     @cached_property
     def paths(self) -> list[tuple[int, tuple[tuple[int, bool], ...]]]:
         """Each leaf's node, and the splits above it with whether it lies to their right."""
@@ -121,8 +125,8 @@ class Tree:
     def _splits(self) -> list[Any]:
         """Each node's split in Python's types, and its number in the narrowest of NumPy's."""
         numbers = np.arange(len(self.left), dtype=np.min_scalar_type(len(self.left)))
-        fields = self.feature, self._thresholds, self.missing_left, self.left, self.right
-        return list(zip(*(field.tolist() for field in fields), numbers, strict=True))
+        arrays = self.feature, self._thresholds, self.missing_left, self.left, self.right
+        return list(zip(*(array.tolist() for array in arrays), numbers, strict=True))
 
     @cached_property
     def _thresholds(self) -> Floats:

@@ -196,9 +196,12 @@ def _holds_text(array: Native) -> bool | None:
 
 
 def as_table(X: Native) -> Table:
-    """Wrap a dataframe, a two-dimensional array or a list of rows."""
+    """Wrap a dataframe, a two-dimensional array, a list of rows, or a mapping that is one row or
+    holds the columns."""
     if isinstance(X, Table):
         return X
+    if isinstance(X, Mapping) or (isinstance(X, list | tuple) and X and isinstance(X[0], Mapping)):
+        X = _from_mappings(X)
     if not hasattr(type(X), "columns"):
         return Table(_as_array(X))
     if not isinstance(X, pd.DataFrame | pa.Table | pa.RecordBatch):
@@ -213,6 +216,16 @@ def as_table(X: Native) -> Table:
         twice = listing(labels[labels.duplicated()].unique())
         raise InputError(f"The table has several columns named {twice}. Rename them.")
     return Table(pa.table(X) if isinstance(X, pa.RecordBatch) else X)
+
+
+def _from_mappings(X: Native) -> pd.DataFrame:
+    is_row = isinstance(X, Mapping) and not any(map(pd.api.types.is_list_like, X.values()))
+    try:
+        return pd.DataFrame([X] if is_row else X)
+    except (ValueError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"X is no table ({error}). Pass a dict for each row, or one of equally long columns."
+        ) from None
 
 
 def _as_array(X: Native) -> np.ndarray:

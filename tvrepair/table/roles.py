@@ -167,8 +167,8 @@ class Roles:
     def match(self, table: Table, grouped: bool = False, extra: Collection[Name] = ()) -> Table:
         """The table with its columns known by their fitted names, or an error.
 
-        `grouped` asks for the sensitive columns even of a blind repair. `extra` columns may be
-        there too.
+        `grouped` asks for the sensitive columns even of a blind repair. Unknown columns are left
+        out, and if one is missing, all but the `extra` ones are named as what it may have become.
         """
         if table.names == self.names:
             return table
@@ -184,15 +184,12 @@ class Roles:
         present, known = set(table.names), {*self.names, *self.side_columns, *extra}
         needed = [name for name in self.sensitive if name not in optional]
         needed = list(dict.fromkeys([*needed, *self.features, *self.keep]))
-        faults = []
         if missing := [name for name in needed if name not in present]:
-            faults.append(f"missing: {listing(missing)}")
-        if added := [name for name in table.names if name not in known]:
-            faults.append(f"added: {listing(added)}")
-        if faults:
+            added = [name for name in table.names if name not in known]
+            instead = f"; added: {listing(added)}" if added else ""
             raise InputError(
-                f"The columns differ from those at fit ({'; '.join(faults)}). Pass the fitted "
-                "columns, in any order."
+                f"The columns differ from those at fit (missing: {listing(missing)}{instead}). "
+                "Pass the fitted columns, in any order."
             )
         return table
 

@@ -5,13 +5,24 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import chi2, norm
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
 from tests.tables import people, wide, written_tv
-from tvrepair import TVRepair, frontier, meet_bound
+from tvrepair import (
+    GridDiscretizer,
+    ScoreDiscretizer,
+    TreeDiscretizer,
+    TVRepair,
+    frontier,
+    meet_bound,
+)
+from tvrepair.bounds.overlap import _pearson
 from tvrepair.datasets import load_adult
 from tvrepair.errors import InfeasibleError
+from tvrepair.measure.certify.held_out import HeldOut, _draws
+from tvrepair.table.batches import Source
 
 
 def test_the_certificate_is_the_held_out_tv_plus_hoeffdings_margin():
@@ -143,3 +154,28 @@ def test_a_fitted_column_of_weights_is_used_again():
     assert weighted.bound > repair.certify(new.drop(columns="weight")).bound
     observed = repair.check_transfer(new).observed
     assert observed == pytest.approx(weighted.observed)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"discretizer": "score", "deterministic": True},
+        {"discretizer": "score", "blind": True},
+        {"discretizer": ScoreDiscretizer(1500), "deterministic": False, "objective": "tv"},
+        {"discretizer": TreeDiscretizer(800), "deterministic": False, "objective": "tv"},
+        {"discretizer": GridDiscretizer(1500), "columns": ["pay"], "objective": "tv"},
+        {"discretizer": "exact", "columns": ["age", "job", "town", "union"]},
+    ],
+)
+def test_honest_rows_follow_the_fitted_counts_no_more_than_chance_allows(options):
+    """A false alarm lies four standard deviations into the lower tail, so it is as rare as stated
+    if the statistic is not shifted down."""
+    deviations = []
+    for seed in range(3):
+        repair = TVRepair("sex", rho=1, **options).fit(*wide(2500, seed))
+        for rows in (1000, 4000, 12_000):
+            held = HeldOut.of(repair.fitted_, Source(wide(rows, rows + seed)[0]))
+            statistic, freedom = map(np.sum, _pearson(*_draws(repair.fitted_, held.tally)))
+            deviations.append(norm.ppf(chi2.cdf(statistic, freedom)))
+    assert np.mean(deviations) > -1 and min(deviations) > -3

@@ -35,12 +35,11 @@ def test_the_summary_foretells_the_comparison(adult, options):
     fair = repair.fit_transform(adult, "income")
     for own, written in [(repair, fair), (loose := repair.with_rho(1), loose.transform(adult))]:
         summary, found = own.summary(), compare(adult, written)
-        assert summary.rows_unchanged == pytest.approx(found.rows_unchanged, abs=0.002)
-        assert summary.values_unchanged == pytest.approx(found.values_unchanged, abs=0.02)
         assert summary.constant == found.constant
         assert all(
             lost.share <= found.lost[name].share + 1e-9 for name, lost in summary.lost.items()
         )
+    assert summary.rewritten == pytest.approx(1 - found.rows_unchanged, abs=0.002)
     assert summary.lost.keys() == found.lost.keys()
     assert all(lost.share == pytest.approx(found.lost[n].share) for n, lost in summary.lost.items())
 
@@ -53,8 +52,17 @@ def test_a_column_that_the_cells_hide_gives_the_larger_figure():
     y = X.x0 + random.normal(size=4000) > 0
     summary = TVRepair("sex", discretizer="score").fit(X, y).summary()
     assert summary.tv_before < 0.2 and summary.widest_column == ("copy", pytest.approx(1))
-    assert "(TV) on the cells" in str(summary) and "'copy' alone has 1.0000" in str(summary)
-    assert (summary.rows_unchanged, summary.values_unchanged) == (0, 0)
+    assert "'copy' alone has 1.0000" in str(summary)
+
+
+def test_a_tiny_group_does_not_set_the_gap_of_a_column():
+    random = np.random.default_rng(1)
+    X = pd.DataFrame(random.normal(size=(3000, 4)), columns=list("abcd"))
+    X["g"] = np.where(X.index < 10, "tiny", random.choice(["f", "m"], 3000))
+    X["flag"] = np.where(X.g == "tiny", 2, random.random(3000) < np.where(X.g == "f", 0.3, 0.6))
+    rates = X.flag.groupby(X.g).mean()
+    found = widest_column(TVRepair("g").fit(X).fitted_, beyond=0)
+    assert found == ("flag", pytest.approx(rates.m - rates.f))
 
 
 def test_the_noise_of_a_sample_is_not_blamed_on_a_column():
@@ -82,4 +90,4 @@ def test_a_saved_model_gives_the_same_summary_and_an_old_one_claims_nothing(adul
     found = json.dumps(load(tmp_path / "model").summary().to_dict())
     assert found == json.dumps(repair.summary().to_dict())
     old = load(Path(__file__).parents[2] / "saved" / "v1-tree.tvr").summary()
-    assert old.values_unchanged is None and "which alters" in str(old)
+    assert old.widest_column is None and not old.lost and "of rows differ" in str(old)

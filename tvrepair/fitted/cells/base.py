@@ -52,11 +52,17 @@ class FittedOnCells(Fitted):
 
     @property
     def outputs(self) -> list[Name]:
-        return self.roles.outputs(self.cells.values)
+        return self.roles.outputs(self.cells.written())
+
+    @property
+    def emptied(self) -> list[Name]:
+        """The columns that would come back without a value, and so get a constant."""
+        return []
 
     def representatives(self, like: Table) -> Native:
         """One row for each cell, in the container and dtypes of `like`."""
-        return self.cells.table(like if like.named else self.roles.match(like), self.is_private)
+        like = like if like.named else self.roles.match(like)
+        return self.cells.table(like, self.is_private, self.emptied)
 
     def write(self, table: Table, cells: Codes) -> Native:
         """The representatives of `cells` beside the table's kept columns, in its container."""

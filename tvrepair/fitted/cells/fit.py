@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tvrepair.discretize.fit import fit_cells, sample_for_cells
 from tvrepair.fitted.cells.options import RepairOptions
-from tvrepair.fitted.cells.original import OriginalTable
+from tvrepair.fitted.cells.original import measure_original
 from tvrepair.fitted.cells.probes import probes_of
 from tvrepair.fitted.cells.repair import FittedRepair
 from tvrepair.repair.parity import Parity
@@ -24,8 +24,7 @@ def count_on_cells(source: Source, options: RepairOptions, seed: int | None) -> 
     original, rewritten = None, 1.0 if cells.hidden else 0.0
     if cells.kind != "exact":
         parity = Parity(options.constraint, label_shift=options.label_shift)
-        original = OriginalTable.of(sample, cells, by_label=parity.needs_labels)
-        rewritten = original.rewritten
+        original, rewritten = measure_original(sample, cells, by_label=parity.needs_labels)
     # In a table of frequencies every row is different, and yet the next table has them all.
     is_summed = not options.survey_weights and source.sides["sample_weight"] is not None
     probes = None if is_summed else probes_of(drawn, cells)

@@ -50,70 +50,41 @@ def on_bars(counts: Floats, bars: Codes, size: int) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Kept:
-    """What the representatives keep of one column.
-
-    `same` (groups, cells) is the weight of the rows that already have their representative's value.
-    `common` (cells,) is the share of all rows that have that value.
-    """
-
-    lost: Lost
-    same: Floats
-    common: Floats
-
-
-@dataclass(frozen=True, eq=False)
 class OriginalTable:
-    """`mass` (groups, cells) is the weight of the sampled rows, and `whole` that of those which
-    equal their representative in every column. `sampled` counts each group's, unless the sample is
-    the whole table."""
+    """Each column's spread, and the values that no representative has. `sampled` counts each
+    group's rows in the sample, unless that is the whole table."""
 
     spreads: dict[Name, Spread]
-    kept: dict[Name, Kept]
-    mass: Floats
-    whole: Floats
+    lost: dict[Name, Lost]
     sampled: Floats | None
 
-    @classmethod
-    def of(cls, sample: Sample, cells: Cells, by_label: bool) -> OriginalTable:
-        """`by_label` splits the spreads by the classes of `y`."""
-        n_groups, weights = len(sample.groups.names), sample.weights
-        n_labels, populations = 1, sample.group_codes.astype(np.intp)
-        if by_label and sample.labels is not None and sample.labels.classes is not None:
-            n_labels = len(sample.labels.classes)
-            populations = populations * n_labels + np.asarray(sample.target, np.intp)
-        homes = cells.find(sample.data).clip(0, len(cells) - 1).astype(np.intp)
-        slots = sample.group_codes.astype(np.intp) * len(cells) + homes
 
-        def by_cell(weights: Floats) -> Floats:
-            return np.bincount(slots, weights, n_groups * len(cells)).reshape(n_groups, -1)
-
-        spreads, kept = {}, {}
-        is_whole = np.full(len(sample), not cells.hidden and cells.kind != "score")
-        for name in sample.features:
-            if name in cells.hidden:
-                continue
-            column, (values, _, ranks) = sample.columns[name], sample.distinct(name)
-            mass, rows = np.bincount(ranks, weights), np.bincount(ranks, sample.copies)
-            if len(mass) > len(values):
-                values = np.append(values, np.nan)
-            bars, outputs = Bars.of(column, values, mass, rows), None
-            if name in cells.encoded:
-                chosen = np.searchsorted(values, cells.encoded[name]).clip(0, len(values) - 1)
-                outputs, same = bars.codes[chosen], ranks == chosen[homes]
-                is_written = np.zeros(len(values), bool)
-                is_written[chosen] = True
-                lost = Lost.of(column, values, mass, rows, is_written)
-                kept[name] = Kept(lost, by_cell(weights * same), mass[chosen] / weights.sum())
-                is_whole &= same
-            shape = n_groups * n_labels, len(bars)
-            counts = count_codes(shape, [populations, bars.codes[ranks]], weights)
-            counts = counts.reshape(n_groups, n_labels, -1).transpose(0, 2, 1)
-            spreads[name] = Spread(bars.ends, bars.more, counts, outputs)
-        sampled = by_cell(sample.copies).sum(axis=1) if (sample.stands_for > 1).any() else None
-        return cls(spreads, kept, by_cell(weights), by_cell(weights * is_whole), sampled)
-
-    @property
-    def rewritten(self) -> float:
-        """The share of rows that differ from their cell's representative."""
-        return float(1 - self.whole.sum() / self.mass.sum())
+def measure_original(sample: Sample, cells: Cells, by_label: bool) -> tuple[OriginalTable, float]:
+    """The table in brief, and the share of its rows that differ from their cell's representative.
+    `by_label` splits the spreads by the classes of `y`."""
+    n_groups, weights = len(sample.groups.names), sample.weights
+    n_labels, populations = 1, sample.group_codes.astype(np.intp)
+    if by_label and sample.labels is not None and sample.labels.classes is not None:
+        n_labels = len(sample.labels.classes)
+        populations = populations * n_labels + np.asarray(sample.target, np.intp)
+    homes = cells.find(sample.data).clip(0, len(cells) - 1).astype(np.intp)
+    spreads, lost = {}, {}
+    differs = np.full(len(sample), bool(cells.hidden) or cells.kind == "score")
+    for name in (name for name in sample.features if name not in cells.hidden):
+        column, (values, _, ranks) = sample.columns[name], sample.distinct(name)
+        mass, rows = np.bincount(ranks, weights), np.bincount(ranks, sample.copies)
+        if len(mass) > len(values):
+            values = np.append(values, np.nan)
+        bars, outputs = Bars.of(column, values, mass, rows), None
+        if name in cells.encoded:
+            chosen = np.searchsorted(values, cells.encoded[name]).clip(0, len(values) - 1)
+            outputs, is_written = bars.codes[chosen], np.bincount(chosen, None, len(values)) > 0
+            lost[name] = Lost.of(column, values, mass, rows, is_written)
+            differs |= ranks != chosen[homes]
+        shape = n_groups * n_labels, len(bars)
+        counts = count_codes(shape, [populations, bars.codes[ranks]], weights)
+        counts = counts.reshape(n_groups, n_labels, -1).transpose(0, 2, 1)
+        spreads[name] = Spread(bars.ends, bars.more, counts, outputs)
+    sampled = np.bincount(sample.group_codes, sample.copies, n_groups)
+    original = OriginalTable(spreads, lost, sampled if (sample.stands_for > 1).any() else None)
+    return original, float(np.average(differs, weights=weights))

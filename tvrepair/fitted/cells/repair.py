@@ -86,11 +86,10 @@ class FittedRepair(FittedOnCells):
 
         try:
             if options.deterministic and (fine := self.cells.refinement):
-                monotone = self.cells.kind == "score" and not self.roles.blind
                 plans = solve_deterministic(
                     self.histogram,
                     rhos,
-                    Slices(fine.blocks, fine.scores, monotone),
+                    Slices(fine.blocks, fine.scores, self.is_monotone),
                     solve,
                     reference=reference,
                     parity=self.parity,
@@ -131,6 +130,15 @@ class FittedRepair(FittedOnCells):
     def classes(self) -> list[object]:
         """The labels, if they are classes."""
         return (self.labels.classes or []) if self.labels else []
+
+    @property
+    def emptied(self) -> list[Name]:
+        return self.cells.emptied(self.plan.repaired.sum(axis=0) > 0)
+
+    @property
+    def is_monotone(self) -> bool:
+        """Whether a plan without lots keeps the order of the scores within a group."""
+        return self.cells.kind == "score" and not (self.roles.blind or self.cells.chances)
 
     @cached_property
     def histogram(self) -> Histogram:
@@ -314,24 +322,21 @@ class FittedRepair(FittedOnCells):
     def _warn_if_apart(self, written: Gaps, is_keyed: bool, has_unfitted_rows: bool) -> None:
         if written.worst <= self.plan.rho + WRITTEN_SLACK:
             return
-        text = f"The rows written have a TV of {written.worst:.3f}, above rho = {self.plan.rho:g}."
-        if is_keyed and self.draws_lots:
-            text += (
-                " Draws by `row_ids` are not balanced, which adds noise; without ids the rows come "
-                "closer."
-            )
-        if has_unfitted_rows:
-            text += " The rows that were held out add their sampling noise."
         pair = int(np.argmax(written.tv))
         tally = self.pooled(self.tally)
         group = min(written.first[pair], written.second[pair], key=tally.sizes.__getitem__)
         within = " within each population that is compared" if self.parity.options else ""
-        warn(
-            f"{text} The group {self.compared.names[group]!r} has "
-            f"{rows(tally.rows[group].sum())}, too few to follow the plan over "
-            f"{len(self.cells):,} cells{within}. Pool it with `groups`, use fewer cells, or add "
-            "rows."
+        cause = f"too few to follow the plan over {len(self.cells):,} cells{within}"
+        if has_unfitted_rows:
+            cause += ", since the rows that were held out add their sampling noise"
+        text = (
+            f"The rows written have a TV of {written.worst:.3f}, above rho = {self.plan.rho:g}. "
+            f"The group {self.compared.names[group]!r} has {rows(tally.rows[group].sum())}, "
+            f"{cause}. Pool it with `groups`, use fewer cells, or add rows."
         )
+        if is_keyed and self.draws_lots:
+            text += " Draws by `row_ids` are not balanced; without ids the rows come closer."
+        warn(text)
 
     def _tally(
         self, batch: Batch, cells: Codes, outside: Codes, size: int, labels: Labels | None

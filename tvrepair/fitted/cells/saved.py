@@ -7,7 +7,7 @@ import numpy as np
 from tvrepair.bounds.overlap import Probes
 from tvrepair.discretize.tally import Tally
 from tvrepair.fitted.cells.options import RepairOptions
-from tvrepair.fitted.cells.original import Kept, OriginalTable, Spread
+from tvrepair.fitted.cells.original import OriginalTable, Spread
 from tvrepair.fitted.cells.repair import FittedRepair
 from tvrepair.fitted.cells.saved_cells import decode_cells, encode_cells
 from tvrepair.fitted.saved import fields_of, require
@@ -68,26 +68,19 @@ def decode_repair(roles: Roles, groups: Groups, saved: Fields) -> FittedRepair:
 
 
 def _encode_original(original: OriginalTable) -> Fields:
-    kept = original.kept.items()
-    return fields_of(original) | {
+    return {
         "spreads": {name: fields_of(spread) for name, spread in original.spreads.items()},
-        "kept": {
-            name: fields_of(column) | {"lost": fields_of(column.lost)} for name, column in kept
-        },
+        "lost": {name: fields_of(lost) for name, lost in original.lost.items()},
+        "sampled": original.sampled,
     }
 
 
 def _decode_original(saved: Fields, shape: tuple[int, int]) -> OriginalTable:
+    if "kept" in saved:  # format 2
+        saved["lost"] = {name: entry["lost"] for name, entry in saved["kept"].items()}
     spreads = {name: Spread(**entry) for name, entry in saved["spreads"].items()}
-    kept = {
-        name: Kept(**entry | {"lost": Lost(**entry["lost"])})
-        for name, entry in saved["kept"].items()
-    }
-    original = OriginalTable(spreads, kept, saved["mass"], saved["whole"], saved["sampled"])
-    sums = [original.mass, original.whole, *(column.same for column in kept.values())]
-    require(all(array.shape == shape for array in sums), "original table's counts and cells")
-    for name, column in kept.items():
-        counts, outputs = spreads[name].counts, spreads[name].outputs
-        fits = outputs is not None and outputs.shape == column.common.shape == shape[1:]
-        require(fits and len(counts) == shape[0], "original table's columns and cells")
-    return original
+    for spread in spreads.values():
+        fits = spread.outputs is None or spread.outputs.shape == shape[1:]
+        require(fits and len(spread.counts) == shape[0], "original table's columns and cells")
+    lost = {name: Lost(**entry) for name, entry in saved["lost"].items()}
+    return OriginalTable(spreads, lost, saved["sampled"])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from tvrepair.discretize.cells import Cells
@@ -22,7 +24,8 @@ from tvrepair.io.archive import Fields, cannot_hold
 from tvrepair.learn.clusters import GroupClusters
 from tvrepair.learn.score import Score
 from tvrepair.learn.trees import Tree
-from tvrepair.table.values import Coded
+from tvrepair.table.adapter import Name
+from tvrepair.table.values import Coded, Values
 
 _PARTS: dict[str, type[Bins | Pools | Tree]] = {"bins": Bins, "pools": Pools, "tree": Tree}
 
@@ -34,10 +37,9 @@ def encode_cells(cells: Cells) -> Fields:
         "parts": [_encode_part(part) for part in cells.parts],
         "keys": cells.keys,
         "scores": {name: _encode_scorer(scorer) for name, scorer in cells.derived.items()},
-        "values": {
-            name: fields_of(values) if isinstance(values, Coded) else values
-            for name, values in cells.values.items()
-        },
+        "values": _encode_values(cells.values),
+        "spares": _encode_values(cells.spares),
+        "chances": cells.chances,
         "given": cells.given,
         "rules": [fields_of(rule) for rule in cells.rules],
         "refinement": cells.refinement and _encode_refinement(cells.refinement),
@@ -51,21 +53,29 @@ def decode_cells(saved: Fields) -> Cells:
         parts=[_decode_part(**part) for part in saved["parts"]],
         keys=saved["keys"],
         derived={name: _decode_scorer(scorer) for name, scorer in saved["scores"].items()},
-        values={
-            name: Coded(**values) if isinstance(values, dict) else values
-            for name, values in saved["values"].items()
-        },
+        values=_decode_values(saved["values"]),
+        spares=_decode_values(saved.get("spares", {})),
+        chances=saved.get("chances", {}),
         given=saved["given"],
         rules=[ColumnRule(**rule) for rule in saved["rules"]],
         refinement=saved.get("refinement") and _decode_refinement(saved["refinement"]),
     )
-    require(all(len(values) == len(cells) for values in cells.values.values()), "cells and values")
+    columns = cells.values | cells.written(cells.spares)
+    require(all(len(values) == len(cells) for values in columns.values()), "cells and values")
     require(all((np.diff(keys) > 0).all() for keys in cells.keys.values()), "cells' keys")
     require(cells.refinement is None or cells.refinement.homes[-1] == len(cells) - 1, "input cells")
-    for values in cells.values.values():
+    for values in columns.values():
         if isinstance(values, Coded):
             require(-1 <= values.codes.min() <= values.codes.max() < len(values.levels), "values")
     return cells
+
+
+def _encode_values(columns: dict[Name, Values]) -> dict[Name, object]:
+    return {name: fields_of(v) if isinstance(v, Coded) else v for name, v in columns.items()}
+
+
+def _decode_values(saved: dict[Name, Any]) -> dict[Name, Values]:
+    return {name: Coded(**v) if isinstance(v, dict) else v for name, v in saved.items()}
 
 
 def _encode_refinement(refinement: Refinement) -> Fields:

@@ -21,11 +21,7 @@ from tvrepair.table.adapter import Name
 from tvrepair.table.values import Floats
 
 COMMON_VALUE = 0.005  # the share of rows from which an erased value is worth a warning
-_TINY = np.finfo(float).tiny
-
-
-def is_known(fitted: FittedRepair) -> bool:
-    return fitted.original is not None or fitted.cells.kind == "exact"
+SMALL_GROUP = 100  # rows, below which chance alone puts a gap of over 0.1 in most columns
 
 
 def counts_through(fitted: FittedRepair, kernels: Kernels) -> Floats:
@@ -48,8 +44,12 @@ def spreads(fitted: FittedRepair) -> dict[Name, Spread]:
 
 
 def column_gap(fitted: FittedRepair, counts: Floats) -> float:
-    """The largest TV on one column's bars, over all values of the given columns together."""
-    return replace(fitted.parity, strata=None).gaps(counts).worst
+    """The largest TV on one column's bars, over all values of the given columns together. As in a
+    comparison of tables, small groups are left out."""
+    gaps = replace(fitted.parity, strata=None).gaps(counts)
+    is_large = fitted.parity.pooled(fitted.tally.rows.sum(axis=1)) >= SMALL_GROUP
+    compared = is_large[gaps.first] & is_large[gaps.second]
+    return float(gaps.tv[compared].max()) if compared.any() else gaps.worst
 
 
 def widest_column(fitted: FittedRepair, beyond: float) -> tuple[Name, float] | None:
@@ -70,52 +70,30 @@ def widest_column(fitted: FittedRepair, beyond: float) -> tuple[Name, float] | N
 
 def lost_values(fitted: FittedRepair) -> dict[Name, Lost]:
     """The values that no representative has, by column."""
-    kept = fitted.original.kept if fitted.original else {}
-    return {name: column.lost for name, column in kept.items() if column.lost.count}
+    lost = fitted.original.lost if fitted.original else {}
+    return {name: values for name, values in lost.items() if values.count}
 
 
 def made_constant(fitted: FittedRepair) -> list[Name]:
     """The columns that had several values, and come back with one."""
     is_written, lost = fitted.plan.repaired.any(axis=0), lost_values(fitted)
+    written = fitted.outputs
     return [
         name
         for name, values in fitted.cells.encoded.items()
-        if same(values[is_written], values[is_written][0]).all()
+        if name in written
+        and same(values[is_written], values[is_written][0]).all()
         and (name in lost or not same(values, values[0]).all())
     ]
 
 
-def unchanged(fitted: FittedRepair) -> tuple[float, dict[Name, float]]:
-    """The expected share of rows that come back as they were, and that of each column's values.
-
-    The counts do not say which of a cell's rows already have the value of the cell that they move
-    to, so that part is estimated from how common the value is.
-    """
-    cells, original, pooled = fitted.cells, fitted.original, fitted.parity.pooled
-    counted = pooled(counts_through(fitted, fitted.unmoved)).sum(axis=2)
-    groups, sources, targets, moving = fitted.flows()
-    chances = moving / counted[groups, sources].clip(_TINY)
-    mass = pooled(original.mass) if original else counted
-
-    def share(equal: Floats, altered: Floats, restored: Floats | float = 0) -> float:
-        """`equal` rows have their cell's values. Each move alters those or not, and if it does,
-        it happens to give a share of the other rows their own value."""
-        losing = equal[groups, sources]
-        gaining = (mass[groups, sources] - losing) * restored
-        total = equal.sum() + (chances * altered) @ (gaining - losing)
-        return float(np.clip(total / mass.sum(), 0, 1))
-
-    columns = dict.fromkeys(fitted.roles.features, 0.0)
-    for name in columns.keys() & cells.encoded.keys():
-        altered = ~same(cells.encoded[name][sources], cells.encoded[name][targets])
-        if original is None:
-            columns[name] = share(mass, altered)
-        else:
-            kept = original.kept[name]
-            restored = kept.common[targets] / (1 - kept.common[sources]).clip(_TINY)
-            columns[name] = share(pooled(kept.same), altered, restored.clip(0, 1))
-    whole = pooled(original.whole) if original else mass * (1 - fitted.rewritten)
-    return share(whole, np.ones(len(sources))), columns
+def warn_if_emptied(fitted: FittedRepair) -> None:
+    if emptied := fitted.emptied:
+        warn(
+            f"The cells keep no value of {listing(emptied)}, so every row gets a typical one. The "
+            f"columns made constant are {listing(made_constant(fitted), len(fitted.columns))}. To "
+            "keep more of them, use more cells or repair fewer `columns`."
+        )
 
 
 def warn_if_erased(fitted: FittedRepair) -> None:
