@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tvrepair import SwapRepair, TVRepair
+from tvrepair import GridDiscretizer, SwapRepair, TVRepair
 from tvrepair.errors import InputError
 from tvrepair.io.read import open_table
 from tvrepair.io.write import write_repaired
@@ -185,3 +185,17 @@ def test_the_sample_of_many_batches_is_even_and_keeps_its_rows_whole(tmp_path, s
     assert sample.weights == pytest.approx((picked + 1) * sample.stands_for[sample.group_codes])
     # The small group gets 250 of its 600 rows, and the other a sixth of its 5,400.
     assert np.bincount(picked // 2000) == pytest.approx([1150 / 3] * 3, abs=60)
+
+
+def test_rows_placed_by_an_earlier_pass_are_repaired_as_from_a_fresh_file(tmp_path, small_batches):
+    random = np.random.default_rng(0)
+    table = pa.table({"g": random.random(5000) < 0.4, "x": random.normal(size=5000).round(2)})
+    pq.write_table(table, path := tmp_path / "in.parquet")
+    with open_table(path) as source:
+        repairs = [TVRepair("g", discretizer=GridDiscretizer(n), random_state=0) for n in (3, 9)]
+        for repair in repairs:
+            repair.fit(source)
+        for repair in repairs[::-1]:
+            with open_table(path) as fresh:
+                assert repair.transform(source).equals(repair.transform(fresh))
+        assert 0 < sum(map(len, source.results.values())) <= 2 * 64 < 2 * 5000 / 64

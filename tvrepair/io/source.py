@@ -11,7 +11,7 @@ from typing import Self
 
 import pyarrow as pa
 
-from tvrepair.blocks import BLOCK, THREADS, map_ahead  # noqa: F401
+from tvrepair.blocks import BLOCK, THREADS
 from tvrepair.errors import InputError, LimitError, UnknownColumnError, suggestion, warn
 from tvrepair.table.forms import Form, typed_table
 from tvrepair.table.spelling import Kind, each_column
@@ -134,6 +134,7 @@ class FileSource(ABC):
         self.kinds: dict[str, Kind | Form] = {}
         self.index: list[str] = []  # columns that only label the rows, and are always carried
         self.progress: Progress = progress or (lambda work, done, total: None)
+        self.results: dict[int, dict] = {}  # by batch, what one pass leaves for the next
         self._forms: dict[str, Form | None] = {}
 
     def require(self, names: Iterable[str]) -> None:

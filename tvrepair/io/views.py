@@ -13,7 +13,7 @@ class SomeColumns:
 
     def __init__(self, source: FileSource, names: Collection[str | None]) -> None:
         self.columns = [name for name in source.columns if name in names]
-        self.batches = source.batches
+        self.batches, self.results = source.batches, source.results
 
 
 class SideBySide:

@@ -42,6 +42,7 @@ class Table:
             self.labels = native.columns
         self.names = self.labels if names is None else names
         self.positions = {name: position for position, name in enumerate(self.names)}
+        self.results: dict[object, Any] = {}  # of `Batch.once`
         self._arrays: dict[Name, Native] = {}  # pandas is slow to hand over a column
 
     def label(self, name: Name) -> Name:

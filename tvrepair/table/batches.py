@@ -29,6 +29,7 @@ from tvrepair.table.values import Coded, Codes, Floats, Values
 Result = TypeVar("Result")
 
 _MOST_QUANTILES = 10_000
+_KEPT_BATCHES = 64  # their results take up to 64 MB
 _FAN_IN = 8  # results that one Dask task merges
 
 
@@ -61,9 +62,9 @@ class Batch:
 
     def once(self, read: Callable[[Table], Result]) -> Result:
         """`read(self.table)`, which a later pass over this batch gets without the work."""
-        if read not in self._results:
-            self._results[read] = read(self.table)
-        return self._results[read]
+        if read not in self.table.results:
+            self.table.results[read] = read(self.table)
+        return self.table.results[read]
 
     def group_codes(self, groups: Groups, lenient: bool = False) -> Codes:
         """`groups.codes` of these rows, which later passes share and must not change."""
@@ -234,8 +235,16 @@ class Source:
             for number, part in enumerate(self.partitions()):
                 yield self.read(part.compute(), number)
         else:
-            parts = enumerate(self.X.batches(self._needed))
-            yield from map_ahead(lambda part: self.read(part[1], part[0]), parts)
+            yield from map_ahead(self._read_part, enumerate(self.X.batches(self._needed)))
+
+    def _read_part(self, numbered: tuple[int, Native]) -> Batch:
+        """A file keeps the last result for each of its first batches, so the pass that writes
+        them need not place their rows again."""
+        number, table = numbered[0], as_table(numbered[1])
+        if number < _KEPT_BATCHES and hasattr(self.X, "results"):
+            last = list(self.X.results.get(number, {}).items())[-1:]
+            table.results = self.X.results[number] = dict(last)
+        return self.read(table, number)
 
     def fold(
         self, work: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
