@@ -100,7 +100,7 @@ def test_a_repair_on_cells_is_described_as_it_was_written(table, run):
     assert all("before" in words for words in page.column("Largest change for the group").values())
 
 
-def test_a_certificate_is_rounded_up_and_the_large_groups_have_their_own(table, people, run):
+def test_the_large_groups_have_a_certificate_of_their_own(table, people, run):
     run(f"repair {ASK} --method cells --drop pay --seed 0 -o out.csv --save model")
     people(3000, 3, seed=1).fillna("none").to_csv("new.csv", index=False)
     _, page, _ = run("certify model new.csv")
@@ -110,6 +110,14 @@ def test_a_certificate_is_rounded_up_and_the_large_groups_have_their_own(table, 
     )
     # Hoeffding's margin alone, for two groups of 1,000 rows, is over 5 points.
     assert 5 < float(found[1]) < 25
+
+
+def test_a_certificate_has_one_value_on_the_page_and_in_the_text(table, run):
+    table[:-12].to_csv("in.csv", index=False)
+    text, page, _ = run(f"repair {ASK} --method cells --holdout 0.4 --seed 0 -o out.csv")
+    bound = float(re.search(r"same source, no model's .*? more than (\S+)", text)[1])
+    shown = f"{math.ceil(round(1000 * bound, 6)) / 10}"
+    assert f"is above {shown} points" in page.text and page.column("Certified")["0.0"] == shown
 
 
 def test_a_swap_opens_with_one_bound_for_the_large_groups(table, run):

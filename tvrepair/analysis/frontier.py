@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import pandas as pd
 
-from tvrepair.display import Block, Displayed, jsonable
+from tvrepair.display import Block, Displayed, jsonable, rounded_up
 from tvrepair.fitted.cells.repair import FittedRepair
 from tvrepair.plot.frontier import plot_frontier
 from tvrepair.repair.plan import RepairPlan
@@ -53,7 +53,13 @@ class Frontier(Displayed, Generic[Repair]):
         return plot_frontier(self.table, self.confidence, self.selection_rate, mark)
 
     def blocks(self) -> list[Block]:
-        rows = ([f"{value:.4f}" for value in row] for row in self.table.itertuples(index=False))
+        rows = (
+            [
+                rounded_up(value, 4) if name == "bound" else f"{value:.4f}"
+                for name, value in row.items()
+            ]
+            for row in self.table.to_dict("records")
+        )
         notes = [f"Disparity is the TV between {self.promise}."]
         if scores := [name for name in ("accuracy", "auc", "r2") if name in self.table]:
             where = "held-out" if self.held_out else "fitted"

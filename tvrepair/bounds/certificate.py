@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tvrepair.bounds.selection import checked_share
-from tvrepair.display import Block, Displayed, jsonable
+from tvrepair.display import Block, Displayed, jsonable, rounded_up
 from tvrepair.errors import InputError, listing
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.repair.parity import Parity
@@ -101,7 +101,7 @@ class Certificate(Displayed):
     def blocks(self) -> list[Block]:
         lines: list[Block] = [
             f"With {100 * self.confidence:g}% confidence, on new rows from the same source, no "
-            f"model's acceptance rates differ by more than {self.bound:.4f} between "
+            f"model's acceptance rates differ by more than {rounded_up(self.bound, 4)} between "
             f"{self.promise}.",
             f"The held-out rows show a total variation of {self.observed:.4f}.",
         ]
