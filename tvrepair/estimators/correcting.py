@@ -28,9 +28,10 @@ from tvrepair.table.values import Codes, Floats
 from tvrepair.weighted import mid_quantiles
 
 FOLDS = 3
-_ROUNDS, _RATIO_ROUNDS, _DAMPING = 4, 6, 0.9
+_ROUNDS, _RATIO_ROUNDS, _DAMPING = 4, 6, 0.75
 _SLOW = 0.6  # of a miss, left after a round
-_CHANCE = 1.5  # standard errors by which each rate may miss, at the worst of the cut-offs
+_LEAST_ERROR = 0.003  # a smaller miss is not worth a round, however many rows there are
+_CHANCE = 2.0  # standard errors by which each rate may miss, at the worst of the cut-offs
 _MOST_MARGIN = 0.04  # a ratio is aimed at with one standard error to spare, up to this
 
 
@@ -163,7 +164,7 @@ class Corrector:
         """Whether each round misses the aim, its distance from that, and the round. With
         `may_give_up`, they end as soon as one does not close enough of the miss."""
         padded, errors, offset = program.aim, program.counts.errors, np.zeros_like(allowed)
-        allowance = errors * (0 if aim.ratio else _CHANCE / 2 if aim.rho else _CHANCE)
+        allowance = errors.clip(_LEAST_ERROR) * (0 if aim.ratio else _CHANCE / 3 if aim.rho else _CHANCE)
         # A round must keep a third of the margin, or chance would often be all that met the ratio.
         least = replace(aim, ratio=aim.ratio and (2 * aim.ratio + (padded.ratio or 0)) / 3)
         last = np.inf
@@ -179,7 +180,7 @@ class Corrector:
             if (miss <= 0 and spare <= 0) or (may_give_up and miss > max(_SLOW * last, 0)):
                 return
             last = miss
-            offset += _DAMPING * (program.shortfall(plan, rates) - offset)
+            offset += (1 if aim.ratio else _DAMPING) * (program.shortfall(plan, rates) - offset)
 
     def _spare(self, aim: Aim) -> Floats:
         """By how much each rate may do better than the aim, before labels changed for nothing."""

@@ -48,7 +48,7 @@ def dense_optimum(program, rho, offset):
 )
 def test_the_optimum_is_that_of_a_dense_program(seed, rho, families):
     counts = counts_of(seed, 30, families)
-    offset = np.random.default_rng(seed).uniform(-0.002, 0.002, (len(families), 19))
+    offset = np.random.default_rng(seed).uniform(-0.002, 0.002, (len(families), 29))
     program, plan = solved(counts, Aim(rho), offset=offset)
     assert plan.cost == pytest.approx(dense_optimum(program, rho, offset), rel=1e-5)
 
@@ -75,7 +75,7 @@ def test_a_ratio_is_just_met_and_costs_less_than_parity():
 
 
 def test_an_offset_that_no_plan_meets_still_gives_one():
-    offset = np.outer([2, -2, 0], np.ones(19))
+    offset = np.outer([2, -2, 0], np.ones(29))
     assert np.allclose(solved(counts_of(4), Aim(), offset=offset)[1].kernel.sum(axis=1), 1)
 
 

@@ -43,7 +43,7 @@ class ClassChanges:
     def apply(self, cells: Codes, labels: Codes, random: np.random.Generator) -> Codes:
         """The new labels. Each cell's count of changes is within one row of the plan's."""
         slots = labels.astype(np.intp) * len(self.up) + cells
-        rows, classes = self._sampler.balanced(slots, random)
+        rows, classes = self._sampler.at(slots, _even_numbers(slots, self.counts.size, random))
         changed = labels.copy()
         changed[rows] = classes
         return changed
@@ -67,3 +67,15 @@ class NumberChanges:
         steps = self.up[cells] * (self.high - labels).clip(0)
         steps -= self.down[cells] * (labels - self.low).clip(0)
         return labels + (np.floor(steps + random.random(len(steps))) if self.are_whole else steps)
+
+
+def _even_numbers(slots: Codes, size: int, random: np.random.Generator) -> Floats:
+    """A uniform number for each row, evenly spread within its slot. The numbers owe nothing to the
+    plan, so a slightly different plan changes nearly the same labels, and a correction for one
+    model's chance errors still fits the next."""
+    order = random.permutation(len(slots))
+    order = order[slots[order].astype(np.min_scalar_type(size)).argsort(kind="stable")]
+    counts, numbers = np.bincount(slots, minlength=size), np.empty(len(slots))
+    firsts = np.cumsum(counts) - counts - random.random(size)
+    numbers[order] = (np.arange(len(slots)) - firsts.repeat(counts)) / counts.repeat(counts)
+    return numbers

@@ -28,13 +28,14 @@ from tvrepair.repair.aim import Aim
 from tvrepair.repair.labels.counts import LabelCounts, attention
 from tvrepair.repair.populations import Indices
 
-_MOST_LEVELS, _FEWEST_LEVELS, _CONSTRAINTS = 20, 10, 150
+_MOST_LEVELS, _FEWEST_LEVELS, _CONSTRAINTS = 30, 10, 150
 _RANK_COST = 0.2  # for a change of rank, so that it is not free where the scores are flat
 # An offset can ask for more than any plan gives, so a rate may miss its band at this price.
 _MISS_COST = 2.0
 # A model smooths away a change that is made at one cut-off alone. So a ratio also holds the others
 # within this distance, in log odds of the selection rate, and in part those within twice that.
 NEAR = 1.2
+_LEAST_STEP = 0.7  # from one level to the next, as a share of what it was
 _NEGLIGIBLE = 0.005  # at rho=0 a rate may stray by 1.25 of its standard errors, up to this
 _NOISY = 0.1  # a rate with this standard error may stray by all of it
 
@@ -168,7 +169,12 @@ class LabelProgram:
 
     def _plan(self, kernel: Floats) -> LabelPlan:
         """A level's label rate is that of the rows that it now holds, which changes the fewest."""
-        scores, rates, levels = self.counts.scores, self._rates(kernel), self._means(kernel)
+        scores, rates, means = self.counts.scores, self._rates(kernel), self._means(kernel)
+        narrowing = np.ptp(means) / (np.ptp(self.levels) or 1)
+        # Levels between which many rows trade places would end up equal, and teach no order.
+        steps = np.maximum(np.diff(means), _LEAST_STEP * narrowing * np.diff(self.levels))
+        levels = np.r_[0, steps.cumsum()] * np.ptp(means) / (steps.sum() or 1)
+        levels += self._masses @ (means - levels)
         # No model can tell a rate of 0.1% from one of 0.2%, and it would rank such rows as before.
         # So the levels are kept a little apart, and the more so the more the plan moves.
         moved = (abs(rates - self._rates(self._home)) / self._spreads).max(axis=1)
@@ -177,7 +183,6 @@ class LabelProgram:
         lifted = levels.clip(low * self._ranks, 1 - high * (1 - self._ranks))
         # Cells that stay at their level keep their order within it.
         stays = np.minimum(kernel, self._home).sum(axis=1)
-        narrowing = np.ptp(levels) / np.ptp(self.levels) if np.ptp(self.levels) else 1.0
         targets = kernel @ lifted + stays * narrowing * (scores - self._home @ self.levels)
         targets = scores if kernel is self._home else targets.clip(0, 1)
         return LabelPlan(kernel, float((self.costs * kernel).sum()), rates, targets)
