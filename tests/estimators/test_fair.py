@@ -73,9 +73,22 @@ def test_evaluate_agrees_with_scikit_learn(model):
     assert model.summary().bound is None and "cross-validation" in str(model.summary())
 
 
+def test_the_training_rows_are_not_taken_for_held_out_ones(model):
+    with pytest.raises(InputError, match="training rows"):
+        model.evaluate(X, Y)
+
+
+def test_a_gap_within_chance_is_left_alone_and_fit_parameters_are_passed_on():
+    table = X.assign(s=np.arange(4000) % 2)
+    fitted = fair(LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1))
+    fitted.fit(table, Y, feature_name=["p", "q", "r"])
+    assert fitted.summary().changed == 0 and fitted.estimator_.feature_name_ == ["p", "q", "r"]
+
+
 def test_a_selection_rate_weights_and_people_change_the_evidence(model):
     result = model.evaluate(NEW, NEW_Y, selection_rate=0.2)
     assert sum(group.rows * group.after.value for group in result.groups) == pytest.approx(2000)
+    assert (model.predict_proba(NEW)[:, 1] >= result.cut_off).mean() == pytest.approx(0.2)
     twice = pd.concat([NEW, NEW]), pd.concat([NEW_Y, NEW_Y])
     assert model.evaluate(*twice).bound < result.bound
     assert model.evaluate(*twice, row_ids=twice[0].index).bound == pytest.approx(result.bound)

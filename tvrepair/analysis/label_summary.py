@@ -65,7 +65,7 @@ class LabelSummary(AboutLabels):
     """What became of the labels of some `rows`: those `written`, or else a sample of the table.
 
     `gap_before` and `gap_planned` are the largest gaps, at the program's cut-offs and on the fitted
-    sample, of a model that learns the labels exactly.
+    sample, of a typical flexible model.
     """
 
     written: bool
@@ -98,7 +98,7 @@ class LabelSummary(AboutLabels):
         return [
             self.verdict,
             table,
-            f"A model that learned the labels exactly would have a largest gap of about "
+            f"By the plan, a typical flexible model has a largest gap of about "
             f"{self.gap_before:.3f} before and {self.gap_planned:.3f} after. The groups' own "
             "labels need not end up alike, since a model sees only the features.",
             *self.limits,

@@ -60,6 +60,7 @@ class ModelSummary(AboutLabels):
     held_out : whether the `rows` were held out, or else are training rows under cross-validation
     rho, ratio : the aim, as it was given
     selection : in words, who counts as selected
+    cut_off : on held-out rows, the repaired model's score from which `selection_rate` are selected
     before, after : by name, `accuracy`, `auc` and `precision` (or `r2` and `error`); the `gap` and
         the `ratio` among the selected; and the `largest_gap` at any cut-off
     cost : after less before, for the figures of quality
@@ -74,6 +75,7 @@ class ModelSummary(AboutLabels):
     ratio: float | None
     selection: str
     selection_rate: float | None
+    cut_off: float | None
     before: dict[str, Estimate]
     after: dict[str, Estimate]
     cost: dict[str, Estimate]
@@ -194,9 +196,7 @@ def summarize_models(
     for name, each in zip(("before", "after"), pair, strict=True):
         rates = models.rates_at(rows, each.scores, _CURVE)
         curve[name] = (rates[first] - rates[second]).max(axis=0).tolist()
-    highest = "predictions" if is_real else f"scores for {reading.favourable!r}"
-    selection = f"predicted to be {reading.favourable!r}"
-    selection = selection if rate is None else f"among the {100 * rate:g}% highest {highest}"
+    cut_off = float(pair[1].scores[chosen[1] > 0].min()) if held_out and rate else None
     return ModelSummary(
         **reading.subject,
         model=model,
@@ -207,7 +207,8 @@ def summarize_models(
         goal=str(aim),
         rho=aim.rho,
         ratio=aim.ratio,
-        selection=f"Selected means {selection}.",
+        selection=_selection(reading, rate, cut_off),
+        cut_off=cut_off,
         selection_rate=rate,
         before=before,
         after=after,
@@ -216,6 +217,19 @@ def summarize_models(
         curve=curve,
         changed=changed,
         bound=after["largest_gap"].high if held_out else None,
+    )
+
+
+def _selection(reading: Reading, rate: float | None, cut_off: float | None) -> str:
+    label = f"the label {reading.favourable!r}"
+    if rate is None:
+        return f"Selected are those whom the model predicts to have {label}."
+    cut = "" if cut_off is None else f" (after the repair, from a score of {cut_off:.4g} up)"
+    if reading.positive is None:
+        return f"Selected are the {100 * rate:g}% with the highest predictions{cut}."
+    return (
+        f"Selected are the {100 * rate:g}% whom the model rates likeliest to have {label}{cut}. "
+        "Accuracy is that of the model's own predicted labels."
     )
 
 

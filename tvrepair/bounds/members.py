@@ -60,8 +60,8 @@ class Members:
         ends = np.cumsum([run.stop - run.start for run in runs]).tolist()
         if not runs:
             raise InputError(
-                f"No two groups have rows to compare ({parity.promise}). Pass rows of two groups "
-                "or more, and name only coarse columns in `given`."
+                "No two groups have rows to compare. Pass rows of two groups or more, and name "
+                "only coarse columns in `given`."
             )
         if ends[-1] > MAX_POPULATIONS:
             raise LimitError(

@@ -32,7 +32,7 @@ _ROUNDS, _RATIO_ROUNDS, _DAMPING = 4, 6, 0.75
 _SLOW = 0.6  # of a miss, left after a round
 _LEAST_ERROR = 0.003  # a smaller miss is not worth a round, however many rows there are
 _CHANCE = 2.0  # standard errors by which each rate may miss, at the worst of the cut-offs
-_MOST_MARGIN = 0.04  # a ratio is aimed at with one standard error to spare, up to this
+_MOST_MARGIN = 0.06  # a ratio is aimed at with one standard error to spare, up to this
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +135,7 @@ class Corrector:
             self.learner.reading,
             self.rows,
             (self._before, after),
-            model=type(self.learner.estimator).__name__,
+            model=self.learner.name,
             aim=aim,
             changed=float(changed),
             held_out=False,
@@ -149,7 +149,7 @@ class Corrector:
         the nearest of the others. A model that meets it already is left as it is."""
         program = LabelProgram(self.counted.counts, self._padded(aim), self.solver)
         rates = rates_at(self.rows, self.baseline.scores, program.selection_rates)
-        if program.miss(rates, aim, np.zeros(len(rates))) <= 0:
+        if program.miss(rates, aim, 0.75 * self._allowance(aim)) <= 0:
             return [self.baseline]
         is_partial = bool(aim.ratio or aim.rho)
         found = list(self._corrected(program, program.allowed(rates), aim, is_partial))
@@ -163,10 +163,12 @@ class Corrector:
     ) -> Iterator[tuple[bool, float, Round]]:
         """Whether each round misses the aim, its distance from that, and the round. With
         `may_give_up`, they end as soon as one does not close enough of the miss."""
-        padded, errors, offset = program.aim, program.counts.errors, np.zeros_like(allowed)
-        allowance = errors.clip(_LEAST_ERROR) * (0 if aim.ratio else _CHANCE / 3 if aim.rho else _CHANCE)
-        # A round must keep a third of the margin, or chance would often be all that met the ratio.
-        least = replace(aim, ratio=aim.ratio and (2 * aim.ratio + (padded.ratio or 0)) / 3)
+        padded, offset = program.aim, np.zeros_like(allowed)
+        if aim.ratio or aim.rho:
+            offset = program.usual_offset(allowed)
+        allowance = self._allowance(aim)
+        # A round must keep half of the margin, or chance would often be all that met the ratio.
+        least = replace(aim, ratio=aim.ratio and (aim.ratio + (padded.ratio or 0)) / 2)
         last = np.inf
         for _ in range(_ROUNDS if aim.ratio is None else _RATIO_ROUNDS):
             plan = program.solve(allowed, offset)
@@ -181,6 +183,11 @@ class Corrector:
                 return
             last = miss
             offset += (1 if aim.ratio else _DAMPING) * (program.shortfall(plan, rates) - offset)
+
+    def _allowance(self, aim: Aim) -> Floats:
+        """By how much each rate may miss the aim by chance. Under a `rho`, few cut-offs can."""
+        errors = self.counted.counts.errors.clip(_LEAST_ERROR)
+        return errors * (0 if aim.ratio else _CHANCE / 3 if aim.rho else _CHANCE)
 
     def _spare(self, aim: Aim) -> Floats:
         """By how much each rate may do better than the aim, before labels changed for nothing."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
+from zlib import crc32
 
 import numpy as np
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, RegressorMixin
@@ -20,7 +21,7 @@ from tvrepair.estimators.verdict import accepted_round
 from tvrepair.fitted.labels.repair import FittedLabels, label_column
 from tvrepair.repair.aim import Aim, checked_rate
 from tvrepair.table.adapter import Native, as_table
-from tvrepair.table.batches import Source
+from tvrepair.table.batches import Batch, Source
 
 
 def in_memory(X: Native, y: object, sample_weight: object, row_ids: object) -> Source:
@@ -33,10 +34,20 @@ def in_memory(X: Native, y: object, sample_weight: object, row_ids: object) -> S
     return source
 
 
+def _fingerprint(learner: Learner, model: Any, batch: Batch) -> tuple[int, int]:
+    """Tells the training table from others, and holds none of it."""
+    reading, batch = learner.reading, batch.weighted()
+    assert batch.target is not None
+    scores = learner.scores(model, batch.table.select(reading.roles.features, slice(50)))
+    return crc32(scores.tobytes()), crc32(reading.labels.encode(batch.target).tobytes())
+
+
 class Training:
     """One table, read and cross-validated once, on which a model is trained for any aim."""
 
-    def __init__(self, model: FairModel, source: Source, sensitive_features: Native) -> None:
+    def __init__(
+        self, model: FairModel, source: Source, sensitive_features: Native, **fit_params: Any
+    ) -> None:
         check_estimator(model.estimator, model._is_real)
         _, seed = model._checked()
         counted = model._read(source, sensitive_features, model._is_real)
@@ -47,12 +58,13 @@ class Training:
         if not model._is_real:
             given = np.asarray(label_column(source, batch).native).ravel()
             classes = given[np.unique(self._labels, return_index=True)[1]]
-        self.learner = Learner(model.estimator, reading, classes)
+        self.learner = Learner(model.estimator, reading, classes, fit_params)
         self.corrector = Corrector(
             self.learner, counted, batch.weights is not None, model.solver, seed
         )
         self._features = reading.features(batch.table)
         self.baseline = self.learner.fit(self._features, self._labels, batch.weights)
+        self.fingerprint = _fingerprint(self.learner, self.baseline, batch)
 
     def trained(self, tried: Round) -> Any:
         """The estimator, fitted on all rows with the labels of this round."""
@@ -85,14 +97,19 @@ class FairModel(OnLabels, _Wrapper):
         sample_weight: object = None,
         row_ids: object = None,
         sensitive_features: Native = None,
+        **fit_params: Any,
     ) -> Self:
         """Repair the labels, correct them for this estimator, and train it on them.
 
         The arguments are those of `LabelRepair.fit_resample`, for a table in memory. `row_ids`
-        keep a person in one fold. Raises `InfeasibleError`, with a `rho` that works, if the model
-        would rank no better than chance, keep over half of its excess gap or miss its `ratio`.
+        keep a person in one fold. `fit_params` go unchanged to every fit of the estimator.
+
+        Raises `InfeasibleError`, with a `rho` that works, if the model would rank no better than
+        chance, keep over half of its excess gap or miss its `ratio`.
         """
-        training = Training(self, in_memory(X, y, sample_weight, row_ids), sensitive_features)
+        training = Training(
+            self, in_memory(X, y, sample_weight, row_ids), sensitive_features, **fit_params
+        )
         return self.holding(training, *accepted_round(training.corrector, self._checked()[0]))
 
     def holding(self, training: Training, tried: Round, summary: ModelSummary) -> Self:
@@ -102,6 +119,7 @@ class FairModel(OnLabels, _Wrapper):
             training.learner,
             Aim.of(self.rho, self.ratio, self.selection_rate),
         )
+        self._trained_on = training.fingerprint
         return self
 
     def _features(self, X: Native) -> Native:
@@ -145,6 +163,11 @@ class FairModel(OnLabels, _Wrapper):
         source = in_memory(X, y, reading.roles.weights_in(X, sample_weight), row_ids)
         batch = next(reading.matched(source, sensitive_features).batches()).weighted()
         rows, features = reading.observe_batch(batch), reading.features(batch.table)
+        if self._trained_on == _fingerprint(self._learner, self.baseline_, batch):
+            raise InputError(
+                "These are the training rows, on which a model looks better than it is. Pass "
+                "held-out rows, or use `summary` for figures by cross-validation."
+            )
         before, after = (
             self._learner.predictions(model, features)
             for model in (self.baseline_, self.estimator_)

@@ -138,12 +138,14 @@ class LabelRepair(OnLabels):
         counted = self._read(source, sensitive_features, None)
         self.reading_ = counted.reading
         program = LabelProgram(counted.counts, aim, self.solver)
-        self.plan_, rows = program.solve(program.allowed(program.unmoved.rates)), counted.observed
+        allowed = program.allowed(program.unmoved.rates)
+        offset = program.usual_offset(allowed)
+        self.plan_, rows = program.solve(allowed, offset), counted.observed
         changes = counted.changes(self.plan_)
         self.fitted_ = FittedLabels(self.reading_, counted.cells, changes, seed)
         first, second = rows.compared.pairs
-        plans = program.unmoved, self.plan_
-        before, planned = (float((p.rates[first] - p.rates[second]).max()) for p in plans)
+        rates = program.unmoved.rates, self.plan_.rates + offset
+        before, planned = (float((each[first] - each[second]).max()) for each in rates)
         self._about = aim, (before, planned), source.sides["sample_weight"] is not None
         self._count(counted.tally(counted.relabelled(self.plan_, seed)), written=False)
         return counted.homes if source.in_memory and len(counted.homes) == source.X.n_rows else None

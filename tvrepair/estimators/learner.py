@@ -40,12 +40,20 @@ class Learner:
     estimator: Any
     reading: Reading
     classes: np.ndarray | None
+    fit_params: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        model = self.estimator
+        return type(model[-1] if isinstance(model, Pipeline) else model).__name__
 
     def fit(self, X: Native, labels: Codes | Floats, weights: Floats | None) -> Any:
         model, y = clone(self.estimator, safe=False), labels
         more = {} if weights is None else {_weight_parameter(model): weights}
         try:
-            model.fit(X, y if self.classes is None else self.classes[labels], **more)
+            model.fit(
+                X, y if self.classes is None else self.classes[labels], **more, **self.fit_params
+            )
         except (ValueError, TypeError, KeyError) as error:
             weighted = ", with `sample_weight`" if more else ""
             raise InputError(

@@ -36,6 +36,7 @@ _MISS_COST = 2.0
 # within this distance, in log odds of the selection rate, and in part those within twice that.
 NEAR = 1.2
 _LEAST_STEP = 0.7  # from one level to the next, as a share of what it was
+_KEPT = 0.09
 _NEGLIGIBLE = 0.005  # at rho=0 a rate may stray by 1.25 of its standard errors, up to this
 _NOISY = 0.1  # a rate with this standard error may stray by all of it
 
@@ -97,6 +98,10 @@ class LabelProgram:
         fading = (abs(logit(cuts) - logit(cuts[at])) / reach - 1).clip(0)
         allowed = np.where(at, 0, (kept + (1 - kept) * fading) * spread - room)
         return np.where(fading < 1, allowed, np.inf)[self.counts.families]
+
+    def usual_offset(self, allowed: Floats) -> Floats:
+        """The offset of a model that keeps the usual share of the gap that its labels close."""
+        return _KEPT * (self.unmoved.rates - self.solve(allowed).rates)
 
     def solve(self, allowed: Floats, offset: Floats | float = 0.0) -> LabelPlan:
         """The best plan for a model whose rates will be the plan's plus `offset`."""
