@@ -86,7 +86,7 @@ def fit_label_cells(
     scores = score.predict(sample.data, sample.ids)[:, 0]
     size = int(np.clip(len(sample) // _CELL_ROWS, _FEWEST_CELLS, _MOST_CELLS))
     model, groups = _model_of_groups(reading, teaching, names, crossed)
-    count = max(3, min(4 * groups - 2, _MOST_CLUSTERS, size // _CHAIN_CELLS // len(known)))
+    count = max(3, min(4 * groups + 2, _MOST_CLUSTERS, size // _CHAIN_CELLS // len(known)))
     chances = of_each_group(model.predict(sample.data, sample.ids))
     order = generator("clusters", 0).permutation(len(sample))
     scales, centres = place_clusters(chances[order], sample.weights[order], count)

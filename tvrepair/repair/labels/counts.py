@@ -10,7 +10,7 @@ from scipy.optimize import isotonic_regression
 from tvrepair.histogram import Floats
 from tvrepair.repair.populations import Indices
 
-_PRIOR_ROWS = 300  # a cell of this many rows trusts its own counts as much as its chain's trend
+_PRIOR_ROWS = 100  # a cell of this many rows trusts its own counts as much as its chain's trend
 _TREND = 2  # terms of that trend
 
 
