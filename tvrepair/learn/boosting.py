@@ -44,7 +44,9 @@ class Forest:
         return expit(raw.T) if len(raw) == 1 else softmax(raw.T, axis=1)
 
 
-def boost(sample: Sample, names: Sequence[Name], rounds: int, gentle: bool = False) -> Forest:
+def boost(
+    sample: Sample, names: Sequence[Name], rounds: int, gentle: bool = False, leaves: int = 31
+) -> Forest:
     """Fit the sample's target. Trees are small and shrunk, since every fitted row is counted in
     the histogram and a score that knows their labels would not carry over to new rows.
     A `gentle` model's are smaller still, and each reads every column."""
@@ -72,7 +74,7 @@ def boost(sample: Sample, names: Sequence[Name], rounds: int, gentle: bool = Fal
         "objective": objective,
         "num_class": outputs,
         "learning_rate": min(0.4, float(np.clip(reach / 8, 4.5 * capacity, 20)) / rounds),
-        "num_leaves": int(np.clip(reach / 7, round(6 * capacity), 31)),
+        "num_leaves": int(np.clip(reach / 7, round(6 * capacity), leaves)),
         "feature_fraction": 1.0 if gentle else float(np.clip(_TREE_COLUMNS / len(names), 0.5, 1)),
         "min_data_in_leaf": int(np.clip(rows // 100, 1, 20)),
         "lambda_l2": 5.0 * min(1, rows / 1000),

@@ -50,6 +50,7 @@ class Score:
         positive: int | None,
         people: Hashes | None = None,
         crossed: bool = True,
+        fit: Callable[[Sample, list[Name]], Forest] | None = None,
     ) -> Score | None:
         """A score for the class `positive`, or else for all. None if the label never varies."""
         assert sample.target is not None and sample.labels is not None
@@ -64,7 +65,7 @@ class Score:
         if np.ptp(target) == 0:
             return None
         rounds = max(int(_ROUNDS * min(1, _LONG / sample.table_rows)), _FEWEST_ROUNDS)
-        return cls.of(sample, names, partial(boost, rounds=rounds), people, crossed)
+        return cls.of(sample, names, fit or partial(boost, rounds=rounds), people, crossed)
 
     @classmethod
     def of(

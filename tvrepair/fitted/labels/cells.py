@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from tvrepair.blocks import map_blocks
 from tvrepair.errors import InputError, LimitError, listing
 from tvrepair.fitted.labels.reading import Reading, table_of
 from tvrepair.learn.binning import count_below, cut
+from tvrepair.learn.boosting import boost
 from tvrepair.learn.clusters import nearest_centres, of_each_group, place_clusters
 from tvrepair.learn.score import Score
 from tvrepair.repair.labels.counts import attention
@@ -23,6 +25,7 @@ from tvrepair.table.values import Codes, Floats
 
 MAX_STRATA = 100
 _FEWEST_CELLS, _MOST_CELLS, _CELL_ROWS = 24, 320, 40
+_LONG = 2_000_000  # rows
 _BANDS = 160  # of the score. Every chain's cells are runs of them.
 _MOST_CLUSTERS, _CHAIN_CELLS = 32, 6
 _MOST_MODELLED, _FEWEST_MODELLED_ROWS = 50, 10  # other groups are one to the model of the groups
@@ -76,7 +79,7 @@ def fit_label_cells(
             f"The columns in `given` take {len(known):,} values, past the limit of {MAX_STRATA}. "
             "Round or bin them, or name fewer."
         )
-    score = Score.learned(teaching, names, reading.positive, teaching.ids, crossed)
+    score = _learned(teaching, names, reading.positive, crossed)
     if score is None or not names:
         lacking = "`y` has one value" if names else f"{listing(reading.roles.features)} are each"
         raise InputError(
@@ -105,6 +108,15 @@ def fit_label_cells(
     return cells, table[chains, bands], chains, scores
 
 
+def _learned(
+    sample: Sample, names: list[Name], positive: int | None, crossed: bool
+) -> Score | None:
+    """Every row is scored, so a very long table gets a few small trees. They only choose the cells:
+    the labels themselves still carry all the detail."""
+    fit = partial(boost, rounds=16, gentle=True, leaves=12) if sample.table_rows > _LONG else None
+    return Score.learned(sample, names, positive, sample.ids, crossed, fit)
+
+
 def _model_of_groups(
     reading: Reading, sample: Sample, names: list[Name], crossed: bool
 ) -> tuple[Score, int]:
@@ -119,7 +131,7 @@ def _model_of_groups(
     target = places.clip(max=modelled)[groups]
     count = int(target.max()) + 1
     of_groups = replace(sample, target=target, labels=Labels(list(range(count))))
-    if (model := Score.learned(of_groups, names, None, sample.ids, crossed)) is None:
+    if (model := _learned(of_groups, names, None, crossed)) is None:
         raise InputError("`group_probabilities` put every row in one group. Pass rows of two.")
     return model, count
 
