@@ -1,7 +1,7 @@
 """Check a fitted repair against a shifted table, or against budgets of shift."""
 
 from dataclasses import dataclass, field, fields
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -44,6 +44,7 @@ class ModelTransfer:
     source: float
     observed: float | None
     at_least: float | None
+    allowance: float | None
     bound: float
     bounds: dict[str, float]
     closed_forms: dict[str, float]
@@ -59,7 +60,8 @@ class TransferCheck(Displayed):
     observed : the gap on the target, in expectation after the repair; None without a target
     at_least : the least that the gap can be, allowing for chance. Watch this one. It is None too
         if the target has too few rows, or too few to compare, to show any gap above `gap`.
-    alarm : whether that is above `gap`, or is None for a target
+    allowance : the least that is taken off for chance. So much of a real gap can go unseen.
+    alarm : whether `at_least` is above `gap`, or is None for a target
     bound : the most that any model's gap can be. It holds even if an assumption is `broken`.
     shift : the kind of shift that was asked for: "tv", "variance" or "label"
     bounds : the bound from each kind of shift; infinite if there is none
@@ -78,6 +80,7 @@ class TransferCheck(Displayed):
     source: float
     observed: float | None
     at_least: float | None
+    allowance: float | None
     bound: float
     shift: str
     bounds: dict[str, float]
@@ -150,7 +153,7 @@ class TransferCheck(Displayed):
         return (
             f"{'Alarm' if self.alarm else 'No alarm'}: allowing for chance, the gap on the "
             f"target's {self.rows:,} rows is at least {self.at_least:.3f}, against a limit of "
-            f"{self.gap:g}."
+            f"{self.gap:g}. The allowance is {self.allowance:.3f} or more, and can hide a real gap."
         )
 
     @property
@@ -234,48 +237,46 @@ def check_transfer(
     else:
         found = measured_shifts(fitted, routes, every, Source(X, y, sample_weight), shift)
 
-    source, observed, at_least, bound, bounds = _figures(every, found, shift, gap)
+    figures = _figures(every, found, shift, gap)
+    of_model = None
+    if one is not None:
+        forms = _closed_forms(one, found)
+        of_model = ModelTransfer(**_figures(one, found, shift, gap), closed_forms=forms)
     return TransferCheck(
-        source,
-        observed,
-        at_least,
-        bound,
-        shift,
-        bounds,
-        fitted.compared.titles,
-        {kind: sizes.tolist() for kind, sizes in found.sizes.items()},
-        found.broken,
-        every.parity.promise,
-        float(gap),
-        tolerated,
-        ModelTransfer(*_figures(one, found, shift, gap), _closed_forms(one, found))
-        if one
-        else None,
-        found.rows,
-        X is not None and (at_least is None or at_least > gap),
-        found.has_training_rows,
-        every,
-        one,
+        **figures,
+        shift=shift,
+        groups=fitted.compared.titles,
+        shifts={kind: sizes.tolist() for kind, sizes in found.sizes.items()},
+        broken=found.broken,
+        promise=every.parity.promise,
+        gap=float(gap),
+        tolerated=tolerated,
+        model=of_model,
+        rows=found.rows,
+        alarm=X is not None and (figures["at_least"] is None or figures["at_least"] > gap),
+        has_training_rows=found.has_training_rows,
+        _every=every,
+        _one=one,
     )
 
 
-def _figures(
-    analysis: RepairedShift, found: Shifts, shift: str, gap: float
-) -> tuple[float, float | None, float | None, float, dict[str, float]]:
-    """The gap on the source, on the target and beyond chance, the bound that holds, and each
-    kind's bound."""
+def _figures(analysis: RepairedShift, found: Shifts, shift: str, gap: float) -> dict[str, Any]:
+    """Those that every model and the given one both have."""
     bounds = {
         kind: analysis.bound(found.sizes[kind], kind, drift=drift)
         for kind, drift in found.drifts.items()
     }
-    if found.repaired is None:
-        return analysis.gap(), None, None, bounds[shift], bounds
-    if "variance" in found.broken:
-        bounds["variance"] = np.inf
-    bound = min(bounds[shift], bounds["tv"]) if shift in found.broken else bounds[shift]
-    least, reach = gap_beyond_chance(found.repaired, analysis.parity, analysis.policy)
-    at_least = least if reach > gap else None
-    return analysis.gap(), analysis.gap(found.repaired.counts), at_least, bound, bounds
+    figures: dict[str, Any] = dict.fromkeys(["observed", "at_least", "allowance"])
+    bound = bounds[shift]
+    if found.repaired is not None:
+        if "variance" in found.broken:
+            bounds["variance"] = np.inf
+        bound = min(bounds[shift], bounds["tv"]) if shift in found.broken else bounds[shift]
+        figures["observed"] = analysis.gap(found.repaired.counts)
+        least, allowance = gap_beyond_chance(found.repaired, analysis.parity, analysis.policy)
+        if gap + allowance < 1:
+            figures |= {"at_least": least, "allowance": allowance}
+    return figures | {"source": analysis.gap(), "bound": bound, "bounds": bounds}
 
 
 def _closed_forms(one: RepairedShift, found: Shifts) -> dict[str, float]:

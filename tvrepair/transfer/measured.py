@@ -78,7 +78,7 @@ def gap_beyond_chance(
     target: Counted, parity: Parity, policy: Floats | None = None
 ) -> tuple[float, float]:
     """A lower limit for the gap among all rows like the repaired `target`, which fails in under one
-    of twenty years of monthly checks, and that limit if these rows showed a gap of 1. The gap is
+    of twenty years of monthly checks, and the least that it takes off any pair's gap. The gap is
     the total variation, or that of one `policy`. Both are NaN if some group is never compared.
 
     A gap errs by at most the total variation of the sampling errors. On two cells that is
@@ -91,7 +91,7 @@ def gap_beyond_chance(
         return np.nan, np.nan
     pairs = sum(math.comb(len(family.groups), 2) for family, _ in compared)
     outcomes = 1 if policy is None else policy.shape[1]
-    deviations, least, reach = -ndtri(_MONTHLY_RISK / (2 * pairs * outcomes)), 0.0, 0.0
+    deviations, least, allowance = -ndtri(_MONTHLY_RISK / (2 * pairs * outcomes)), 0.0, 1.0
     for family, rows in compared:
         shares = family.masses / family.masses.sum(axis=1, keepdims=True)
         for at in range(1, len(rows)):
@@ -104,8 +104,8 @@ def gap_beyond_chance(
                 margin += (noise - np.sqrt(2 / np.pi) * spread).clip(0)
             else:
                 gaps = abs(differences @ policy[family.cells]).max(axis=1)
-            least, reach = max(least, (gaps - margin).max()), max(reach, 1 - margin.min())
-    return float(least), float(reach)
+            least, allowance = max(least, (gaps - margin).max()), min(allowance, margin.min())
+    return float(least), float(allowance)
 
 
 def population_drift(source: Counted, target: Counted, parity: Parity) -> Floats:
