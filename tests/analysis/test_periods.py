@@ -8,6 +8,7 @@ import pytest
 
 from tests.audits import figures, same
 from tvrepair import audit
+from tvrepair.errors import InputError
 
 
 def year(seed, ratio=1.0, june=None, rows=1000):
@@ -72,3 +73,11 @@ def test_the_plot_marks_the_alarms_at_their_ratios():
     lines = {line.get_label(): line for line in found.plot().axes[0].lines}
     assert lines["Alarm"].get_xydata().tolist() == [[5, found.periods[5].ratio]]
     assert len(lines["No alarm"].get_xdata()) == 11 and "Limit, 0.7" in lines
+
+
+@pytest.mark.parametrize("start", [45_658, 20_250_101])
+def test_numbers_that_may_be_days_are_not_taken_for_periods_in_silence(start):
+    X = year(0, rows=20).assign(month=lambda X: X.month + start)
+    with pytest.raises(InputError, match="may stand for days"):
+        monthly(X)
+    assert len(monthly(X, categorical="month").periods) == 12

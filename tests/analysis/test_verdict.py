@@ -48,7 +48,9 @@ def test_a_risk_is_refused_until_its_low_end_is_selected_and_both_routes_agree(c
         found = audit(claims, "claim", columns=[], **options, **route)
         assert found.decisions.four_fifths_ratio == ratio_of(claims.risk.rank() <= 600, claims.age)
         assert str(found).startswith("Selected: the 20% of rows")
-    assert "less often" in str(audit(claims, "claim", predictions="risk", select="high", **options))
+    assert "wrong way round" in str(
+        audit(claims, "claim", predictions="risk", select="high", **options)
+    )
 
 
 def test_with_no_label_a_verdict_must_hold_for_either_end(claims):
@@ -136,6 +138,12 @@ def test_whole_ratings_are_cut_strictly_past_their_median():
         assert found.decisions.rates == rates
 
 
+def test_a_cutoff_is_read_in_the_precision_of_the_scores():
+    X = pd.DataFrame({"g": list("ab") * 2, "s": np.float32([0.7, 0.7, 0.1, 0.9])})
+    found = audit(X, sensitive="g", predictions="s", select="high", cutoff=0.7)
+    assert found.decisions.rates == [0.5, 1]
+
+
 def test_a_stray_value_never_changes_what_the_predictions_are(claims):
     options, stray = {"sensitive": "age", "columns": []}, claims.index == 5
     found = audit(claims, "claim", predictions=claims.claim.mask(stray, 9), **options).decisions
@@ -181,6 +189,8 @@ def test_a_series_in_another_order_is_refused_and_one_in_the_same_order_is_not(c
         ({"reference": ["old", "young"]}, "one value for each"),
         ({"by": "risk"}, "past the limit"),
         ({"predictions": np.full(3000, np.nan)}, "every row"),
+        ({"predictions": "claim", "by": "risk", "pos_label": 2}, "not a label"),
+        ({"predictions": np.arange(3000) % 3, "by": "claim"}, "`pos_label`"),
         ({"predictions": None}, "Pass `predictions`"),
     ],
 )

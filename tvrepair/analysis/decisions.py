@@ -17,7 +17,7 @@ from tvrepair.analysis.impact import (
 from tvrepair.analysis.periods import Period, periods_of
 from tvrepair.bounds.selection import auc
 from tvrepair.display import Block, Grid, percent
-from tvrepair.errors import rows
+from tvrepair.errors import InputError, rows
 from tvrepair.measure.audit.entries import Entries
 from tvrepair.measure.audit.groupings import Grouping
 from tvrepair.measure.audit.rates import largest_gap
@@ -139,11 +139,10 @@ def judge(
                 f"No value of {name} is known to be the favourable one. For selection rates and "
                 "impact ratios, name it with `pos_label`, or set `select` for scores."
             )
-        return (
-            [replace(_decisions(selection, groupings, entries, terms), rule=words)],
-            selecting,
-            False,
-        )
+            if "period" in entries.values:
+                raise InputError(f"`by` compares selection rates. {words}")
+        found = _decisions(selection, groupings, entries, terms)
+        return [replace(found, rule=words)], selecting, False
     is_unclear, selections = reading.is_unclear(rules[0], selection.leaning()), []
     for rule in rules:
         chosen = cut(selection, rule)
@@ -206,23 +205,25 @@ def _notes(selection: Selection, unlabelled: int) -> list[str]:
             f"{percent(selection.chosen[selection.tied][0])} of them can be selected. The tables "
             "show what a lottery gives on average, and the verdict takes the worst way to choose."
         )
-    if unlabelled and selection.is_one_sided:
+    if unlabelled:
         notes.append(
-            f"The label is blank in {rows(unlabelled)}, which still count in the rates. It is "
-            "known on hardly more than one side of the decision, so the error rates are undefined."
+            f"The label is blank in {rows(unlabelled)}, which count in the selection rates."
         )
-    elif unlabelled:
+    is_turned = selection.leaning() < 0
+    if unlabelled and selection.is_one_sided:
+        is_of_selected = selection.mean(selection.chosen, selection.truth >= 0) > selection.rate
+        is_turned |= not is_of_selected
         notes.append(
-            f"The label is blank in {rows(unlabelled)}. They count in the selection rates, and "
-            "not in the error rates."
+            f"Outcomes are known almost only for rows that are {'not ' * (not is_of_selected)}"
+            "selected, so the error rates are undefined."
         )
     if selection.strata.any():
         notes.append(
             "The gaps are within each value of `given`. The rates and ratios are of whole groups."
         )
-    if selection.leaning() < 0:
+    if is_turned:
         notes.append(
-            "The selected rows have the favourable label less often than the others. Check "
-            "`pos_label`, and `select` if the predictions are scores."
+            "The selection may be the wrong way round, since the favourable label goes more often "
+            "with the other rows. Check `pos_label`, and `select` if the predictions are scores."
         )
     return notes

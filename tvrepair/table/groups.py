@@ -145,7 +145,7 @@ class Groups:
         return InputError(
             f"{count:,.0f} rows have a missing value in the sensitive {listing(self.columns)}. "
             "Pass missing_group='own' to make them a group, or missing_group='skip' to leave them "
-            "out of an audit or of a blind repair's promise. Or drop those rows."
+            "out, in an audit or with blind=True. Or drop those rows."
         )
 
     @cached_property

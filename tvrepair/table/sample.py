@@ -352,8 +352,7 @@ def _refuse_leak(table: Table, target: Values) -> None:
             y = as_series(target).tolist()
             if as_series(table.read(name)).tolist() == y and len(set(y)) > 1:
                 raise InputError(
-                    f"The feature {name!r} is equal to `y`, so the repair would read and rewrite "
-                    "the label.",
+                    f"The feature {name!r} is equal to `y`, which must not be read as a feature.",
                     python="Drop that column from X, or leave it out with `columns`.",
                     shell="Leave it out with `drop`.",
                 )

@@ -16,6 +16,8 @@ from tvrepair.table.values import Coded, Codes, Floats, Values, as_coded, as_nam
 
 Reader = Callable[[Batch], Values]
 
+_DAYS = (32_874, 54_789), (19_900_000, 20_500_000)  # 1990 to 2050, as a spreadsheet's and as digits
+
 
 @dataclass(frozen=True, eq=False)
 class Entries:
@@ -87,18 +89,37 @@ def present(values: Values) -> Codes:
     return values == values
 
 
+def known_values(values: Values) -> Values:
+    """Those that are `present`. Whole numbers that a blank has made floats are integers again."""
+    known = values[np.flatnonzero(present(values))]
+    if isinstance(known, Coded) or known.dtype.kind != "f":
+        return known
+    return (
+        known.astype(int)
+        if (known.astype(float).clip(-1e15, 1e15).round() == known).all()
+        else known
+    )
+
+
 def read_labels(values: Values) -> tuple[Labels, Floats]:
     """The labels, and each entry's position among them or its number. It is NaN if blank."""
-    known = np.flatnonzero(present(values))
+    known = known_values(values)
     if not len(known):
         raise InputError("`y` is blank in every row. Leave it out.")
-    labels, target = Labels.of(distinct_labels(values[known])), np.full(len(values), np.nan)
-    target[known] = labels.encode(values[known])
+    labels, target = Labels.of(distinct_labels(known)), np.full(len(values), np.nan)
+    target[present(values)] = labels.encode(known)
     return labels, target
 
 
-def as_periods(values: Values) -> Coded:
+def as_periods(values: Values, are_codes: bool) -> Coded:
     """Each row's value, or its month if that is a date."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iuf" and not are_codes:
+        days = np.unique(values[present(values)])
+        if (np.diff(days) < 28).any() and any(a < days[0] and days[-1] < b for a, b in _DAYS):
+            raise InputError(
+                f"`by` holds numbers such as {days[0]:.0f}, which may stand for days. Write them "
+                "as dates, or name the column in `categorical` if each value is a period."
+            )
     if isinstance(values, np.ndarray) and values.dtype.kind == "M":
         values = values.astype("M8[M]").astype("M8[s]")
     coded = as_names(values)

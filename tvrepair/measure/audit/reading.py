@@ -64,9 +64,8 @@ class Reading:
         X, self._by = with_side(X, by, "by")
         source, self._model = Source(X, y, sample_weight), model
         for what, side in (("predictions", self._predictions), ("by", self._by)):
-            source.side_columns += (
-                resolve(what, side, source.names) if isinstance(side, str) else []
-            )
+            if isinstance(side, str):
+                source.side_columns += resolve(what, side, source.names)
         self._has_chances = group_probabilities is not None
         if self._has_chances:
             sensitive = probability_columns(group_probabilities, sensitive, source.names)
@@ -77,9 +76,8 @@ class Reading:
         picks = {name: options.get(name) for name in _ROLES}
         roles = source.roles(sensitive=sensitive, needs_features=False, **picks)
         groups = source.groups(roles, options.get("groups"), options.get("missing_group", "error"))
-        self.options = CellOptions(
-            roles, groups, **{n: options[n] for n in _OF_CELLS if n in options}
-        )
+        of_cells = {name: options[name] for name in _OF_CELLS if name in options}
+        self.options = CellOptions(roles, groups, **of_cells)
         check_choice("weight_kind", self.options.weight_kind, ["survey", "frequency"])
         if Parity(self.options.constraint).needs_labels and y is None:
             raise InputError(
@@ -100,22 +98,23 @@ class Reading:
         readers: dict[Hashable, Reader] = {}
 
         def add(role: Hashable, read: Any, *arguments: object) -> None:
-            readers[role] = lambda batch: read(*arguments, batch.table)
+            readers[role] = lambda batch: read(batch.table, *arguments)
 
         if self._has_chances:
-            add("chances", partial(read_probabilities, columns=groups.columns))
+            add("chances", read_probabilities, groups.columns)
         else:
             readers["group"] = lambda batch: batch.group_names
             for name in groups.columns if len(groups.columns) > 1 else ():
                 add(("attribute", name), replace(groups, columns=[name]).read)
         for name in groups.cuts:
-            add(("number", name), lambda name, table: numbers_to_bin(name, table.read(name)), name)
+            add(("number", name), lambda table, name: numbers_to_bin(name, table.read(name)), name)
         for name in roles.given if self.decides else ():
-            add(("given", name), lambda name, table: table.read(name), name)
+            add(("given", name), Table.read, name)
         if source.has_y:
             readers["label"] = lambda batch: batch.target  # type: ignore[assignment, return-value]
         if self._by is not None:
-            add("period", lambda table: as_periods(read_side(self._by, "by", table)))
+            codes = self.names["by"] in roles.categorical
+            add("period", lambda table: as_periods(read_side(table, self._by, "by"), codes))
         if self._predictions is not None:
             add("predicted", read_side, self._predictions, "predictions")
         if self._model is not None:
@@ -135,7 +134,7 @@ class Reading:
             totals.pop(None, None)
         return entries, groups.fitted(totals)
 
-    def _predicted(self, rule: Rule, table: Table) -> Values:
+    def _predicted(self, table: Table, rule: Rule) -> Values:
         model, roles, pos_label = self._model, self.options.roles, self.options.pos_label
         names = list(getattr(model, "feature_names_in_", []))
         if not names or not set(names) <= set(table.names):

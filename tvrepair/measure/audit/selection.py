@@ -11,7 +11,7 @@ import numpy as np
 
 from tvrepair.bounds.selection import checked_share, cutoff_gap
 from tvrepair.errors import InputError, check_choice, rows
-from tvrepair.measure.audit.entries import Entries, combinations, present, read_labels
+from tvrepair.measure.audit.entries import Entries, combinations, known_values, present, read_labels
 from tvrepair.measure.predictions import predicted_classes
 from tvrepair.table.columns import Column
 from tvrepair.table.values import Codes, Floats
@@ -92,6 +92,7 @@ class Selection:
     places, left_out : the most weight of those equal scores that can be selected, and not be
     scores, ranks : turned so that the highest are selected, and numbered in that order
     target : a real-valued label, turned likewise
+    precision : the scores' own type. A 32-bit score of 0.7 is below the 64-bit 0.7.
     """
 
     rows: Floats
@@ -109,6 +110,7 @@ class Selection:
     scores: Floats | None = None
     ranks: Codes | None = None
     target: Floats | None = None
+    precision: type = float
 
     def __getitem__(self, entries: Codes) -> Selection:
         arrays = {n: v[entries] for n, v in vars(self).items() if isinstance(v, np.ndarray)}
@@ -169,7 +171,7 @@ def selection_of(entries: Entries, rule: Rule, pos_label: Hashable) -> tuple[Sel
     """The selection, and the prediction that stands for it if the predictions are classes. Scores
     are yet to be `cut`."""
     said, given = entries.values["predicted"], entries.of("given")
-    has_one = present(said)
+    has_one, known = present(said), known_values(said)
     if not has_one.any():
         raise InputError("The predictions are missing in every row.")
     labels, target = None, np.full(len(said), np.nan)
@@ -186,7 +188,6 @@ def selection_of(entries: Entries, rule: Rule, pos_label: Hashable) -> tuple[Sel
         decided=nobody,
         chosen=nobody * 1.0,
     )
-    known = said[np.flatnonzero(has_one)]
     outcomes = predicted_classes(known, labels, rule != Rule(), entries.rows[has_one])
     if outcomes is not None and outcomes.classes is not None:
         decided = nobody.copy()
@@ -204,6 +205,8 @@ def selection_of(entries: Entries, rule: Rule, pos_label: Hashable) -> tuple[Sel
     sign, scores = rule.sign, np.zeros(len(said))
     scores[has_one] = sign * Column("predictions", "number").encode(known)
     scores[~has_one] = scores[has_one].min()
+    if isinstance(known, np.ndarray) and known.dtype.kind == "f":
+        selection = replace(selection, precision=known.dtype.type)
     if labels and labels.classes is None:
         selection = replace(selection, target=sign * target)
     elif labels and (positive := labels.positive(pos_label)) is not None:
@@ -216,7 +219,7 @@ def cut(selection: Selection, rule: Rule) -> Selection:
     scores, ranks = selection.scores, selection.ranks
     assert scores is not None and ranks is not None
     if isinstance(rule.cutoff, Real):
-        chosen = scores >= rule.sign * float(rule.cutoff)
+        chosen = scores >= rule.sign * float(selection.precision(rule.cutoff))
         return replace(selection, chosen=chosen * 1.0, decided=chosen.astype(np.intp))
     if not ranks.any():
         raise InputError(

@@ -24,7 +24,7 @@ def with_side(X: Native, side: Native, what: str) -> tuple[Native, object]:
     return X, side
 
 
-def read_side(side: object, what: str, table: Table) -> Values:
+def read_side(table: Table, side: object, what: str) -> Values:
     return table.read(side) if isinstance(side, str) else as_values(side, what, table.n_rows)
 
 
