@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score, root_mean_squared_error
 from tests.audits import figures, same
 from tests.tables import people, wide
 from tvrepair import TVRepair, audit, frontier, meet_bound
+from tvrepair.display import rounded_up
 from tvrepair.errors import InfeasibleError, InputError
 
 
@@ -118,7 +119,7 @@ def test_evaluate_cuts_scores_and_states_the_rate_of_its_bound():
     assert found.rmse == pytest.approx(root_mean_squared_error(y, scores), abs=0.01)
     assert found.four_fifths_bound == pytest.approx(1 - 0.1 / found.highest_rate)
     (line,) = (line for line in str(found).splitlines() if "Four-fifths" in line)
-    assert f"{found.highest_rate:.4f}" in line
+    assert rounded_up(found.highest_rate, 4) in line
 
 
 def test_the_frontiers_auc_and_ratio_are_those_of_the_rows():

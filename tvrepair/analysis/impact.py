@@ -182,9 +182,9 @@ class InsideBin:
 
 
 def impact_table(selection: Selection, grouping: Grouping, terms: Terms) -> ImpactTable:
-    parts = {"rows": selection.rows, "selected": selection.rows * selection.chosen}
-    parts["unscored"] = selection.blank
-    counts = {name: whole(grouping.counted.sums(part)) for name, part in parts.items()}
+    sizes, blank = (grouping.counted.sums(part) for part in (selection.rows, selection.blank))
+    selected = grouping.sums(selection.rows * selection.chosen).clip(0, sizes)
+    counts = {"rows": whole(sizes), "selected": whole(selected), "unscored": whole(blank)}
     figures = error_rates(selection, grouping)
     figures["rate"] = grouping.means(selection.chosen, selection.weights).clip(0, 1)
     reference = least = greatest = None
@@ -196,8 +196,8 @@ def impact_table(selection: Selection, grouping: Grouping, terms: Terms) -> Impa
         compared["p_value"], compared["deviations"] = rates.differences()
         compared["shortfall"] = (base - rates.rates).clip(0) * counts["rows"][rates.groups]
         if selection.scores is not None:
-            sizes = mean_differences(selection, grouping, rates.groups[rates.base])
-            compared["mean_difference"] = sizes[rates.groups]
+            differences = mean_differences(selection, grouping, rates.groups[rates.base])
+            compared["mean_difference"] = differences[rates.groups]
         for name, values in compared.items():
             figures[name] = np.full(len(grouping.titles), np.nan)
             figures[name][rates.groups] = values

@@ -30,6 +30,7 @@ def test_both_estimates_match_numpy_and_the_check_takes_the_worse():
     assert [group.rate for group in solved.groups] == pytest.approx(fitted)
     assert weighted.least_ratio > 0.8 and solved.least_ratio == pytest.approx(0.5, abs=0.05)
     assert found.verdict.ratio.value == solved.least_ratio and not found.verdict.passed
+    assert solved.groups[0].selected == pytest.approx(0.3 * solved.groups[0].rows, rel=0.1)
     assert "calibrated" in str(found)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tvrepair.blocks import ranked
 from tvrepair.bounds.selection import checked_share, cutoff_gap
 from tvrepair.errors import InputError, check_choice, rows
 from tvrepair.measure.audit.entries import Entries, combinations, known_values, present, read_labels
@@ -147,7 +148,7 @@ class Selection:
         is_in = (groups >= 0) & (self.weights > 0)
         if self.ranks is None or not is_in.any():
             return np.nan
-        return cutoff_gap(self.ranks[is_in], groups[is_in], self.weights[is_in])
+        return cutoff_gap(ranked(self.ranks[is_in])[1], groups[is_in], self.weights[is_in])
 
     def leaning(self) -> int:
         """1 if the label rises with the scores or decisions beyond chance, -1 if it falls."""
