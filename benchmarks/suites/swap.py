@@ -1,6 +1,8 @@
 """`SwapRepair`, against the pre-processors that also keep a table's detail, and against itself."""
 
+import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -107,42 +109,81 @@ def _against_a_tenth(rows: int) -> Contest:
     return _against(numeric(rows, 12)[0], partial(_swap, numeric(rows // 10, 12)[0]))
 
 
-def _sorted_file(rows: int, through_dask: bool) -> Contest:
+def _by_command(source: Path, output: Path) -> None:
+    roles = "--sensitive", "sex", "--label", "income", "--keep", "sex"
+    run_command("repair", source, *roles, "--method", "swap", "--seed", 0, "-o", output)
+
+
+def _write_text(part: pd.DataFrame, folder: Path, partition_info: dict | None = None) -> pd.Series:
+    """By Arrow, as in the command. pandas' own writer takes longer than the whole command does."""
+    import pyarrow.csv
+
+    table = pyarrow.Table.from_pandas(part, preserve_index=False)
+    pyarrow.csv.write_csv(table, folder / f"{partition_info['number']}.csv")
+    return pd.Series([True])
+
+
+def _by_dask(source: Path, output: Path) -> float:
+    """Returns this process's share of the CPU time, which includes the scheduler's."""
+    import dask.dataframe as dd
+    from distributed import Client, LocalCluster
+
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
+    with cluster, Client(cluster) as client:
+
+        def spent() -> np.ndarray:
+            return np.array([time.process_time(), sum(client.run(time.process_time).values())])
+
+        before, is_text = spent(), source.suffix == ".csv"
+        if is_text:
+            X = dd.read_csv(source, blocksize="32MB", engine="pyarrow", dtype_backend="pyarrow")
+        else:
+            X = dd.read_parquet(source, split_row_groups=True)
+        fair = SwapRepair("sex", random_state=0).fit_transform(X, "income")
+        fair = fair.assign(sex=X.sex, income=X.income)
+        if is_text:
+            output.mkdir(exist_ok=True)
+            fair.map_partitions(_write_text, output, meta=(None, bool)).compute()
+        else:
+            fair.to_parquet(output, write_index=False)
+        here, workers = spent() - before
+    return here / (here + workers)
+
+
+def _check_file(source: Path, output: Path, rows: int) -> None:
+    import duckdb
+
+    def ask(question: str, path: Path) -> list[tuple]:
+        return duckdb.execute(question.format(f"'{path}'")).fetchall()
+
+    records = "SELECT count(*), sum(hash(hours, occupation, pay, joined)) FROM {}"
+    rates = "SELECT avg((hours > 40)::int) FROM {} GROUP BY sex"
+    assert ask(records, output) == ask(records, source)
+    assert np.ptp(ask(rates, output)) < 4 / np.sqrt(rows) < np.ptp(ask(rates, source))
+
+
+def _sorted_file(rows: int, suffix: str, through_dask: bool) -> Contest:
+    """The command against DuckDB's copy, or Dask against the command."""
     folder = tempfile.TemporaryDirectory()
-    source, output, copy = (Path(folder.name, f"{name}.csv") for name in ("in", "out", "copy"))
+    source, output, copy = (Path(folder.name, name + suffix) for name in ("in", "out", "copy"))
+    parts, command = Path(folder.name, "parts"), partial(_by_command, source, output)
     write_file(source, rows, by_group=True)
 
-    def by_command() -> None:
-        roles = "--sensitive", "sex", "--label", "income", "--keep", "sex"
-        run_command("repair", source, *roles, "--method", "swap", "--seed", 0, "-o", output)
-
-    def by_dask() -> None:
-        import dask.dataframe as dd
-        from distributed import Client, LocalCluster
-
-        cluster = LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-        )
-        with cluster, Client(cluster):
-            X = dd.read_csv(source, blocksize="32MB")
-            fair = SwapRepair("sex", random_state=0).fit_transform(X, "income")
-            fair.assign(sex=X.sex).to_csv(output, single_file=True, index=False)
-
-    def check(_: None, copied: int) -> None:
-        import duckdb
-
-        def ask(question: str, path: Path) -> list[tuple]:
-            return duckdb.execute(question.format(f"'{path}'")).fetchall()
-
-        records = "SELECT count(*), sum(hash(hours, occupation, pay, joined)) FROM {}"
-        rates = "SELECT avg((hours > 40)::int) FROM {} GROUP BY sex"
+    def check_command(_: None, copied: int) -> None:
         with folder:
-            assert ask(records, output) == ask(records, source) and copied == rows
-            assert np.ptp(ask(rates, output)) < 4 / np.sqrt(rows) < np.ptp(ask(rates, source))
+            _check_file(source, output, copied)
 
-    return Contest(
-        by_dask if through_dask else by_command, partial(duckdb_copy, source, copy), check
-    )
+    def check_dask(share: float, _: None) -> None:
+        with folder:
+            _check_file(source, parts / f"*{suffix}", rows)
+        print(f"The calling process took {share:.0%} of the CPU time.", file=sys.stderr)
+        assert share < 0.2 or rows < 2_000_000, share
+
+    if through_dask:
+        return Contest(partial(_by_dask, source, parts), command, check_dask)
+    return Contest(command, partial(duckdb_copy, source, copy), check_command)
 
 
 def cases(quick: bool) -> Iterator[Case]:
@@ -184,15 +225,16 @@ def cases(quick: bool) -> Iterator[Case]:
         yield Case(
             f"tvrepair repair by swap, CSV sorted by group, {size:,} rows by 12 columns",
             against,
-            partial(_sorted_file, size, through_dask=False),
+            partial(_sorted_file, size, ".csv", through_dask=False),
             1 / 10 if size == 20_000_000 else None,
             memory_mb=2_000,
             series="tvrepair repair by swap, CSV",
             size=size,
         )
-    yield Case(
-        f"SwapRepair, Dask on two local workers, CSV sorted by group, {size:,} rows",
-        against,
-        partial(_sorted_file, size, through_dask=True),
-        memory_mb=2_000,
-    )
+    for title, suffix in (("CSV", ".csv"), ("Parquet", ".parquet")):
+        yield Case(
+            f"SwapRepair, Dask on two local workers, {title} sorted by group, {size:,} rows",
+            "the command on the same file",
+            partial(_sorted_file, size, suffix, through_dask=True),
+            1 / 1.5,
+        )

@@ -85,28 +85,27 @@ class Apart(WorkerPlugin):
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("workers")
     local = LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=3, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     )
     with local, Client(local, set_as_default=False) as client:
         client.register_plugin(Apart(folder))
         yield client, folder
 
 
-@pytest.mark.parametrize("killed_at", [None])
+@pytest.mark.parametrize("killed_at", ["batches_on", "delivered"])
 def test_on_a_cluster_even_if_a_worker_dies(X, cluster, killed_at, monkeypatch):
     client, folder = cluster
-    client.wait_for_workers(2)
     lazy, X = dd.from_pandas(X, npartitions=6), X[X.part != 2]
     lazy, swap = lazy[lazy.part != 2], SwapRepair("sex", keep="age", random_state=0)
     with dask.config.set(scheduler=client), monkeypatch.context() as patch:
         patch.setattr(trade, "match", None)  # this process must not match
-        if killed_at:
-            (folder / f"{killed_at}.fuse").touch()
+        (folder / f"{killed_at}.fuse").touch()
         fair = swap.fit_transform(lazy, "y").persist()
         gc.collect()
         assert fair.divisions == lazy.divisions
-        fair = fair.compute()
+        fair = client.compute(fair).result(timeout=120)
     pd.testing.assert_frame_equal(fair, swap.transform(X))
+    # The fuse has gone off, and no record was left in a folder.
     assert not [path for path in folder.rglob("*") if path.is_file()]
     for _ in range(300):  # the cluster lets go of the records by itself
         if not (held := any(client.has_what().values())):
