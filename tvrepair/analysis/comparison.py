@@ -8,12 +8,12 @@ from typing import ClassVar
 
 from tvrepair.display import Block, Displayed, Grid, counted, percent, quantity
 from tvrepair.errors import listing
+from tvrepair.measure.compare.original import SMALL_GROUP
 from tvrepair.measure.compare.outcome import Outcome
 from tvrepair.measure.compare.paired_column import Gap, Rates, Shift
 from tvrepair.plot.bars import Lost
 from tvrepair.table.adapter import Name
 
-SMALL_GROUP = 100  # rows, below which chance alone puts a gap of over 0.1 in most columns
 _MOST_LINES = 30  # of columns or groups in the text; `to_dict` and the report have them all
 _MOST_LOSSES = 8
 

@@ -21,8 +21,9 @@ def test_a_kept_columns_gap_is_its_total_variation():
     X["beard"] = random.random(8000) < np.where(is_male, 0.5, 0.1)
     X["height"] = random.normal(is_male * 1.0)  # normals one deviation apart have a TV of 0.383
     X["code"] = X.sex + X.index.astype(str)
+    X["gaps"] = (X.age % 3).where(X.age < 50)
     X["notes"] = [[number] for number in X.index % 7]
-    found = giveaways(X, keep=["beard", "height", "code", "notes", "age"])
+    found = giveaways(X, keep=["beard", "height", "code", "notes", "gaps"])
     expected = {"beard": 0.4, "height": 0.383, "code": 1}
     expected = {f"the kept column {name!r}": gap for name, gap in expected.items()}
     assert found == pytest.approx(expected, abs=0.05)

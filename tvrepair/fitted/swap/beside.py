@@ -16,7 +16,7 @@ from tvrepair.fitted.swap.records import Records
 from tvrepair.io.source import FileSource
 from tvrepair.learn.people import lasting
 from tvrepair.seeds import generator
-from tvrepair.table.adapter import Name, Table
+from tvrepair.table.adapter import Name, Native, Table
 from tvrepair.table.groups import Groups
 from tvrepair.table.hashes import value_hashes
 from tvrepair.table.kinds import is_named_like_id
@@ -26,6 +26,7 @@ from tvrepair.table.values import Codes, as_series
 ORDER = "the order of the rows"
 _INDEX = "the index"
 _ROWS, _FEWEST_ROWS = 20_000, 500  # from the first batch, and from any later one
+_COMPARED = 2_000  # rows in which an index must equal a column
 _BINS = 32
 _PERIOD = 12  # rows, after which an order that takes two to four groups in turn starts again
 _MOST_GROUPS = 50
@@ -55,11 +56,15 @@ class Glimpse:
         return cls(rows, beside, table.subset(table.names, rows) if arrays else None)
 
 
-def _comparable(array: np.ndarray) -> pd.Series:
+def _comparable(array: Native) -> pd.Series:
     """Numbers or text, since a column that is only carried may hold anything."""
     if isinstance(array, np.ndarray) and array.dtype.kind in "iuf":
         return pd.Series(array)
-    return pd.Series([str(value) for value in array.tolist()], dtype=object)
+    return pd.Series(_texts(array), dtype=object)
+
+
+def _texts(array: Native) -> list[str]:
+    return [str(value) for value in array.tolist()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +101,11 @@ class Beside:
         for title, values in self._columns():
             numbers = pd.to_numeric(values, errors="coerce")
             ranks = pd.factorize(numbers if numbers.notna().mean() > 0.5 else values, sort=True)[0]
-            found[title] = [pd.factorize(values)[0] + 1, ranks * _BINS // (ranks.max() + 2) + 1]
+            # Missing values have the code -1, and get 0 to themselves.
+            found[title] = [
+                pd.factorize(values)[0] + 1,
+                -(-(ranks + 1) * _BINS // (ranks.max() + 2)),
+            ]
         gaps = {title: max(map(self._gap, codings)) for title, codings in found.items()}
         return {title: gap for title, gap in gaps.items() if gap}
 
@@ -123,7 +132,7 @@ class Beside:
             table, key = stacked(tables), pd.factorize(values, use_na_sentinel=False)[0]
             if title.startswith(_INDEX):
                 for name in set(records.roles.sensitive).difference(records.roles.keep):
-                    if np.array_equal(values, _comparable(table.array(name))):
+                    if _texts(values[:_COMPARED]) == _texts(table.array(name)[:_COMPARED]):
                         raise InputError(
                             f"The index holds the sensitive {name!r}, and the output keeps the "
                             "index. Pass X.reset_index(drop=True)."

@@ -17,16 +17,18 @@ from tvrepair.errors import InputError, LimitError
 from tvrepair.fitted.swap.beside import Beside, Glimpse
 from tvrepair.fitted.swap.records import Records
 from tvrepair.hashes import Hashes
-from tvrepair.table.adapter import Table
+from tvrepair.table.adapter import Name, Table
 from tvrepair.table.batches import Batch, Source, as_weights
+from tvrepair.table.columns import Encoded
 from tvrepair.table.groups import Groups, warn_of_new_combinations
-from tvrepair.table.hashes import record_hashes
+from tvrepair.table.hashes import record_hashes, value_hashes
 from tvrepair.table.values import Coded, Codes, Floats
 
 MAX_STRATA_BY_GROUPS = 10_000_000
 _FIRST_ROWS = 64
 _STRIDE = 1009
 _CACHED_ROWS = 1 << 16
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +123,8 @@ def take_census(source: Source, records: Records, groups: Groups, with_keys: boo
         seen = np.union1d(np.arange(min(size, _FIRST_ROWS)), np.arange(0, size, _STRIDE))
 
         def hashed(rows: slice) -> Hashes:
-            return record_hashes(records.encoded(batch.table, rows), moving, as_spelled=with_keys)
+            part = records.encoded(batch.table, rows)
+            return record_hashes(part, moving, True) if with_keys else _checksums(part, moving)
 
         keys = np.concatenate(map_blocks(hashed, size, _CACHED_ROWS))
         index = batch.table.native.index if batch.table.is_pandas else None
@@ -173,6 +176,19 @@ def take_census(source: Source, records: Records, groups: Groups, with_keys: boo
         np.array([plain.sum(), (placed + plain * starts[:-1].astype(np.uint64)).sum()]),
         Beside([part.glimpse for part in parts], starts.tolist(), codes[glimpsed]),
     )
+
+
+def _checksums(data: Encoded, names: list[Name]) -> Hashes:
+    """For each row, a number that changes with any one value. It costs a fifth of a hash."""
+    sums = np.zeros(data.size, np.uint64)
+    for name in names:
+        if data.columns[name].kind == "number":
+            # NaNs are made alike. A whole number has only high bits, which a product would lose.
+            sums += np.fmax(data[name], -np.inf).view(np.uint64).byteswap(True)
+        else:
+            sums += value_hashes(data, name)
+        sums *= _ODD
+    return sums
 
 
 def _with_new_combinations(groups: Groups, parts: list[Coded]) -> Groups:
