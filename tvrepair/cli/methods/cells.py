@@ -79,7 +79,11 @@ class CellsFit(FileFit):
         printout, rows = self.printout, self.source.rows
         summary = self.repair.summary()
         # A comparison tells of the losses, and of all the rows.
-        told = replace(summary, lost={}, constant=[], widest_column=None) if self.comparison else summary
+        told = (
+            replace(summary, lost={}, constant=[], widest_column=None)
+            if self.comparison
+            else summary
+        )
         printout.add(str(told), rows=rows, summary=summary.to_dict())
         if self.certificate:
             words = f"Some rows were kept out of the fit.\n{self.certificate}"

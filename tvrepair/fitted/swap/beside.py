@@ -101,11 +101,8 @@ class Beside:
         for title, values in self._columns():
             numbers = pd.to_numeric(values, errors="coerce")
             ranks = pd.factorize(numbers if numbers.notna().mean() > 0.5 else values, sort=True)[0]
-            # Missing values have the code -1, and get 0 to themselves.
-            found[title] = [
-                pd.factorize(values)[0] + 1,
-                -(-(ranks + 1) * _BINS // (ranks.max() + 2)),
-            ]
+            bins = np.where(ranks < 0, 0, 1 + ranks * _BINS // (ranks.max() + 2))  # 0 if missing
+            found[title] = [pd.factorize(values)[0] + 1, bins]
         gaps = {title: max(map(self._gap, codings)) for title, codings in found.items()}
         return {title: gap for title, gap in gaps.items() if gap}
 
