@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from tvrepair import TVRepair
+from tvrepair import ScoreDiscretizer, TVRepair
 from tvrepair.errors import InputError
 
 
@@ -224,3 +224,10 @@ def test_a_native_booster_is_a_model(repair, library):
         predict = booster.inplace_predict
     found, expected = (repair.check_transfer(people(1)[0], model=m) for m in (booster, predict))
     assert found.model.bounds == expected.model.bounds
+
+
+def test_the_cells_own_model_is_never_called_on_no_rows():
+    X, y = people(0)
+    model = LogisticRegression().fit(X[["score", "town"]], y)  # it refuses an empty table
+    check = fit(discretizer=ScoreDiscretizer(model=model)).check_transfer(people(1)[0])
+    assert check.rows == 6000 and not check.alarm

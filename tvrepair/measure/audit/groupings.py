@@ -96,7 +96,7 @@ def whole(counts: Floats) -> Codes:
 
 
 def divided(top: Floats, bottom: Floats) -> Floats:
-    """The quotients, with NaN wherever there is nothing to divide by."""
+    """The quotients, or NaN with nothing to divide by. An estimated total can be below zero."""
     return top / np.where(bottom > 0, bottom, np.nan)
 
 
