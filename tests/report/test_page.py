@@ -208,6 +208,13 @@ def test_a_models_words_follow_its_aim(people, report, options, expected):
     assert expected in report(model).sections["found"]
 
 
+def test_a_check_of_a_shift_stands_alone(people, report):
+    check = TVRepair("group").fit(people(), "hired").check_transfer(budget=0.02)
+    page = report(check, settings={"table": "next.csv"})
+    assert "Groups g00, g01 File next.csv Date" in page.sections["examined"]
+    assert "If no group changes by more than its budget" in page.verdict
+
+
 def test_an_array_is_reported_by_position(words):
     X = np.random.default_rng(0).integers(3, size=(600, 3))
     assert "Groups by 0 " in words(TVRepair(0).fit(X))

@@ -60,18 +60,19 @@ def gather(
     if hasattr(subject, "get_params"):
         check_is_fitted(subject)
         parameters = subject.get_params(deep=False)
-    page = describe(subject, **evidence)
+    template, facts = describe(subject, **evidence)
     stated = {
         _LINES.get(key, str(key)[:1].upper() + str(key)[1:]): value
         for key, value in _as_text(settings or {}).items()
     }
-    return f"{page.template}.html", {
-        "examined": _as_text({"File": None} | page.examined | stated | {"Date": date.today()}),
+    return f"{template}.html", {
+        "stated": stated,
+        "today": date.today(),
         "audit": added,
         "parameters": _as_text(parameters),
         "versions": {"tvrepair": tvrepair.__version__, "Python": platform.python_version()}
         | {package: version(package) for package in _PACKAGES},
-    } | page.facts
+    } | facts
 
 
 def _as_text(values: Mapping[str, object]) -> dict[str, str]:

@@ -12,7 +12,7 @@ from tvrepair.analysis.transfer_report import TransferCheck
 from tvrepair.bounds import Certificate
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.fitted.cells.repair import WRITTEN_SLACK, FittedRepair
-from tvrepair.report.pages.base import Page, check_same, check_type, examined
+from tvrepair.report.pages.base import Page, check_same, check_type
 from tvrepair.report.pages.comparison import changes
 from tvrepair.report.profiles import are_large, by_size, profiles_of_plan, widest_gaps
 
@@ -30,17 +30,8 @@ def describe(
     fitted, checks = repair.fitted_, _titled(transfer)
     roles, parity, summary = fitted.roles, fitted.parity, summarize(fitted, _MOST_MOVES)
     _check_evidence(fitted, certificate, frontier, [check for _, check in checks])
-    lines = examined(
-        f"The repair was fitted to {summary.rows:,}",
-        roles.sensitive,
-        roles.features,
-        label=fitted.label_column,
-        favourable=None if parity.positive is None else fitted.classes[parity.positive],
-        weight=roles.weight,
-        weighted=(fitted.tally.rows != fitted.tally.cell_counts).any(),
-    )
     if checks and not (certificate or frontier or comparison):
-        return Page("shift", lines, {"checks": checks})
+        return "shift", {"checks": checks, "fitted": fitted, "summary": summary}
 
     is_large = are_large([group.rows for group in summary.groups])
     before, planned = (
@@ -52,24 +43,20 @@ def describe(
         **changes(comparison, roles.sensitive),
         **by_size(summary.groups),
         "summary": summary,
-        "roles": roles,
-        "parity": parity,
-        "classes": fitted.classes,
+        "fitted": fitted,
         "is_large": is_large,
         "before": widest_gaps(before, is_large),
         "after": after,
         "uncompared": [summary.groups[group].name for group in planned.uncompared(len(after))],
         "is_wide": after > summary.rho + WRITTEN_SLACK,
-        "is_known": fitted.original is not None or fitted.cells.kind == "exact",
         "certificate": certificate,
         "certified": certificate and _bound_among(certificate, is_large),
         "frontier": frontier,
-        "is_own_frontier": frontier and frontier.fits[0].cells is fitted.cells,
         "checks": checks,
     }
     if comparison is None:
         facts["profiles"] = profiles_of_plan(fitted)
-    return Page("cells", lines, facts)
+    return "cells", facts
 
 
 def _bound_among(certificate: Certificate, is_large: NDArray[np.bool_]) -> float:

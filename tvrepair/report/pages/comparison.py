@@ -3,21 +3,13 @@
 from collections.abc import Sequence
 
 from tvrepair.analysis.comparison import Comparison
-from tvrepair.report.pages.base import Page, check_same, examined
+from tvrepair.report.pages.base import Page, check_same
 from tvrepair.report.profiles import largest_changes, profiles_of_tables
 from tvrepair.table.adapter import Name
 
 
 def describe(found: Comparison) -> Page:
-    favourable = found.outcome and found.outcome.favourable
-    lines = examined(
-        f"{found.rows:,}",
-        found.sensitive,
-        found.columns,
-        favourable=favourable,
-        weighted=found.weighted,
-    )
-    return Page("comparison", lines, changes(found))
+    return "comparison", changes(found)
 
 
 def changes(comparison: Comparison | None, sensitive: Sequence[Name] = ()) -> dict[str, object]:

@@ -1,11 +1,11 @@
 """The pages of repaired labels, of the model that learned them, and of its alternatives."""
 
-from tvrepair.analysis.label_summary import AboutLabels, LabelSummary
+from tvrepair.analysis.label_summary import LabelSummary
 from tvrepair.analysis.model_frontier import ModelFrontier
 from tvrepair.analysis.model_summary import TITLES, ModelSummary, shown
 from tvrepair.estimators.fair import FairModel
 from tvrepair.estimators.labels import LabelRepair
-from tvrepair.report.pages.base import Page, check_same, check_type, examined
+from tvrepair.report.pages.base import Page, check_same, check_type
 from tvrepair.report.profiles import by_size
 
 
@@ -14,8 +14,7 @@ def describe(repair: LabelRepair) -> Page:
 
 
 def describe_changes(summary: LabelSummary) -> Page:
-    rows = f"{summary.rows:,}" if summary.written else f"A sample of {summary.rows:,}"
-    return Page("labels", _examined(summary, rows), {"summary": summary})
+    return "labels", {"summary": summary}
 
 
 def describe_model(model: FairModel, frontier: ModelFrontier | None = None) -> Page:
@@ -28,10 +27,8 @@ def describe_evidence(summary: ModelSummary, frontier: ModelFrontier | None = No
         other = frontier.alternatives[0].summary
         subjects = [(each.sensitive, each.promise, each.model) for each in (summary, other)]
         check_same("frontier", subjects[0] == subjects[1])
-    where = "that played no part in training" if summary.held_out else "by cross-validation"
-    lines = _examined(summary, f"{summary.rows:,}, {where}") | {"Model": summary.model}
     facts = {"summary": summary, "search": frontier, "titles": TITLES, "shown": shown}
-    return Page("model", lines, facts | by_size(summary.groups))
+    return "model", {**facts, **by_size(summary.groups)}
 
 
 def describe_search(search: ModelFrontier) -> Page:
@@ -40,15 +37,4 @@ def describe_search(search: ModelFrontier) -> Page:
         search.alternatives,
         key=lambda each: (bool(each.refused), each.summary.after["largest_gap"].value),
     )
-    return describe_evidence(fairest.summary, search)._replace(template="alternatives")
-
-
-def _examined(summary: AboutLabels, rows: str) -> dict[str, object]:
-    return examined(
-        rows,
-        summary.sensitive,
-        summary.columns,
-        label=summary.label,
-        favourable="A high value" if summary.favourable is None else summary.favourable,
-        weighted=summary.weighted,
-    )
+    return "alternatives", describe_evidence(fairest.summary, search)[1]
