@@ -1,7 +1,5 @@
 """Which labels a repair changed."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """The search for a less discriminatory model: what each `rho` costs and buys, for one estimator."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar

@@ -1,7 +1,5 @@
 """One model before and after its labels were repaired: what parity cost, and who gains."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

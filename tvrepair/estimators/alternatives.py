@@ -1,7 +1,5 @@
 """Train the user's estimator at several values of `rho`, and measure each."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -115,11 +115,7 @@ class FairModel(OnLabels, _Wrapper):
     def holding(self, training: Training, tried: Round, summary: ModelSummary) -> Self:
         self.estimator_, self.baseline_ = training.trained(tried), training.baseline
         self.reading_, self.summary_ = training.learner.reading, summary
-        self._learner, self._aim = (
-            training.learner,
-            Aim.of(self.rho, self.ratio, self.selection_rate),
-        )
-        self._trained_on = training.fingerprint
+        self._learner, self._trained_on = training.learner, training.fingerprint
         return self
 
     def _features(self, X: Native) -> Native:
@@ -159,7 +155,7 @@ class FairModel(OnLabels, _Wrapper):
         or else those predicted to have the favourable label, or the upper half of a real target.
         """
         check_is_fitted(self)
-        reading = self.reading_
+        reading, fitted = self.reading_, self.summary_
         source = in_memory(X, y, reading.roles.weights_in(X, sample_weight), row_ids)
         batch = next(reading.matched(source, sensitive_features).batches()).weighted()
         rows, features = reading.observe_batch(batch), reading.features(batch.table)
@@ -176,9 +172,9 @@ class FairModel(OnLabels, _Wrapper):
             reading,
             rows,
             (before, after),
-            model=self.summary_.model,
-            aim=self._aim,
-            changed=self.summary_.changed,
+            model=fitted.model,
+            aim=Aim(fitted.rho, fitted.ratio, fitted.selection_rate),
+            changed=fitted.changed,
             held_out=True,
             weighted=batch.weights is not None,
             selection_rate=checked_rate(selection_rate),

@@ -1,7 +1,5 @@
 """The estimator that repairs only the training labels."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """Fit copies of the user's estimator, and read their predictions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Refuse a model that parity has made useless, or that did not reach it."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from tvrepair.analysis.model_summary import NOTICEABLE, ModelSummary

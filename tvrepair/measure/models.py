@@ -1,7 +1,5 @@
 """Measure two models side by side on the same rows and their true labels."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from statistics import NormalDist
 

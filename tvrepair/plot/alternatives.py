@@ -16,6 +16,8 @@ def plot_alternatives(
     table: pd.DataFrame, titles: dict[str, str], before: dict[str, float], mark: float | None
 ) -> Figure:
     """A panel for each figure in `titles`, against `rho`, beside its value `before` the repair."""
+    from matplotlib.ticker import PercentFormatter
+
     rows, columns = (2, 2) if len(titles) == 4 else (1, len(titles))
     figure, _ = new_figure(rows, columns, size=(3.9 * columns, 0.4 + 3 * rows), sharex=True)
     for (name, title), panel in zip(titles.items(), figure.axes, strict=True):
@@ -25,6 +27,9 @@ def plot_alternatives(
         panel.axhline(before[name], color=colour(1), linewidth=1, label="No repair")
         if mark is not None:
             panel.axvline(mark, color=GREY, linestyle="--", linewidth=1, label="Chosen")
+        if name in ("accuracy", "largest_gap"):
+            panel.yaxis.set_major_formatter(PercentFormatter(1))
+        panel.xaxis.set_major_formatter(PercentFormatter(1, 0))
         panel.set_title(title, fontsize=11, loc="left")
     for panel in figure.axes[-columns:]:
         panel.set_xlabel("Gap aimed for (rho)")

@@ -90,6 +90,12 @@ def test_the_labels_changed_agree_with_the_plan():
     assert np.bincount(after[cells == 1]) == pytest.approx([250, 500, 250], abs=3)
 
 
+def test_no_class_is_lost():
+    changes = ClassChanges(np.ones(1), np.zeros(1), np.array([[3.0, 1, 1]]), 1)
+    after = changes.apply(np.zeros(5, int), np.array([0, 0, 0, 1, 2]), np.random.default_rng(0))
+    assert after.tolist() == [0, 1, 1, 1, 2]
+
+
 @pytest.mark.parametrize("are_whole", [False, True])
 def test_real_labels_reach_their_means_within_their_range(are_whole):
     random = np.random.default_rng(0)

@@ -1,7 +1,5 @@
 """Cells of rows that look alike to a model of their label and to a model of their group."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import partial
 

@@ -1,7 +1,5 @@
 """How a label repair reads a table: its roles, its groups, its labels and what is compared."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property

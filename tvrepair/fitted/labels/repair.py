@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from tvrepair.blocks import map_ahead
 from tvrepair.fitted.labels.cells import LabelCells
 from tvrepair.fitted.labels.reading import Reading
 from tvrepair.histogram import Floats
@@ -115,10 +116,13 @@ class FittedLabels:
     ) -> Iterator[tuple[Batch, Native, LabelTally]]:
         """Each batch, with a table of its new labels and their tally."""
         examples = self.examples(source)
-        for batch in source.batches():
+
+        def of_batch(batch: Batch) -> tuple[Batch, Native, LabelTally]:
             before, after = self.labels(batch, homes)
             column = written(label_column(source, batch), before, after, examples)
-            yield batch, column, self.tally(batch, before, after)
+            return batch, column, self.tally(batch, before, after)
+
+        return map_ahead(of_batch, source.batches())
 
 
 def draws(seed: int, batch: int) -> np.random.Generator:

@@ -46,6 +46,10 @@ class ClassChanges:
         rows, classes = self._sampler.at(slots, _even_numbers(slots, self.counts.size, random))
         changed = labels.copy()
         changed[rows] = classes
+        for lost in np.setdiff1d(
+            labels[rows], np.bincount(changed).nonzero()
+        ):  # a rare class stays
+            changed[(labels == lost).argmax()] = lost
         return changed
 
 

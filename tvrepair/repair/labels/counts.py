@@ -1,7 +1,5 @@
 """Cut scored rows into cells, and count what the program needs of each."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -13,8 +13,6 @@ populations. Since the levels' shares are fixed, each cut-off is a known selecti
 any model can be measured, and the program cannot reach parity by giving everyone one score.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,8 +34,8 @@ _MISS_COST = 2.0
 # within this distance, in log odds of the selection rate, and in part those within twice that.
 NEAR = 1.2
 _LEAST_STEP = 0.7  # from one level to the next, as a share of what it was
-_KEPT = 0.09
-_NEGLIGIBLE = 0.005  # at rho=0 a rate may stray by 1.25 of its standard errors, up to this
+_KEPT = 0.16  # in the middle of the ranking, and less toward its ends
+_NEGLIGIBLE = 0.0065  # at rho=0 a rate may stray by two standard errors, up to this
 _NOISY = 0.1  # a rate with this standard error may stray by all of it
 
 
@@ -101,7 +99,7 @@ class LabelProgram:
 
     def usual_offset(self, allowed: Floats) -> Floats:
         """The offset of a model that keeps the usual share of the gap that its labels close."""
-        return _KEPT * (self.unmoved.rates - self.solve(allowed).rates)
+        return _KEPT * self._spreads**2 * (self.unmoved.rates - self.solve(allowed).rates)
 
     def solve(self, allowed: Floats, offset: Floats | float = 0.0) -> LabelPlan:
         """The best plan for a model whose rates will be the plan's plus `offset`."""
@@ -212,4 +210,4 @@ def _slack(counts: LabelCounts, aim: Aim) -> Floats:
     if aim.ratio:
         return few
     many = errors * np.sqrt(np.log(compared / 2))
-    return few + many + (np.minimum(1.25 * errors, _NEGLIGIBLE) - aim.rho).clip(0)
+    return few + many + (np.minimum(2 * errors, _NEGLIGIBLE) - aim.rho).clip(0)
