@@ -39,5 +39,5 @@ def test_the_cells_set_a_label_apart(label, objective):
 
 def test_columns_that_say_nothing_of_the_label_keep_some_detail():
     X = narrow()
-    fair = TVRepair("sex", rho=1).fit_transform(X, X.pay > 0)
+    fair = TVRepair("sex", rho=1, objective="tv").fit_transform(X, X.pay > 0)
     assert fair.days.corr(X.days) > 0.8 and fair.pay.corr(X.pay) > 0.8

@@ -97,9 +97,9 @@ def test_the_defaults_always_find_a_plan_and_say_truly_if_it_draws(rows, discret
 
 
 @pytest.mark.parametrize("name", ["sample_order", "subset"])
-@pytest.mark.parametrize("groups", [2, [1.0], [1.5]])
+@pytest.mark.parametrize("groups", [None, {0: 2}, {0: [1]}])
 def test_scikit_learn_finds_that_order_and_subsets_change_nothing(name, groups):
-    repair = TVRepair(2, groups={2: groups})
+    repair = TVRepair(0, groups=groups)
     assert not get_tags(repair).non_deterministic
     getattr(estimator_checks, f"check_methods_{name}_invariance")("TVRepair", repair)
 
@@ -108,6 +108,15 @@ def test_scikit_learn_finds_that_order_and_subsets_change_nothing(name, groups):
 def test_a_released_models_parameters_still_ask_for_the_papers_program(name):
     parameters = clone(load(Path(__file__).parents[1] / "saved" / f"{name}.tvr")).get_params()
     assert parameters["deterministic"] is False and parameters["objective"] != "auto"
+
+
+def test_a_tiny_table_that_must_collapse_says_so_and_a_tiny_group_collapses_no_other():
+    table = X.assign(sex=np.where(X.index == 0, "one", X.sex))
+    with pytest.warns(RepairWarning, match="every row gets the same output"):
+        TVRepair("sex").fit(table[:30], Y[:30])
+    repair = TVRepair("sex").fit(table, Y)
+    assert len(repair.transform(table).drop_duplicates()) > 4
+    assert repair.summary().drawn < 0.01
 
 
 def noise(rows=1500, columns=30):

@@ -253,7 +253,7 @@ def _notes(fitted: FittedRepair, groups: list[GroupSummary], before: Gaps) -> li
     if worst.error > MOST_ERROR:
         floor = "they are already the fewest that are chosen" if len(cells) <= 8 else "use fewer"
         notes.append(
-            f"{worst.name!r} has {worst.rows:,} rows, too few for {len(cells):,} cells ({floor}): "
+            f"{worst.name!r} has {rows(worst.rows)}, too few for {len(cells):,} cells ({floor}): "
             f"new rows will differ by about {worst.error:.2f} from sampling alone. Pool small "
             "groups with `groups`, or add rows."
         )

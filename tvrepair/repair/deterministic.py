@@ -29,6 +29,8 @@ from tvrepair.repair.populations import Indices, Kernels, gather, kernel_to
 TOLERANCE = 0.02
 # A plan that is met only by pooling outputs must keep this share of the linear program's variety.
 _LEAST_VARIETY = 0.5
+# If it may draw lots instead, it must also keep this share of what the outputs tell of the label.
+_LEAST_TOLD = 0.85
 _MARGIN = 0.001
 _DUST = 1e-6  # a piece of a cell that only rounding has made
 
@@ -40,11 +42,13 @@ class Slices:
     """Each cell's block and score. The cells of a block have the same home.
 
     A higher score never gets a lower output within a block or, if `monotone`, within a stratum.
+    If they `may_collapse`, any number of outputs may be pooled.
     """
 
     blocks: Indices
     scores: Floats
     monotone: bool = False
+    may_collapse: bool = False
 
 
 def solve_deterministic(
@@ -75,7 +79,7 @@ def solve_deterministic(
     network = Network(histogram, parity, moves, optima[0].weights, reference)
 
     def near(optimum: RepairPlan) -> RepairPlan:
-        if (plan := _rounded(network, slices, optimum)) is not None:
+        if (plan := _rounded(network, slices, optimum, or_lots)) is not None:
             return plan
         if or_lots:
             return _with_lots(network, slices, optimum)
@@ -108,7 +112,9 @@ def _on_blocks(histogram: Histogram, moves: Moves, blocks: Indices) -> tuple[His
     return Histogram(gather(histogram.counts, blocks), points), moves
 
 
-def _rounded(network: Network, slices: Slices, optimum: RepairPlan) -> RepairPlan | None:
+def _rounded(
+    network: Network, slices: Slices, optimum: RepairPlan, or_lots: bool = False
+) -> RepairPlan | None:
     """A deterministic plan near the `optimum`, or None if none is found."""
     kernels = [kernel[slices.blocks] for kernel in optimum.kernels[: len(network.supply)]]
     chains, order, ranked = _orders(network, slices)
@@ -126,7 +132,10 @@ def _rounded(network: Network, slices: Slices, optimum: RepairPlan) -> RepairPla
     plan = _plan(network, optimum, [kernel_to(row, network.outputs) for row in targets])
     sizes = network.histogram.sizes
     kept, planned = (_variety(sizes @ candidate.repaired, network) for candidate in (plan, optimum))
-    return plan if _serves(network, plan) and kept >= _LEAST_VARIETY * planned else None
+    keeps_enough = kept >= _LEAST_VARIETY * planned
+    if or_lots:
+        keeps_enough &= _told(network, plan.kernels) >= _LEAST_TOLD * _told(network, kernels)
+    return plan if _serves(network, plan) and (keeps_enough or slices.may_collapse) else None
 
 
 def _with_lots(network: Network, slices: Slices, optimum: RepairPlan) -> RepairPlan:
@@ -178,7 +187,7 @@ def _cut_in_order(
     targets, divided = np.empty(compared.shape, np.intp), []
     for kernel, masses, kernel_targets in zip(kernels, compared, targets, strict=True):
         # With a little mass, a cell that held no row follows the plan too, and new rows with it.
-        masses = masses + 1e-4 * masses.mean()
+        masses = masses + 1e-7 * masses.mean()
         shares = sparse.csr_array(members @ (kernel[order] * masses[:, None]).tocsr()[:, ranked])
         shares.sort_indices()
         ends, cuts = np.cumsum(masses), np.cumsum(shares.data)
@@ -204,6 +213,14 @@ def _variety(masses: Floats, network: Network) -> float:
     totals = np.bincount(network.output_strata, masses)[network.output_strata]
     held = masses > 0
     return float(masses[held] @ (1 - masses[held] / totals[held]) / masses.sum())
+
+
+def _told(network: Network, kernels: Kernels) -> float:
+    """The variance of the rows' outcomes that their outputs explain."""
+    centred = network.outcomes - network.weighted.sum(axis=0) @ network.outcomes
+    flows = sparse.vstack(kernels[: len(network.weighted)]).T * network.weighted.ravel()
+    centred = np.tile(centred, (len(network.weighted), 1))
+    return float(np.square(flows @ centred).sum(axis=1) @ (1 / flows.sum(axis=1).clip(1e-300)))
 
 
 def _least_rho(failed: float, attempt: Callable[[float], RepairPlan | None]) -> float:

@@ -86,15 +86,18 @@ class FittedRepair(FittedOnCells):
 
         try:
             if options.deterministic and (fine := self.cells.refinement):
+                or_lots = options.deterministic == AUTO
+                # So few rows could not follow lots to within `rho`, nor draw them repeatably.
+                is_tiny = or_lots and self.tally.sizes.sum() < REPEATABLE_ROWS
                 plans = solve_deterministic(
                     self.histogram,
                     rhos,
-                    Slices(fine.blocks, fine.scores, self.is_monotone),
+                    Slices(fine.blocks, fine.scores, self.is_monotone, is_tiny),
                     solve,
                     reference=reference,
                     parity=self.parity,
                     moves=self.moves,
-                    or_lots=options.deterministic == AUTO,
+                    or_lots=or_lots,
                 )
             else:
                 plans = solve(self.histogram, self.moves, rhos)

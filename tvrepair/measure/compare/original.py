@@ -88,7 +88,14 @@ def made_constant(fitted: FittedRepair) -> list[Name]:
 
 
 def warn_if_emptied(fitted: FittedRepair) -> None:
-    if emptied := fitted.emptied:
+    """The output should not lose a column's values, or all variety, without a word."""
+    used = np.count_nonzero(fitted.plan.repaired.any(axis=0))
+    if fitted.options.deterministic and used == 1 < len(fitted.cells):
+        warn(
+            "To meet `rho`, every row gets the same output. Add rows, pool small groups with "
+            "`groups`, raise `rho`, or draw lots with deterministic=False."
+        )
+    elif emptied := fitted.emptied:
         warn(
             f"The cells keep no value of {listing(emptied)}, so every row gets a typical one. The "
             f"columns made constant are {listing(made_constant(fitted), len(fitted.columns))}. To "
