@@ -57,12 +57,12 @@ def _repaired(
     return run
 
 
-def _against_remover(make: Make, container: str = "pandas", labelled: bool = False) -> Contest:
-    X, y = make()
+def _against_remover(make: Make, container: str = "pandas") -> Contest:
+    X, _ = make()
     remover, table = _remover(X, container)
     limit = 0.02 + 10 * X[GROUP].nunique() / len(X)
     return Contest(
-        _repaired(X, y if labelled else None, container),
+        _repaired(X, None, container),
         lambda: remover.fit_transform(table),
         lambda ours, _: _check_fair(X, ours, limit),
     )
@@ -206,6 +206,11 @@ def _tool(name: str, rows: int, **options: Any) -> Contest:
     return Contest(work, lambda: remover.fit_transform(table), check)
 
 
+def _with_labels(make: Make) -> Contest:
+    X, y = make()
+    return Contest(_repaired(X, y), _repaired(X, None), lambda ours, _: _check_fair(X, ours, 0.02))
+
+
 def _within_memory(rows: int) -> Contest:
     X, y = numeric(rows, 50)
     return Contest(_repaired(X, y), X.copy, lambda ours, _: _check_fair(X, ours, 0.02))
@@ -228,9 +233,7 @@ def _targets(size: Callable[[int], int], quick: bool) -> Iterator[Case]:
     for shape, (make, containers) in shapes.items():
         name = f"fit_transform, {shape} columns"
         yield Case(name, REMOVER, partial(_against_remover, make), target=2)
-        yield Case(
-            f"{name}, with y", REMOVER, partial(_against_remover, make, labelled=True), target=2
-        )
+        yield Case(f"{name}, with y", "itself without y", partial(_with_labels, make), target=0.25)
         for container in containers:
             setup = partial(_against_remover, make, container)
             yield Case(

@@ -181,7 +181,7 @@ def test_a_column_keeps_a_value_when_the_plan_empties_its_cells():
 
 def test_score_cells_write_a_column_for_each_of_several_classes(tmp_path):
     y = np.array(list("dafbec"))[pd.cut(X.age, 6, labels=False)]
-    repair = TVRepair("sex", discretizer="score")
+    repair = TVRepair("sex", discretizer="score", random_state=0)
     fair = repair.fit_transform(X, y)
     assert list(fair) == list(repair.get_feature_names_out()) == [f"score_{c}" for c in "abcdef"]
     assert np.allclose(fair.sum(axis=1), 1) and written_tv(fair, X.sex) < 0.02

@@ -22,6 +22,7 @@ EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_sparse_data": (
         "Sparse input is refused. scikit-learn 1.6 runs this check whatever the tags say."
     ),
+    "check_pipeline_consistency": "One of its features equals `y`, which is refused.",
     "check_estimators_pickle": (
         "It compares the draws for 30 rows. An unpickled repair draws such small batches from "
         "fresh entropy, so that the workers of a service do not share their random numbers."

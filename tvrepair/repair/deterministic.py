@@ -29,7 +29,8 @@ from tvrepair.repair.populations import Indices, Kernels, gather, kernel_to
 TOLERANCE = 0.02
 # A plan that is met only by pooling outputs must keep this share of the linear program's variety.
 _LEAST_VARIETY = 0.5
-# If it may draw lots instead, it must also keep this share of what the outputs tell of the label.
+# Neighbouring outputs may stand for unlike classes. If lots may serve instead, pooling those must
+# keep this share of what the outputs tell of the label.
 _LEAST_TOLD = 0.85
 _MARGIN = 0.001
 _DUST = 1e-6  # a piece of a cell that only rounding has made
@@ -133,7 +134,7 @@ def _rounded(
     sizes = network.histogram.sizes
     kept, planned = (_variety(sizes @ candidate.repaired, network) for candidate in (plan, optimum))
     keeps_enough = kept >= _LEAST_VARIETY * planned
-    if or_lots:
+    if or_lots and network.outcomes.shape[1] > 2:
         keeps_enough &= _told(network, plan.kernels) >= _LEAST_TOLD * _told(network, kernels)
     return plan if _serves(network, plan) and (keeps_enough or slices.may_collapse) else None
 

@@ -201,7 +201,8 @@ def as_table(X: Native) -> Table:
     holds the columns."""
     if isinstance(X, Table):
         return X
-    if isinstance(X, Mapping) or (isinstance(X, list | tuple) and X and isinstance(X[0], Mapping)):
+    first = X[0] if isinstance(X, list | tuple) and X else X
+    if isinstance(first, Mapping) and not hasattr(first, "toarray"):  # one sparse type is a dict
         X = _from_mappings(X)
     if not hasattr(type(X), "columns"):
         return Table(_as_array(X))
