@@ -18,6 +18,7 @@ from tvrepair.datasets import load_adult
 
 Make = Callable[[], Labelled]
 REMOVER = "fairlearn CorrelationRemover"
+PAPER: dict[str, Any] = {"objective": "tv", "deterministic": False}  # its plans are exact
 BOOSTING = "one HistGradientBoostingClassifier fit"
 
 
@@ -121,7 +122,7 @@ def _against_boosting(make: Make, **options: Any) -> Contest:
         assert ours.parity_.gaps(ours.count(X, y)[1].counts).worst <= ours.rho + 1e-6
 
     return Contest(
-        lambda: tvrepair.TVRepair(GROUP, **options).fit(X, y),
+        lambda: tvrepair.TVRepair(GROUP, **PAPER | options).fit(X, y),
         lambda: HistGradientBoostingClassifier(random_state=0).fit(X, y),
         check,
     )
@@ -153,7 +154,7 @@ def _against_reduction(step: int, rounds: int) -> Contest:
 
 
 def _frontier(make: Make, **options: Any) -> Contest:
-    (X, y), rhos = make(), np.linspace(0, 0.3, 20)
+    (X, y), rhos, options = make(), np.linspace(0, 0.3, 20), PAPER | options
 
     def check(ours: Any, fits: Any) -> None:
         for plan, fit in zip(ours.plans, fits, strict=True):
@@ -192,7 +193,7 @@ def _tool(name: str, rows: int, **options: Any) -> Contest:
             lambda out: out.adversary_auc > 0.55,
         ),
         "frontier": (
-            lambda: tvrepair.frontier(X, y, sensitive=GROUP),
+            lambda: tvrepair.frontier(X, y, sensitive=GROUP, **PAPER),
             lambda out: (np.diff(out.table.change) <= 0).all(),
         ),
         "load": (lambda: tvrepair.load(path), lambda out: out.summary() == repair.summary()),

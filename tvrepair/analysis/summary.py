@@ -219,8 +219,8 @@ def _of_lots(fitted: FittedRepair, drawn: Floats) -> str:
     if options.deterministic:
         names = listing(compress(fitted.groups.names, drawn > 0))
         why = (
-            f"no useful plan without lots came within {TOLERANCE:g} of `rho`. Too many rows of {names} "
-            "are alike, a group is too small, or the constraint needs them"
+            f"no useful plan without lots came within {TOLERANCE:g} of `rho`. Too many rows "
+            f"of {names} are alike, a group is too small, or the constraint needs them"
         )
     elif fitted.cells.kind == "exact":
         why = "the cells are exact, and equal rows can be parted in no other way"
