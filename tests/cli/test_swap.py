@@ -112,7 +112,10 @@ def test_scaled_weights_keep_the_files_decimal_mark(run, wide):
 )
 def test_no_model_or_report_holds_an_extreme_of_few_rows(run, wide, method):
     extremes = [-7654321.5, 8765432.5, 9876543.5]
-    wide.assign(pay=[*extremes, *wide.pay[3:]])[:300].to_csv("wide.csv", index=False)
+    table = wide.assign(pay=[*extremes, *wide.pay[3:]])[:300]
+    if "grid" not in method:  # there it would be a bin of its own, and be written
+        table["bonus"] = (table.index == 7) * extremes[-1]
+    table.to_csv("wide.csv", index=False)
     ran = run(f"repair {ASK} --method {method} -o out.csv --save model --report report.html")
     with zipfile.ZipFile("model") as saved:
         stored = b"".join(map(saved.read, saved.namelist()))

@@ -173,9 +173,9 @@ class Comparison(Displayed):
         outcome = self.outcome
         if outcome is None or outcome.before is None or outcome.after is None:
             return []
-        show, rate = percent, f"The share of the label {outcome.favourable!r}"
-        if outcome.favourable is None:
-            show, rate = quantity, "The label's mean"
+        is_real = outcome.favourable is None
+        show = quantity if is_real else percent
+        rate = "The label's mean" if is_real else f"The share of the label {outcome.favourable!r}"
         changes = [
             (name, *change)
             for name, column in self.columns.items()

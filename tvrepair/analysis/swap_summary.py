@@ -1,7 +1,5 @@
 """What a swap promises for one table and what it does not, in plain words."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -23,8 +23,6 @@ pairs in all strata gives the margin. At `rho = 0` only the third link is left, 
     V = (1 / n_s + 1 / n_t) (1 + 1 / max(n_s, n_t)).
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,7 +1,5 @@
 """The estimator that repairs a whole table and keeps its detail."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from typing import Self
 

@@ -1,7 +1,5 @@
 """Which rows of a table without ids are one person's, as far as their values show it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

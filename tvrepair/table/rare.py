@@ -8,6 +8,7 @@ from collections.abc import Collection, Hashable, Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,8 +17,10 @@ from tvrepair.errors import InputError, listing, rows, warn
 from tvrepair.table.adapter import Name, Table
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.columns import RARE, Column
-from tvrepair.table.sample import Sample
 from tvrepair.table.values import ALL, Coded, Codes, Floats, Values, as_coded
+
+if TYPE_CHECKING:
+    from tvrepair.table.sample import Sample
 
 FEWEST_ROWS = 5  # text that fewer rows share may be about one person, and is not stored
 # Past this share of rare values in a sample, they are counted in the whole table.

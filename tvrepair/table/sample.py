@@ -21,6 +21,7 @@ from tvrepair.table.columns import Column, Encoded, scaled
 from tvrepair.table.groups import Groups
 from tvrepair.table.kinds import category_totals, infer_columns, is_free_text
 from tvrepair.table.labels import Labels, distinct_labels
+from tvrepair.table.rare import without_extremes
 from tvrepair.table.roles import Roles
 from tvrepair.table.row_ids import Ids
 from tvrepair.table.values import Coded, Codes, Floats, Values, as_coded, as_series, in_order
@@ -122,7 +123,8 @@ class Sample:
         for name, found in zip(measured, map_threads(merged.distinct, measured), strict=True):
             values, mass, ranks = found
             column = replace(self.columns[name], has_missing=bool(ranks.max() == len(values)))
-            merged.columns[name] = scaled(column, values, mass)
+            inner = without_extremes(values, merged.holders(name)) == values  # a scale is saved
+            merged.columns[name] = scaled(column, values[inner], mass[inner])
         return merged
 
     def distinct(self, name: Name) -> tuple[Floats, Floats, Codes]:

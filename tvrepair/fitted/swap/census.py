@@ -1,4 +1,4 @@
-"""One pass over a table for all that a deal needs: a few bytes for each row, and no record."""
+"""One pass over a table for all that a deal needs: a few bytes for each row, and a sample."""
 
 from __future__ import annotations
 
@@ -179,7 +179,7 @@ def take_census(source: Source, records: Records, groups: Groups, with_keys: boo
 
 
 def _checksums(data: Encoded, names: list[Name]) -> Hashes:
-    """For each row, a number that changes with any one value. It costs a fifth of a hash."""
+    """For each row, a number that changes with any one value. It is cheaper than a hash."""
     sums = np.zeros(data.size, np.uint64)
     for name in names:
         if data.columns[name].kind == "number":

@@ -4,8 +4,6 @@ Each batch sends the records that leave their group to the deal's blocks. Each b
 itself, and sends them on to the batches of their new people. `on_disk` or `lazy` carries them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Learn a swap from a table: its columns, their scales and the score."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any

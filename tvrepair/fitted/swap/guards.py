@@ -4,8 +4,6 @@ The promise holds within one deal, so women in one call and men in the next woul
 were. Batches of `b` rows drawn at random from one population are within `rho + 1 / b` overall.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import chdtrc, rel_entr
 

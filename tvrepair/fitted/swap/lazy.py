@@ -5,8 +5,6 @@ those when it optimizes. So the output is such a map, in which a task learns whi
 then asks the cluster for their records. Dask can make any lost piece again from the input.
 """
 
-from __future__ import annotations
-
 import pickle
 import zlib
 from dataclasses import dataclass, field, replace

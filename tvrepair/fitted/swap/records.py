@@ -1,7 +1,5 @@
 """Which columns of a table change hands, and how a table is written with other rows' records."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

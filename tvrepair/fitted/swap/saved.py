@@ -1,7 +1,5 @@
 """A fitted swap as the saved format's fields, and back."""
 
-from __future__ import annotations
-
 from tvrepair.fitted.saved import (
     decode_column,
     decode_score,

@@ -1,7 +1,5 @@
 """One table's deal, cut into blocks that are matched each by itself."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property

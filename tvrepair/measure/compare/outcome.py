@@ -1,7 +1,5 @@
 """How a label relates to the columns before and after a repair, and what a model learns of it."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 

@@ -5,8 +5,6 @@ enough for SciPy's exact solver. Then the pairs are regrouped by their midpoints
 which mends pairs that a cut had kept apart and can only lower the cost.
 """
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

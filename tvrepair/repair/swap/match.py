@@ -3,8 +3,6 @@
 The promise rests on the deal alone, so everything here is free to be approximate.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 
