@@ -16,13 +16,13 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.peers import GROUP
 from benchmarks.quality import models
 from benchmarks.quality.figures import accuracy_and_gap, auc_and_ratio, auc_at, impact_ratio
+from benchmarks.quality.labels import seeds_of
 from benchmarks.quality.models import blind
 from benchmarks.quality.parts import Bench, Rows, run
 from benchmarks.quality.tasks import Split
 from tvrepair import TVRepair
 from tvrepair.datasets import load_adult
 
-SPLITS = 10
 RIVALS = ["GridSearch", "ExponentiatedGradient"]
 BOTH = ["sex", "race"]
 DECISIVE = {"discretizer": "score", "objective": "accuracy", "deterministic": True}
@@ -115,7 +115,7 @@ def peers(bench: Bench) -> Rows:
         *("Lead", "Mean lead", "Splits lost"),
     ]
     for task in bench.tasks([*UNTUNED, "compas-race"]):
-        seeds = range(1 if bench.is_official(task) else SPLITS)
+        seeds = [0] if bench.is_official(task) else seeds_of(task)
         runs = pd.DataFrame(against_fairlearn(bench, task, seed) for seed in seeds)
         first = runs.iloc[0]
         rivals = ["Not reached" if np.isnan(auc) else f"{auc:.3f}" for auc in first[RIVALS]]
