@@ -28,8 +28,8 @@ from tvrepair.weighted import mid_quantiles
 FOLDS = 3
 _ROUNDS, _RATIO_ROUNDS, _DAMPING = 4, 6, 0.75
 _SLOW = 0.6  # of a miss, left after a round
-_LEAST_ERROR = 0.0035  # a smaller miss is not worth a round, however many rows there are
-_CHANCE = 1.5  # standard errors by which each rate may miss, at the worst of the cut-offs
+_LEAST_ERROR = 0.003  # a smaller miss is not worth a round, however many rows there are
+_CHANCE = 2.0  # standard errors by which each rate may miss, at the worst of the cut-offs
 _MOST_MARGIN = 0.06  # a ratio is aimed at with one standard error to spare, up to this
 
 
@@ -147,7 +147,7 @@ class Corrector:
         the nearest of the others. A model that meets it already is left as it is."""
         program = LabelProgram(self.counted.counts, self._padded(aim), self.solver)
         rates = rates_at(self.rows, self.baseline.scores, program.selection_rates)
-        if program.miss(rates, aim, self._allowance(aim)) <= 0:
+        if program.miss(rates, aim, 0.75 * self._allowance(aim)) <= 0:
             return [self.baseline]
         is_partial = bool(aim.ratio or aim.rho)
         found = list(self._corrected(program, program.allowed(rates), aim, is_partial))
@@ -185,7 +185,7 @@ class Corrector:
     def _allowance(self, aim: Aim) -> Floats:
         """By how much each rate may miss the aim by chance. Under a `rho`, few cut-offs can."""
         errors = self.counted.counts.errors.clip(_LEAST_ERROR)
-        return errors * (0 if aim.ratio else _CHANCE / 2 if aim.rho else _CHANCE)
+        return errors * (0 if aim.ratio else _CHANCE / 3 if aim.rho else _CHANCE)
 
     def _spare(self, aim: Aim) -> Floats:
         """By how much each rate may do better than the aim, before labels changed for nothing."""

@@ -35,7 +35,7 @@ _MISS_COST = 2.0
 NEAR = 1.2
 _LEAST_STEP = 0.7  # from one level to the next, as a share of what it was
 _KEPT = 0.16  # in the middle of the ranking, and less toward its ends
-_NEGLIGIBLE = 0.0065  # at rho=0 a rate may stray by two standard errors, up to this
+_NEGLIGIBLE = 0.0055  # at rho=0 a rate may stray by two standard errors, up to this
 _NOISY = 0.1  # a rate with this standard error may stray by all of it
 
 
