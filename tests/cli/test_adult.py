@@ -18,7 +18,7 @@ def test_the_default_run_repairs_hours_and_education_by_sex(tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     assert run() == 0
     printed, folder = capsys.readouterr().out, tmp_path / "results" / "adult"
-    for words in ("48,842 rows on 949 exact cells", "5.1% of rows move", "Randomized response"):
+    for words in ("48,842 rows", "949 exact cells", "5.1% of rows move", "Randomized response"):
         assert words in printed
     assert "--weights" not in printed
     assert [path.read_bytes()[:4] for path in folder.glob("figure*")] == [b"\x89PNG"] * 3

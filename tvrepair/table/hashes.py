@@ -11,7 +11,7 @@ from tvrepair.blocks import take
 from tvrepair.hashes import Hashes, chained_hashes
 from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Encoded
-from tvrepair.table.values import as_coded
+from tvrepair.table.values import as_coded, tidied
 
 
 def value_hashes(data: Encoded, name: Name, as_spelled: bool = False) -> Hashes:
@@ -25,7 +25,8 @@ def value_hashes(data: Encoded, name: Name, as_spelled: bool = False) -> Hashes:
         coded = as_coded(data.table.raw(name, data.rows))
     else:
         coded = as_coded(data.columns[name].typed(data.table.read(name, data.rows)))
-    texts = np.array([_as_text(level) for level in coded.levels], object)
+    levels = coded.levels if as_spelled else map(tidied, coded.levels)
+    texts = np.array([_as_text(level) for level in levels], object)
     return take(pd.util.hash_array(texts, categorize=False), coded.codes)
 
 

@@ -140,8 +140,12 @@ class FittedRepair(FittedOnCells):
 
     @property
     def is_monotone(self) -> bool:
-        """Whether a plan without lots keeps the order of the scores within a group."""
-        return self.cells.kind == "score" and not (self.roles.blind or self.cells.chances)
+        """Whether a plan without lots keeps the order of the scores within a group. Rates can be
+        levelled for both labels only by pooling most bands then, so that must be asked for."""
+        options = self.options
+        levels_both = options.constraint == "equalized_odds" or options.label_shift is not None
+        is_ranked = self.cells.kind == "score" and not (self.roles.blind or self.cells.chances)
+        return is_ranked and not (levels_both and options.deterministic == AUTO)
 
     @cached_property
     def histogram(self) -> Histogram:
