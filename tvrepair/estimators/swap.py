@@ -52,10 +52,10 @@ class SwapRepair(BaseRepair[FittedSwap]):
     >>> from tvrepair.datasets import load_adult
     >>> X = load_adult("test")[["sex", "age", "hours_per_week"]]
     >>> fair = SwapRepair("sex", random_state=0).fit_transform(X)
-    >>> X.hours_per_week.groupby(X.sex, observed=True).mean().round().tolist()
-    [36.0, 42.0]
-    >>> fair.hours_per_week.groupby(X.sex, observed=True).mean().round().tolist()
-    [40.0, 40.0]
+    >>> (X.hours_per_week > 40).groupby(X.sex, observed=True).mean().round(1).tolist()
+    [0.2, 0.4]
+    >>> (fair.hours_per_week > 40).groupby(X.sex, observed=True).mean().round(1).tolist()
+    [0.3, 0.3]
     >>> sorted(fair.age) == sorted(X.age)
     True
     """
