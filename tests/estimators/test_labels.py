@@ -152,6 +152,12 @@ def test_it_is_a_sampler_in_imbalanced_learns_pipeline():
     assert largest_gap(clone(pipeline).fit(X, Y).decision_function(NEW), NEW.s) < 0.12
 
 
+def test_a_column_that_gives_the_group_away_and_a_guessed_label_are_told():
+    with pytest.warns(RepairWarning, match="give the group away"):
+        repair = LabelRepair("s").fit(X.assign(t=X.s), Y.map({1: "approved", 0: "denied"}))
+    assert "'denied' was taken as the favourable" in str(repair.summary())
+
+
 def test_a_group_with_nothing_to_compare_is_named():
     table = X.assign(s=X.s.where((Y == 1) | (X.b > -1), "w"))
     with pytest.warns(RepairWarning, match="nothing for w"):

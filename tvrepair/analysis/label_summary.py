@@ -43,6 +43,7 @@ class AboutLabels(Displayed):
     favourable : the favourable label, or None for a real-valued one
     goal, promise : in words, the aim and who is compared
     estimated : whether the groups are known only as probabilities
+    guessed : whether the favourable label is just the last of two, for want of `pos_label`
     changed : the share of the training labels that were changed
     """
 
@@ -53,9 +54,18 @@ class AboutLabels(Displayed):
     goal: str
     promise: str
     estimated: bool
+    guessed: bool
     changed: float
     rows: int
     weighted: bool
+
+    @property
+    def assumptions(self) -> list[str]:
+        guess = (
+            f"The label {self.favourable!r} was taken as the favourable one. The gaps do not "
+            "depend on that, but who gains and any ratio do. Set `pos_label` to be sure."
+        )
+        return [guess] * self.guessed + [ESTIMATED] * self.estimated
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +93,7 @@ class LabelSummary(AboutLabels):
 
     @property
     def limits(self) -> list[str]:
-        return [*[ESTIMATED] * self.estimated, _CAVEAT]
+        return [*self.assumptions, _CAVEAT]
 
     def blocks(self) -> list[Block]:
         is_real = self.favourable is None

@@ -29,6 +29,7 @@ FOLDS = 3
 _ROUNDS, _RATIO_ROUNDS, _DAMPING = 4, 6, 0.75
 _SLOW = 0.6  # of a miss, left after a round
 _LEAST_ERROR = 0.003  # a smaller miss is not worth a round, however many rows there are
+_MOST_ERROR = 0.01  # a larger one is, however few: the model's own part of it is not chance
 _CHANCE = 2.0  # standard errors by which each rate may miss, at the worst of the cut-offs
 _MOST_MARGIN = 0.06  # a ratio is aimed at with one standard error to spare, up to this
 
@@ -147,7 +148,9 @@ class Corrector:
         the nearest of the others. A model that meets it already is left as it is."""
         program = LabelProgram(self.counted.counts, self._padded(aim), self.solver)
         rates = rates_at(self.rows, self.baseline.scores, program.selection_rates)
-        if program.miss(rates, aim, 0.75 * self._allowance(aim)) <= 0:
+        # A ratio must be met with half of the margin, or often only chance would meet it.
+        aim = replace(aim, ratio=aim.ratio and (aim.ratio + (program.aim.ratio or 0)) / 2)
+        if program.miss(rates, aim, 0.75 * self._allowance(aim, np.inf)) <= 0:
             return [self.baseline]
         is_partial = bool(aim.ratio or aim.rho)
         found = list(self._corrected(program, program.allowed(rates), aim, is_partial))
@@ -164,17 +167,14 @@ class Corrector:
         padded, offset = program.aim, np.zeros_like(allowed)
         if aim.ratio or aim.rho:
             offset = program.usual_offset(allowed)
-        allowance = self._allowance(aim)
-        # A round must keep half of the margin, or chance would often be all that met the ratio.
-        least = replace(aim, ratio=aim.ratio and (aim.ratio + (padded.ratio or 0)) / 2)
-        last = np.inf
+        allowance, last = self._allowance(aim, _MOST_ERROR), np.inf
         for _ in range(_ROUNDS if aim.ratio is None else _RATIO_ROUNDS):
             plan = program.solve(allowed, offset)
             labels = self.counted.relabelled(plan, self.seed)
             is_same = np.array_equal(labels, self.rows.labels)
             tried = self.baseline if is_same else self._round(plan, labels)
             rates = rates_at(self.rows, tried.scores, program.selection_rates)
-            miss = program.miss(rates, least, allowance)
+            miss = program.miss(rates, aim, allowance)
             spare = -program.miss(rates, padded, -self._spare(aim))
             yield miss > 0, miss if miss > 0 else spare, tried
             if (miss <= 0 and spare <= 0) or (may_give_up and miss > max(_SLOW * last, 0)):
@@ -182,9 +182,9 @@ class Corrector:
             last = miss
             offset += (1 if aim.ratio else _DAMPING) * (program.shortfall(plan, rates) - offset)
 
-    def _allowance(self, aim: Aim) -> Floats:
+    def _allowance(self, aim: Aim, most_error: float) -> Floats:
         """By how much each rate may miss the aim by chance. Under a `rho`, few cut-offs can."""
-        errors = self.counted.counts.errors.clip(_LEAST_ERROR)
+        errors = self.counted.counts.errors.clip(_LEAST_ERROR, most_error)
         return errors * (0 if aim.ratio else _CHANCE / 3 if aim.rho else _CHANCE)
 
     def _spare(self, aim: Aim) -> Floats:

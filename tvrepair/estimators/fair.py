@@ -215,8 +215,8 @@ class FairClassifier(ClassifierMixin, FairModel):
     >>> from tvrepair import FairClassifier
     >>> from tvrepair.datasets import load_adult
     >>> X, new = load_adult("train"), load_adult("test")
-    >>> model = FairClassifier(LGBMClassifier(verbose=-1), "sex", random_state=0).fit(X, "income")
-    >>> result = model.evaluate(new, "income")
+    >>> model = FairClassifier(LGBMClassifier(verbose=-1, n_jobs=1), "sex", random_state=0)
+    >>> result = model.fit(X, "income").evaluate(new, "income")
     >>> round(result.before["gap"].value, 1), round(result.after["gap"].value, 1)
     (0.2, 0.0)
     """
@@ -250,7 +250,7 @@ class FairRegressor(RegressorMixin, FairModel):
     >>> from lightgbm import LGBMRegressor
     >>> from tvrepair import FairRegressor
     >>> from tvrepair.datasets import load_adult
-    >>> model = FairRegressor(LGBMRegressor(verbose=-1), "sex", random_state=0)
+    >>> model = FairRegressor(LGBMRegressor(verbose=-1, n_jobs=1), "sex", random_state=0)
     >>> summary = model.fit(load_adult("test"), "hours_per_week").summary()
     >>> summary.before["largest_gap"].value > 0.3, summary.after["largest_gap"].value < 0.06
     (True, True)

@@ -56,7 +56,8 @@ class Learner:
             weighted = ", with `sample_weight`" if more else ""
             raise InputError(
                 f"{type(model).__name__} could not be fitted. It gets X as it is, less the "
-                f"sensitive columns{weighted}, and must work on that alone. It said: {error}"
+                f"sensitive columns{weighted}, and must work on that alone. If it needs numbers, "
+                f"put it in a pipeline after an encoder and an imputer. It said: {error}"
             ) from error
         return model
 

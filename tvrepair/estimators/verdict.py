@@ -9,6 +9,7 @@ from tvrepair.measure.models import Estimate, auc, estimate
 from tvrepair.repair.aim import Aim
 from tvrepair.table.values import ALL, Rows
 
+_SMALL, _POOLED = 200, "groups={'race': {'Other': ['A', 'B']}}"
 _STEPS = 0.25, 0.5, 0.75  # of the way from a `rho` that fails to the model's own gap
 
 
@@ -37,14 +38,23 @@ def accepted_round(corrector: Corrector, aim: Aim) -> tuple[Round, ModelSummary]
             rho,
         )
     if shortfall := summary.shortfall:
-        warn(f"The aim was {aim}, but by cross-validation {shortfall}. `summary` has the figures.")
+        small = ", ".join(g.name for g in summary.groups if g.rows < _SMALL)
+        remedy = (
+            f"Pool the small groups ({small}), as in {_POOLED}."
+            if small
+            else "A more flexible model, or more rows or columns, may come closer."
+        )
+        warn(
+            f"The aim was {aim}, but by cross-validation {shortfall}. {remedy} See model.summary()."
+        )
     was, now = _ranking(corrector, corrector.baseline), _ranking(corrector, tried)
     if now.low <= 0.5:
         warn(f"By cross-validation, {summary.model} may rank no better than chance on these rows.")
     elif now.value - 0.5 < (was.value - 0.5) / 2:
         warn(
             f"Parity costs {summary.model} most of its power to rank: its AUC falls from "
-            f"{was.value:.2f} to {now.value:.2f}. `frontier` shows what a larger `rho` would keep."
+            f"{was.value:.2f} to {now.value:.2f}. To see what a larger `rho` would keep, call "
+            "tvrepair.frontier(X, y, sensitive=..., estimator=...)."
         )
     return tried, summary
 

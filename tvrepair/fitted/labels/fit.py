@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tvrepair.bounds.members import Members
 from tvrepair.errors import warn
 from tvrepair.fitted.labels.cells import LabelCells, fit_label_cells
 from tvrepair.fitted.labels.reading import Observed, Reading, table_of
 from tvrepair.fitted.labels.repair import LabelTally, draws
 from tvrepair.hashes import mix
-from tvrepair.histogram import count_codes
+from tvrepair.histogram import count_codes, pairwise_tv
 from tvrepair.repair.labels.changes import ClassChanges, NumberChanges, turned
 from tvrepair.repair.labels.counts import LabelCounts, calibrated, smoothed
 from tvrepair.repair.labels.program import LabelPlan
@@ -21,6 +22,7 @@ from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
 
 _TEACHING = 0.4  # of a long table's sample
+_REVEALED = 0.98  # the TV between two groups' clusters
 _FEW_ROWS = 1_000
 
 
@@ -48,6 +50,7 @@ class LabelSample:
                 f"it compares {reading.parity().promise}, and finds no such rows to compare."
             )
         cells, homes, chains, scores = fit_label_cells(reading, teaching, sample)
+        _warn_if_revealed(observed.whole, chains)
         sizes = count_codes((len(cells),), [homes], weights)
         outcomes = (observed.outcomes - observed.outcomes.min()) / np.ptp(observed.outcomes)
         scores, labels = (np.bincount(homes, weights * each) / sizes for each in (scores, outcomes))
@@ -80,6 +83,15 @@ class LabelSample:
     def tally(self, labels: Codes | Floats) -> LabelTally:
         rows, after = self.observed, self.reading.outcomes(labels)
         return LabelTally.of(rows.groups, self.reading, rows.outcomes, after, rows.weights)
+
+
+def _warn_if_revealed(groups: Members, chains: Codes) -> None:
+    shares = (groups.shares @ kernel_to(chains, chains.max() + 1)).toarray()[groups.sizes >= 100]
+    if groups.shares.min() >= 0 and len(shares) > 1 and pairwise_tv(shares).max() > _REVEALED:
+        warn(
+            "The other columns give the group away almost exactly, as age does an age band. A "
+            "model will use them as it would the group. If it may not, drop them."
+        )
 
 
 def _parted(sample: Sample) -> tuple[Sample, Sample]:

@@ -58,6 +58,7 @@ class Reading:
     by_attribute: bool
     given: dict[Name, Column]
     label: str | None
+    guessed: bool
 
     @cached_property
     def _attributes(self) -> tuple[Codes | None, Groups]:
@@ -82,6 +83,7 @@ class Reading:
             "sensitive": list(map(str, self.groups.columns or self.roles.sensitive)),
             "columns": list(map(str, self.roles.features)),
             "label": self.label,
+            "guessed": self.guessed,
             "favourable": self.favourable,
             "promise": self.parity().promise,
             "estimated": not self.groups.columns,
@@ -194,13 +196,14 @@ def read_sample(
     # With two classes and nothing that favours one, it does not matter which is called favourable.
     matters = len(classes or []) > 2 or ratio is not None or constraint == "equal_opportunity"
     positive = labels.positive(pos_label, "This repair" if classes and matters else None)
-    positive = 1 if classes and positive is None else positive
+    guessed = bool(classes) and positive is None
+    positive = 1 if guessed else positive
     by_attribute = across == "each" and len(declared.columns) > 1
     typed = {name: sample.columns[name] for name in roles.given}
     y = source.sides["y"]
     name = y if isinstance(y, str) else getattr(y, "name", None)
     fields = roles, sample.groups, labels, positive, constraint, by_attribute, typed
-    return Reading(*fields, None if name is None else str(name)), sample
+    return Reading(*fields, None if name is None else str(name), guessed), sample
 
 
 def table_of(sample: Sample) -> Table:
