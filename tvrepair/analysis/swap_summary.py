@@ -18,7 +18,7 @@ _LIMITS = [
     "Labels stay with people, so a model that memorizes them shows their gap on the very rows that "
     "it was trained on.",
     "A part of the output that is picked by label, date or any other trait of the people has no "
-    "promise, unless `given` names that trait.",
+    "promise, unless the swap was made within each value of that trait, with `given`.",
     "The records are real, so this is not anonymization. Two releases of one table, side by side, "
     "can give the group away.",
 ]
