@@ -1,5 +1,5 @@
 site_name: tvrepair
-site_description: Measure and repair how a model, a score or a table treats groups.
+site_description: Repair labels, scores or features so that models treat protected groups alike.
 use_directory_urls: false  # so that site/index.html opens without a server
 exclude_docs: |
   /scripts/

@@ -1,4 +1,4 @@
-"""Repair a table so that no model can treat groups differently by more than a chosen bound."""
+"""Repair data so that models treat protected groups alike, and show what that cost."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tvrepair.repair.plan import RepairPlan
     from tvrepair.repair.solve import solve_repair
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Names resolve on first use, so that `tvrepair --help` does not wait for scikit-learn.
 _HOMES = {
