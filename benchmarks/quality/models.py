@@ -26,6 +26,13 @@ class Predicted(NamedTuple):
     tried: tuple[np.ndarray, ...] = ()
 
 
+class Scored(NamedTuple):
+    """Tables of the columns "score" and `GROUP`."""
+
+    train: pd.DataFrame
+    test: pd.DataFrame
+
+
 def new_model() -> LGBMClassifier:
     return LGBMClassifier(**LIGHTGBM)
 

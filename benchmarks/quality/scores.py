@@ -7,7 +7,6 @@ Each is fitted on out-of-fold scores of the training rows, and applied to LightG
 """
 
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 from benchmarks.peers import GROUP
 from benchmarks.quality import models
 from benchmarks.quality.figures import figures, impact_ratio, largest_gap, shown
-from benchmarks.quality.models import LIGHTGBM, Predicted, blind, by_score
+from benchmarks.quality.models import LIGHTGBM, Predicted, Scored, blind, by_score
 from benchmarks.quality.parts import Bench, Rows, run
 from benchmarks.quality.tasks import HEADLINE_TASK, TASKS, Split
 from tvrepair import FairRegressor, ScoreRepair
@@ -28,13 +27,6 @@ RATES = np.arange(5, 96) / 100
 SPLITS = 3
 _FOLDS = KFold(5, shuffle=True, random_state=0)
 _HOURS = "hours_per_week"
-
-
-class Scored(NamedTuple):
-    """Tables of the columns "score" and `GROUP`."""
-
-    train: pd.DataFrame
-    test: pd.DataFrame
 
 
 def _scored(split: Split, train: np.ndarray, test: np.ndarray) -> Scored:
