@@ -13,7 +13,17 @@ from tvrepair import PrivateRepair, SwapRepair, TVRepair, load
 ROOT = Path(__file__).parents[2]
 SCHEMA = set(re.findall(r"`([\w$]+)`", (ROOT / "docs/saving.md").read_text("utf-8")))
 # Mappings whose keys are the user's columns or values, and not fields.
-BY_USER = {"parameters", "values", "scales", "spreads", "kept", "commonest", "cost", "pools"}
+BY_USER = {
+    "parameters",
+    "values",
+    "scales",
+    "spreads",
+    "lost",
+    "spares",
+    "commonest",
+    "cost",
+    "pools",
+}
 
 
 def field_names(value, are_fields=True):

@@ -50,14 +50,24 @@ def decode_tree(saved: Fields) -> Tree:
 
 
 def encode_forest(forest: Forest) -> Fields:
-    trees = forest.trees
+    """The trees' arrays are joined, since a thousand small members make a slow and large file."""
+    if not (trees := forest.trees):
+        return fields_of(forest) | {"inputs": {}}
+    nodes = [fields_of(tree, "names", "ranks") for tree in trees]
     return fields_of(forest) | {
-        "inputs": {"names": trees[0].names, "ranks": trees[0].ranks} if trees else {},
-        "trees": [fields_of(tree, "names", "ranks") for tree in trees],
+        "inputs": {"names": trees[0].names, "ranks": trees[0].ranks},
+        "trees": {name: np.concatenate([tree[name] for tree in nodes]) for name in nodes[0]},
+        "values": np.concatenate(forest.values),
+        "leaves": [tree.size for tree in trees],
     }
 
 
 def decode_forest(saved: Fields) -> Forest:
+    if "leaves" in saved:  # up to format 2, each tree had its own arrays
+        leaves = np.array(saved["leaves"][:-1], np.intp)
+        arrays = [np.split(joined, np.cumsum(2 * leaves - 1)) for joined in saved["trees"].values()]
+        nodes = [dict(zip(saved["trees"], tree, strict=True)) for tree in zip(*arrays, strict=True)]
+        saved = saved | {"trees": nodes, "values": np.split(saved["values"], np.cumsum(leaves))}
     trees = [decode_tree(saved["inputs"] | tree) for tree in saved["trees"]]
     sizes = [len(values) for values in saved["values"]]
     require([tree.size for tree in trees] == sizes, "trees and their values")
