@@ -1,7 +1,5 @@
 """What a repair did, in plain words."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import compress
 

@@ -1,7 +1,5 @@
 """Fitted cells: the one function from any row to a cell, and from a cell to its row."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Cells from a discretizer of the user's own, such as a clustering."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Cells from a declared domain, which owe nothing to any row."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from typing import Any

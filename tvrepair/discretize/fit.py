@@ -1,7 +1,5 @@
 """From a table to its cells, and its counts on them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial

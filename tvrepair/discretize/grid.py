@@ -1,7 +1,5 @@
 """Cells from a product of per-column bins."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import cache
 from numbers import Integral

@@ -1,7 +1,5 @@
 """A grid whose bins follow the label: the default cells of a narrow table that comes with `y`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

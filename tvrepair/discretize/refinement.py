@@ -4,8 +4,6 @@ Sampling error grows with the number of outputs far more than with that of input
 certificate counts only outputs. So a repair can afford to read much more than it writes.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

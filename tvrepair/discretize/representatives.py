@@ -5,8 +5,6 @@ column takes its median. Categories, flags and other columns of few values all c
 most typical row, so that they fit together: no one-hot row is impossible.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np

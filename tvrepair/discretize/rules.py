@@ -1,7 +1,5 @@
 """The user's rules on how a column may change, and the bins that let cells obey them."""
 
-from __future__ import annotations
-
 import datetime as dt
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace

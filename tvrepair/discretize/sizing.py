@@ -1,7 +1,5 @@
 """How fine the cells may be before a histogram stops saying anything about new rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np

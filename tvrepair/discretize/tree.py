@@ -1,7 +1,5 @@
 """Cells from the leaves of a decision tree."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -5,8 +5,6 @@ A *chain* is a row of cells in the order of their scores, along which the output
 keeps that order.
 """
 
-from __future__ import annotations
-
 from itertools import islice
 
 import numpy as np

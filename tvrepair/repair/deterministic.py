@@ -5,8 +5,6 @@ that their counts are not noise. A block that it divides between outputs is then
 with the higher slices going to the higher output.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """What every repair that writes representatives of cells shares."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass

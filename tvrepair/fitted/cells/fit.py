@@ -1,7 +1,5 @@
 """Learn a table's cells, and count it on them."""
 
-from __future__ import annotations
-
 from tvrepair.discretize.fit import fit_cells, sample_for_cells
 from tvrepair.fitted.cells.options import RepairOptions
 from tvrepair.fitted.cells.original import measure_original

@@ -1,7 +1,5 @@
 """The parameters of a repair on cells, checked before a row is read."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What a fit keeps so that `certify` can recognize its rows."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from tvrepair.blocks import map_blocks

@@ -1,7 +1,5 @@
 """A repair on cells as the saved format's fields, and back."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from tvrepair.bounds.overlap import Probes

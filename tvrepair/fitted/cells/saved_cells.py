@@ -1,7 +1,5 @@
 """Cells as the saved format's fields, and back."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How well the best model on a repair's output cells predicts, and how it treats the groups."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from tvrepair import bounds

@@ -1,7 +1,5 @@
 """Hold some people out of a fit, in the same way for memory, files and Dask."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, replace
 

@@ -3,8 +3,6 @@
 Exact cells are the table itself. A model of saved format 1 kept nothing, so less is known of it.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
