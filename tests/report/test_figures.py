@@ -142,7 +142,8 @@ def test_a_comparison_is_of_the_two_files(table, run):
     check_changes(text, page, table, changed)
     value = int(page.column("Value")["grade"])
     rate = (changed.hired[changed.grade == value] == "yes").mean()
-    assert page.column("after")["grade"] == f"{rate:.1%}" in line_of(text, "grade")
+    assert page.column("Share with the favourable outcome, after")["grade"] == f"{rate:.1%}"
+    assert f"{rate:.1%}" in line_of(text, "grade")
     raw = float(re.search(r"and (\S+) on raw rows", text)[1])
     assert f"{100 * raw:.1f} on people as they really are" in page.sections["found"]
 

@@ -144,7 +144,7 @@ def test_a_swap_shows_its_bound_with_its_limits_and_real_rows_only_on_request(pe
     shown = re.search(r"has a gap of at most (\S+) points", text)[1]
     assert 0 <= float(shown) - 100 * summary.bound < 0.1
     assert all(limit.partition("`")[0] in text for limit in summary.limits)
-    assert "unless the given setting names that trait" in text
+    assert "the given setting" in text and "lawful is for counsel" in text
     assert "No value is lost" in text and "`" not in text
     assert "real rows" not in text and "was not compared" in words(swap)
     found = compare(table, fair, people=1)
@@ -165,7 +165,7 @@ def test_a_swap_shows_its_bound_with_its_limits_and_real_rows_only_on_request(pe
         ({"predictions": "grade", "selection_rate": [0.2, 0.5]}, "have the score at the cut"),
         ({"predictions": "grade", "cutoff": 3, "reference": "g00"}, "compared with g00"),
         ({"predictions": "grade", "cutoff": 3, "min_share": 0.02}, "left out"),
-        ({"predictions": "grade", "cutoff": 3}, "few, which has under 100 rows. Among larger"),
+        ({"predictions": "grade", "cutoff": 3}, "few, which has under 100 rows. Among groups"),
         ({"predictions": "grade", "cutoff": 3, "by": "job"}, "Period by period"),
         ({"predictions": "grade", "cutoff": 3, "sensitive": "age"}, "Selected least"),
         ({"predictions": "grade", "cutoff": 3, "sensitive": "job"}, "have no known group here"),
@@ -236,7 +236,10 @@ def test_weak_results_are_called_weak(people, words):
     with pytest.warns(RepairWarning):
         repair.fit_transform(table, "hired")
     text = words(repair, certificate=repair.certify(people(seed=1)))
-    assert "That is well above the limit" in text and "follow a plan closely: few." in text
+    assert (
+        "wider than planned. What widens it: small groups" in text
+        and "follow a plan closely: few." in text
+    )
     assert (
         "With the small ones, nothing is ruled out" in text and "no held-out rows for 'few'" in text
     )

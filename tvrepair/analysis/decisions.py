@@ -1,6 +1,6 @@
 """A model's decisions or scores, group by group and period by period."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -89,10 +89,13 @@ class Decisions:
     all_periods: Period | None = None
     notes: list[str] = field(default_factory=list)
 
-    def figures_grid(self) -> Grid:
-        names = [n for n in _FIGURES if getattr(self, n) is not None or n in self.undefined]
-        lines = ([_FIGURES[name], shown(getattr(self, name), ",.4f")] for name in names)
-        return [["The decisions", ""], *lines]
+    def figures_grid(self, show_gap: Callable[[float], str] = "{:.4f}".format) -> Grid:
+        grid = [["The decisions", ""]]
+        for name, title in _FIGURES.items():
+            if (value := getattr(self, name)) is not None or name in self.undefined:
+                is_gap = name.endswith("_gap") and value is not None
+                grid.append([title, show_gap(value) if is_gap else shown(value, ",.4f")])
+        return grid
 
     def periods_grid(self) -> Grid:
         """Empty without `by`."""

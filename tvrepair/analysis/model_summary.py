@@ -24,8 +24,9 @@ TITLES = {
     "largest_gap": "Largest gap at any cut-off",
 }
 _CAVEAT = (
-    "This is evidence about one model, and no bound for every model. Its scores are not calibrated "
-    "within groups. Training read the groups; predicting does not."
+    "This is evidence about one model, and no bound for every model. The same score may mean a "
+    "different risk in each group. The group was used to prepare the training labels, but is not "
+    "used to score people."
 )
 NOTICEABLE = 0.02  # a gap that is clearly this far above `rho`
 _LARGE = (

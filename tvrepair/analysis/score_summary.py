@@ -59,6 +59,7 @@ class ScoreSummary(Displayed):
     `gap_before` and `gap_after` are measured on the fitted rows. On new rows, with probability
     `confidence`, no cut-off has a gap above `bound`, which is `gap_after` plus `margin`. With
     weights that is `approximate`. Of `rho` and `ratio`, the one that was not asked for is None.
+    `meets_goal` says if it holds on the fitted rows, to within one person in each group.
     """
 
     score: str
@@ -66,6 +67,7 @@ class ScoreSummary(Displayed):
     promise: str
     rho: float | None
     ratio: float | None
+    meets_goal: bool
     rows: int
     missing: int
     untouched: float
@@ -131,12 +133,14 @@ def summarize_scores(fitted: FittedScores, confidence: float) -> ScoreSummary:
     for stratum in fitted.strata:
         counts[stratum.groups] += [group.rows for group in stratum.quantiles]
     within = f" with the same {listing(fitted.roles.given)}" if fitted.roles.given else ""
+    miss = max(stratum.miss(fitted.rho, fitted.ratio or 1.0) for stratum in fitted.strata)
     return ScoreSummary(
         score=str(fitted.score.name),
         select="high" if fitted.sign > 0 else "low",
         promise=f"any two groups of {listing(fitted.roles.sensitive)}{within}",
         rho=None if fitted.ratio else fitted.rho,
         ratio=fitted.ratio,
+        meets_goal=miss <= NEAR,
         rows=int(counts.sum()),
         missing=fitted.missing,
         untouched=float(np.average(means[:, 2], weights=weights)),
@@ -156,7 +160,7 @@ def summarize_scores(fitted: FittedScores, confidence: float) -> ScoreSummary:
             Selection(rate, *line)
             for rate, line in zip(SELECTION_RATES, np.min(ratios, axis=0).T.tolist(), strict=True)
         ],
-        notes=_notes(fitted),
+        notes=_notes(fitted, miss),
         limits=list(_LIMITS),
     )
 
@@ -184,16 +188,15 @@ def _by_group(fitted: FittedScores) -> tuple[Floats, Floats, Floats]:
     return weights, means / weights[:, None], rates / weights[:, None, None]
 
 
-def _notes(fitted: FittedScores) -> list[str]:
+def _notes(fitted: FittedScores, miss: float) -> list[str]:
     notes, roles = [], fitted.roles
-    goal = fitted.rho, fitted.ratio or 1.0
-    if (miss := max(stratum.miss(*goal) for stratum in fitted.strata)) > NEAR:
+    if miss > NEAR:
         notes.append(
             f"Equal scores stay equal, so at some cut-off a group's share is {miss:.3f} short of "
             "the goal, beyond one person in each group."
         )
     else:
-        more = f" and a rate of {NEAR:g}" if miss > 1e-9 else ""
+        more = f" and a further {NEAR:.1%} of its people" if miss > 1e-9 else ""
         notes.append(f"The goal holds at every cut-off, to within one person in each group{more}.")
     if fitted.missing:
         notes.append(f"{rows(fitted.missing)} had no score, and stay without one.")

@@ -143,6 +143,13 @@ class TransferCheck(Displayed):
         return [*lines, TRAINING_ROWS] if self.has_training_rows else lines
 
     @property
+    def status(self) -> str:
+        """For a target. "Inconclusive" is no alarm for a gap that, as shown, reaches the limit."""
+        if self.alarm:
+            return "Alarm"
+        return "Inconclusive" if round(self.observed or 0, 3) >= self.gap > 0 else "No alarm"
+
+    @property
     def verdict(self) -> str:
         """For a target, whether there is an alarm, in words."""
         if self.at_least is None:
@@ -151,7 +158,7 @@ class TransferCheck(Displayed):
                 "group's rows can be compared. Pass more rows."
             )
         return (
-            f"{'Alarm' if self.alarm else 'No alarm'}: allowing for chance, the gap on the "
+            f"{self.status}: allowing for chance, the gap on the "
             f"target's {self.rows:,} rows is at least {self.at_least:.3f}, against a limit of "
             f"{self.gap:g}. The allowance is {self.allowance:.3f} or more, and can hide a real gap."
         )
@@ -163,9 +170,9 @@ class TransferCheck(Displayed):
             "A shift is measured from the fitted rows, so a budget must cover their sampling error."
         )
         if self.observed is not None:
-            shift = "These figures are for the target's own rows; `certify` bounds further ones."
+            shift = "These figures are for the checked rows only. For new rows, run `certify`."
         return (
-            f"{shift} Gaps are in expectation over the repair's draws, for models that read only "
+            f"{shift} Gaps are averages over any lottery in the repair, for models that read only "
             "the repaired columns."
         )
 

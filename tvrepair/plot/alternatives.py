@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from tvrepair.plot.figures import GREY, colour, new_figure
+from tvrepair.plot.figures import GREY, colour, in_points, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,11 +28,11 @@ def plot_alternatives(
         if mark is not None:
             panel.axvline(mark, color=GREY, linestyle="--", linewidth=1, label="Chosen")
         if name in ("accuracy", "largest_gap"):
-            panel.yaxis.set_major_formatter(PercentFormatter(1))
-        panel.xaxis.set_major_formatter(PercentFormatter(1, 0))
-        panel.set_title(title, fontsize=11, loc="left")
+            panel.yaxis.set_major_formatter(in_points if "gap" in name else PercentFormatter(1))
+        panel.xaxis.set_major_formatter(in_points)
+        panel.set_title(title + ", in points" * ("gap" in name), fontsize=11, loc="left")
     for panel in figure.axes[-columns:]:
-        panel.set_xlabel("Gap aimed for (rho)")
+        panel.set_xlabel("Gap aimed for, in points")
     handles, labels = figure.axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)
     return figure

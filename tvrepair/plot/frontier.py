@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from tvrepair.plot.figures import GREY, colour, new_figure
+from tvrepair.plot.figures import GREY, colour, in_points, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,7 +24,7 @@ def plot_frontier(
     table, held_out = table.sort_values("rho"), "bound" in table
     where, shade = ("held-out", 2) if held_out else ("fitted", 0)
     titles = {
-        "disparity": "Largest gap of any model",
+        "disparity": "Largest gap of any model, in points",
         "moved": "Rows moved",
         "auc": f"Best model's AUC, {where} rows",
         "r2": f"Best model's R², {where} rows",
@@ -46,21 +46,19 @@ def plot_frontier(
     for column in shown[2:]:
         draw(column, column, shade)
     if ratios := panels.get("impact_ratio"):
-        ratios.axhline(_FOUR_FIFTHS, color=GREY, linestyle=":", linewidth=1)
-        place = ratios.get_yaxis_transform()
-        ratios.text(
-            0.99, _FOUR_FIFTHS, "four fifths", c=GREY, ha="right", va="bottom", transform=place
-        )
+        line = ratios.axhline(_FOUR_FIFTHS, color=GREY, linestyle=":", linewidth=1)
+        ratios.legend([line], ["Four fifths"], loc="lower left", frameon=False)
         ratios.set_ylim(0, 1.05)
     for column, panel in panels.items():
         panel.set_title(titles[column], fontsize=11, loc="left")
         panel.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        panel.xaxis.set_major_formatter(in_points)
         if mark is not None:
             panel.axvline(mark, color=GREY, linestyle="--", linewidth=1, label="This repair")
     for panel in figure.axes[-columns:]:
-        panel.set_xlabel("Gap allowed (rho)")
-    for panel in figure.axes[:2]:
-        panel.yaxis.set_major_formatter(PercentFormatter(1))
+        panel.set_xlabel("Gap allowed, in points")
+    for panel, ticks in zip(figure.axes[:2], (in_points, PercentFormatter(1)), strict=True):
+        panel.yaxis.set_major_formatter(ticks)
         panel.update_datalim([(table["rho"].iloc[0], 0)])
     handles, labels = figure.axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)

@@ -15,7 +15,9 @@ from tvrepair.display import as_html, percent, printable, quantity, rounded_up
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.plot.figures import PALETTE
 
-_FIGURE = re.compile(r"((at most|about) )*[<>+-]?\d[\d.,e+-]*%?( (to|→) [<>+-]?\d[\d.,e+-]*%?)?")
+_FIGURE = re.compile(
+    r"((at most|about) )*[<>+-]?\d[\d.,e+-]*%?( (to|→) [<>+-]?\d[\d.,e+-]*%?)?( points)?"
+)
 _NAMES = "|".join({*TVRepair().get_params(), "row_ids", "min_share", "selection_rate"})
 _SETTING = re.compile(rf"(?P<start>^|\. )?(?P<article>\b(a|the) )?(?P<name>`({_NAMES})`)")
 
@@ -81,4 +83,5 @@ def environment() -> Environment:
     }
     found.tests["figure"] = lambda text: bool(_FIGURE.fullmatch(str(text)))
     found.globals |= {"palette": PALETTE, "small_group": SMALL_GROUP, "zip": zip}
+    found.globals["in_points"] = lambda gap: f"{points(gap)} points"
     return found

@@ -65,11 +65,13 @@ def are_large(rows: Sequence[float]) -> NDArray[np.bool_]:
     return is_large | (is_large.sum() < 2)
 
 
-def by_size(groups: Sequence[Any]) -> dict[str, list[str]]:
-    """The names of the `large` and of the `small` ones among a summary's groups."""
-    is_large = are_large([group.rows for group in groups])
-    names = np.array([group.name for group in groups], object)
-    return {"large": names[is_large].tolist(), "small": names[~is_large].tolist()}
+def by_size(groups: Sequence[Any], rows: Sequence[float] = ()) -> dict[str, list[str]]:
+    """The names of the `large` and of the `small` ones among a summary's groups. The `tiny` ones
+    are all that have few `rows`, even if that leaves no two to speak of."""
+    sizes = np.array(rows or [group.rows for group in groups])
+    names, is_large = np.array([group.name for group in groups], object), are_large(sizes.tolist())
+    kinds = {"large": is_large, "small": ~is_large, "tiny": sizes < SMALL_GROUP}
+    return {kind: names[chosen].tolist() for kind, chosen in kinds.items()}
 
 
 def widest_gaps(gaps: Gaps, is_large: NDArray[np.bool_]) -> Floats:

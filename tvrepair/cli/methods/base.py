@@ -98,7 +98,8 @@ class FileFit(ABC):
     def report(self, path: Path, table: Path) -> None:
         data, holdout = self.data, self.options.holdout
         settings = {"table": table.name, "label": data.label, "weight": data.weight}
-        settings["holdout"] = f"{holdout:g}" if holdout else None
+        if holdout:
+            settings["held-out rows"] = f"{100 * holdout:g}%, kept out of the fit to test it on"
         outputs.write_report(
             self.printout,
             path,

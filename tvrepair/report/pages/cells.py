@@ -31,7 +31,8 @@ def describe(
     roles, parity, summary = fitted.roles, fitted.parity, summarize(fitted, _MOST_MOVES)
     _check_evidence(fitted, certificate, frontier, [check for _, check in checks])
     if checks and not (certificate or frontier or comparison):
-        return "shift", {"checks": checks, "fitted": fitted, "summary": summary}
+        about = {"checks": checks, "fitted": fitted, "summary": summary}
+        return "shift", {**about, **by_size(summary.groups)}
 
     is_large = are_large([group.rows for group in summary.groups])
     before, planned = (

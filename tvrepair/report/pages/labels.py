@@ -14,7 +14,8 @@ def describe(repair: LabelRepair) -> Page:
 
 
 def describe_changes(summary: LabelSummary) -> Page:
-    return "labels", {"summary": summary}
+    rows = [round(group.share * summary.rows) for group in summary.groups]
+    return "labels", {"summary": summary, **by_size(summary.groups, rows)}
 
 
 def describe_model(model: FairModel, frontier: ModelFrontier | None = None) -> Page:
