@@ -37,7 +37,7 @@ def test_an_audit_gives_its_gaps_in_points(report):
 def test_a_score_opens_with_its_ratio_and_the_law(report, tied, word):
     group = np.repeat([0, 1], 2000)
     score = np.random.default_rng(0).normal(group)
-    table = pd.DataFrame({"g": group, "s": score.round(1) if tied else score})
+    table = pd.DataFrame({"g": group, "s": score.clip(max=2.7) if tied else score})
     page = report(ScoreRepair("g", score="s", ratio=0.8).fit(table))
     assert f"{word}:" in page.verdict and "points" not in page.verdict
     assert ("verdict caution" in page.markup) == tied
@@ -86,4 +86,4 @@ def test_a_first_figure_that_counts_a_tiny_group_names_it(hiring, report):
         (frontier(X, y, estimator=DecisionTreeClassifier(), rhos=[0.3], **goal), {}),
         (cells, {"transfer": cells.check_transfer(X)}),
     ]:
-        assert "can set them: few." in report(subject, **parts).sections["found"]
+        assert "can set the figures on this page: few." in report(subject, **parts).sections["found"]

@@ -57,8 +57,9 @@ def plot_frontier(
             panel.axvline(mark, color=GREY, linestyle="--", linewidth=1, label="This repair")
     for panel in figure.axes[-columns:]:
         panel.set_xlabel("Gap allowed, in points")
-    for panel, ticks in zip(figure.axes[:2], (in_points, PercentFormatter(1)), strict=True):
-        panel.yaxis.set_major_formatter(ticks)
+    for panel in figure.axes[:2]:
+        is_gap = panel is panels["disparity"]
+        panel.yaxis.set_major_formatter(in_points if is_gap else PercentFormatter(1))
         panel.update_datalim([(table["rho"].iloc[0], 0)])
     handles, labels = figure.axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)

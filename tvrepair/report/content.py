@@ -14,14 +14,14 @@ import tvrepair
 from tvrepair.analysis.audit import Audit
 from tvrepair.analysis.comparison import Comparison
 from tvrepair.errors import InputError
-from tvrepair.report.pages import audit, cells, comparison, labels, scores, shift, swap
+from tvrepair.report.pages import audit, bounded, cells, comparison, labels, shift
 from tvrepair.report.pages.base import Page, check_type
 
 # By the subject's `kind`. A page takes the evidence that its function has a parameter for.
 PAGES: dict[str, Callable[..., Page]] = {
     "cells": cells.describe,
-    "swap": swap.describe,
-    "scores": scores.describe,
+    "swap": bounded.describe,
+    "scores": bounded.describe,
     "labels": labels.describe,
     "label_evidence": labels.describe_changes,
     "model": labels.describe_model,
