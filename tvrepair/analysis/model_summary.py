@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from tvrepair.analysis.label_summary import ESTIMATED, AboutLabels
+from tvrepair.analysis.label_summary import AboutLabels
 from tvrepair.bounds.selection import checked_share
 from tvrepair.display import Block, percent, quantity, rounded_up
 from tvrepair.fitted.labels.reading import Observed, Reading
@@ -118,7 +118,7 @@ class ModelSummary(AboutLabels):
 
     @property
     def limits(self) -> list[str]:
-        return [*[ESTIMATED] * self.estimated, _CAVEAT]
+        return [*self.assumptions, _CAVEAT]
 
     def blocks(self) -> list[Block]:
         level = f"{100 * self.confidence:g}%"
@@ -135,7 +135,10 @@ class ModelSummary(AboutLabels):
             groups.append([group.name, f"{group.rows:,}", *map(percent, shares)])
         aim = f"The aim is {self.goal}, between {self.promise}."
         blocks: list[Block] = [self.verdict, aim, self.measured, figures, groups, _GAINS]
-        if self.bound is not None:
+        if self.bound == 1:
+            smallest = min(self.groups, key=lambda group: group.rows).name
+            blocks.append(f"There are too few rows, as of the group {smallest}, to bound the gap.")
+        elif self.bound is not None:
             blocks.append(
                 f"On new rows from the same source, this model's gap is at most "
                 f"{rounded_up(self.bound)} at every cut-off, with {level} confidence. That holds "
