@@ -86,4 +86,6 @@ def test_a_first_figure_that_counts_a_tiny_group_names_it(hiring, report):
         (frontier(X, y, estimator=DecisionTreeClassifier(), rhos=[0.3], **goal), {}),
         (cells, {"transfer": cells.check_transfer(X)}),
     ]:
-        assert "can set the figures on this page: few." in report(subject, **parts).sections["found"]
+        assert (
+            "can set the figures on this page: few." in report(subject, **parts).sections["found"]
+        )
