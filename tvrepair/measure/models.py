@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from tvrepair.bounds.members import Members
-from tvrepair.bounds.selection import impact_intervals, top_share
+from tvrepair.bounds.selection import impact_intervals, rate_limits, top_share
 from tvrepair.fitted.labels.reading import Observed
 from tvrepair.table.values import Codes, Floats
 from tvrepair.weighted import mid_quantiles
@@ -88,22 +88,22 @@ def quality(rows: Observed, model: Predictions, chosen: Floats, is_real: bool) -
 def estimate(figure: Influenced, people: Codes, confidence: float) -> Estimate:
     """The normal interval, in which a person's rows count together."""
     value, pulls = figure
-    margin = _normal((1 - confidence) / 2) * float(np.linalg.norm(np.bincount(people, pulls)))
+    margin = NormalDist().inv_cdf((1 + confidence) / 2) * float(
+        np.linalg.norm(np.bincount(people, pulls))
+    )
     return Estimate(value, value - margin, value + margin)
 
 
 def group_rates(members: Members, chosen: Floats, risk: float) -> tuple[Floats, Floats, Floats]:
-    """Each population's selection rate, and Wilson's limits for it, each with this `risk`."""
-    rates, pull = (members.shares @ chosen).clip(0, 1), _normal(risk) ** 2 / members.sizes
-    centres = (rates + pull / 2) / (1 + pull)
-    margins = np.sqrt(pull * rates * (1 - rates) + pull**2 / 4) / (1 + pull)
-    return rates, (centres - margins).clip(0), (centres + margins).clip(max=1)
+    """Each population's selection rate, and limits for it, each with this `risk`."""
+    rates = (members.shares @ chosen).clip(0, 1)
+    return rates, *rate_limits(rates, members.sizes, risk)
 
 
 def fairness(members: Members, scores: Floats, chosen: Floats, confidence: float) -> dict:
     """The `gap` and the `ratio` of the selected, and the `largest_gap` at any cut-off."""
     (first, second), risk = members.pairs, (1 - confidence) / 2
-    # Newcombe's limits for a difference. The lower one picks among the pairs, and pays for that.
+    # Limits for a difference, from the rates' own. The lower one pays for picking among pairs.
     rates, low, high = group_rates(members, chosen, risk)
     gaps = rates[first] - rates[second]
     most = gaps + np.hypot((high - rates)[first], (rates - low)[second])
@@ -119,7 +119,3 @@ def fairness(members: Members, scores: Floats, chosen: Floats, confidence: float
         "ratio": Estimate(*np.min(ratios or [[np.nan] * 3], axis=0).tolist()),
         "largest_gap": Estimate(*members.gap_limits(scores, confidence)),
     }
-
-
-def _normal(risk: float) -> float:
-    return -NormalDist().inv_cdf(risk)
