@@ -21,12 +21,11 @@ from tvrepair.cli.commands import (
 from tvrepair.cli.option_sets import Sectioned, with_option_sets
 
 app = typer.Typer(
-    help="""Repair a table so that no model trained on it can treat groups differently by more
-    than a bound that you choose.
+    help="""Repair a table so that models treat protected groups alike, or audit it.
 
     \b
     tvrepair audit in.csv --sensitive sex --label income
-    tvrepair repair in.csv --sensitive sex --label income --rho 0.05 -o out.csv""",
+    tvrepair repair in.csv --sensitive sex --label income --method labels -o out.csv""",
     epilog="Exit status: 0 for success, 1 if a solver failed, 2 for bad input, and 3 if a figure "
     "fails its check, as with --fail-above.",
     no_args_is_help=True,
