@@ -36,7 +36,7 @@ def test_small_groups_get_few_cells_and_the_summary_says_so(adult, sensitive):
     repair = TVRepair(sensitive, random_state=0)
     fair = repair.fit_transform(adult.drop(columns=["income", "fnlwgt"]), adult.income)
     assert written_tv(fair, adult.race) < 0.03
-    assert "limits the detail for everyone" in str(repair.summary())
+    assert "limits how many cells suit new rows" in str(repair.summary())
 
 
 def test_too_many_cells_for_a_group_is_a_warning_that_names_it(adult):
