@@ -24,7 +24,8 @@ from tvrepair.table.labels import Labels
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
 
-_FOLDS = 3
+_FOLDS, _MOST_FOLDS = 3, 10
+_FOLD_ROWS = 50_000  # in all of a short table's forests together
 _TRACE = 1e-6
 _ROUNDS = 80
 _FEWEST_ROUNDS = 24
@@ -75,6 +76,7 @@ class Score:
         fit: Callable[[Sample, list[Name]], Forest],
         people: Hashes | None = None,
         crossed: bool = True,
+        count: int = _FOLDS,
     ) -> Score:
         """A score for the sample's target as it is, from the forests that `fit` gives.
 
@@ -88,7 +90,7 @@ class Score:
             return cls(names, [fit(sample, names)], spread)
         personal = personal_columns(sample, names) if people is None else None
         keys = _keys(sample.data, personal or names, people)
-        folds = _folds(keys, _FOLDS)
+        folds = _folds(keys, count)
         if people is None and personal is None:
             # A table of few distinct records could not be scored at all if each were left out.
             folds[in_crowds(sample, names, keys)] = -1
@@ -104,7 +106,7 @@ class Score:
             others.weights[len(rows) :] = _TRACE * others.weights[: len(rows)].min()
             return fit(others, names)
 
-        return cls(names, map_threads(without, range(_FOLDS), _FOLDS), spread, personal)
+        return cls(names, map_threads(without, range(count), _FOLDS), spread, personal)
 
     def predict(self, data: Encoded, people: Hashes | None = None) -> Floats:
         """Array (rows, outputs), as `Forest.predict` gives it."""
@@ -131,7 +133,9 @@ def out_of_fold(sample: Sample, rounds: int, gentle: bool = False) -> Score:
     were sampled, one forest leaves nearly all of them out."""
     crossed = np.average(sample.stands_for[sample.group_codes], weights=sample.copies) < _SPARSE
     fit = partial(boost, rounds=rounds, gentle=gentle)
-    return Score.of(sample, sample.varying(sample.features), fit, crossed=bool(crossed))
+    # A row is scored by one forest, which on a short table should lack as few rows as it can.
+    count = int(np.clip(_FOLD_ROWS // len(sample), _FOLDS, _MOST_FOLDS))
+    return Score.of(sample, sample.varying(sample.features), fit, None, bool(crossed), count)
 
 
 def _keys(data: Encoded, names: list[Name], people: Hashes | None) -> Hashes:
