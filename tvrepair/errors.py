@@ -8,6 +8,7 @@ restates each as its option. A remedy that needs other words there is passed apa
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Real
 
 
 class Message(Exception):
@@ -80,3 +81,10 @@ def check_choice(option: str, value: object, choices: Iterable[str]) -> None:
     choices = list(choices)
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{option}={value!r} is not known. {suggestion(value, choices)}")
+
+
+def checked_share(value: object, name: str) -> float:
+    """A parameter that must lie strictly between 0 and 1."""
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise InputError(f"`{name}` must lie strictly between 0 and 1; got {value!r}.")
+    return float(value)

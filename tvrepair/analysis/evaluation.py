@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tvrepair import bounds
-from tvrepair.bounds.selection import checked_share, cutoff_gap, lowest_selected
+from tvrepair.bounds.selection import cutoff_gap, lowest_selected
 from tvrepair.discretize.tally import Tally
 from tvrepair.display import Block, Displayed, rounded_up
-from tvrepair.errors import InputError
+from tvrepair.errors import InputError, checked_share
 from tvrepair.fitted.cells.repair import FittedRepair
 from tvrepair.measure.certify.best_model import by_attribute, mean_squared_error
 from tvrepair.measure.certify.held_out import TRAINING_ROWS, holds_fitted_rows

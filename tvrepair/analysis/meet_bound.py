@@ -10,10 +10,9 @@ import pandas as pd
 
 from tvrepair.analysis.frontier import Repair
 from tvrepair.bounds import Certificate, four_fifths_bound
-from tvrepair.bounds.selection import checked_share
 from tvrepair.discretize.options import CellOptions
 from tvrepair.display import Block, Displayed, jsonable
-from tvrepair.errors import InfeasibleError, InputError
+from tvrepair.errors import InfeasibleError, InputError, checked_share
 from tvrepair.fitted.cells.repair import FittedRepair
 
 

@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from tvrepair.analysis.label_summary import AboutLabels
-from tvrepair.bounds.selection import checked_share
 from tvrepair.display import Block, percent, quantity, rounded_up
+from tvrepair.errors import checked_share
 from tvrepair.fitted.labels.reading import Observed, Reading
 from tvrepair.measure import models
 from tvrepair.measure.models import Estimate, Predictions

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tvrepair.bounds.selection import checked_share, lowest_selected
+from tvrepair.bounds.selection import lowest_selected
 from tvrepair.display import Block, Displayed, percent, quantity
-from tvrepair.errors import listing, rows
+from tvrepair.errors import checked_share, listing, rows
 from tvrepair.fitted.scores.repair import FittedScores
 from tvrepair.histogram import Floats
 from tvrepair.repair.scores import NEAR, Stratum

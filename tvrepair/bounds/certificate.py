@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tvrepair.bounds.selection import checked_share
 from tvrepair.display import Block, Displayed, jsonable, rounded_up
-from tvrepair.errors import InputError, listing
+from tvrepair.errors import InputError, checked_share, listing
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.repair.parity import Parity
 from tvrepair.repair.populations import Gaps, Kernels, Populations, push, stratum_sums

@@ -1,21 +1,11 @@
 """From scores to selections: where to cut, how far groups differ at any cut, and impact ratios."""
 
-from numbers import Real
-
 import numpy as np
 from numpy.typing import NDArray
 
-from tvrepair.errors import InputError
 from tvrepair.histogram import Floats
 from tvrepair.repair.populations import Indices
 from tvrepair.weighted import mid_quantiles
-
-
-def checked_share(value: object, name: str) -> float:
-    """A parameter that must lie strictly between 0 and 1."""
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise InputError(f"`{name}` must lie strictly between 0 and 1; got {value!r}.")
-    return float(value)
 
 
 def lowest_selected(mass: NDArray[np.number], selection_rate: float | None) -> int:

@@ -8,11 +8,10 @@ from sklearn.base import clone, is_regressor
 from sklearn.utils import _safe_indexing
 
 from tvrepair.analysis.model_frontier import Alternative, ModelFrontier
-from tvrepair.bounds.selection import checked_share
-from tvrepair.errors import InputError
+from tvrepair.errors import InputError, checked_share
 from tvrepair.estimators.correcting import places
 from tvrepair.estimators.fair import FairClassifier, FairModel, FairRegressor, Training, in_memory
-from tvrepair.estimators.verdict import accepted_round, best_round
+from tvrepair.estimators.refusals import accepted_round, best_round
 from tvrepair.repair.aim import Aim
 from tvrepair.seeds import generator, seed_of
 from tvrepair.table.adapter import Native

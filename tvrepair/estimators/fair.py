@@ -17,7 +17,7 @@ from tvrepair.errors import InputError
 from tvrepair.estimators.correcting import Corrector, Round
 from tvrepair.estimators.labels import OnLabels
 from tvrepair.estimators.learner import Learner, check_estimator
-from tvrepair.estimators.verdict import accepted_round
+from tvrepair.estimators.refusals import accepted_round
 from tvrepair.fitted.labels.repair import FittedLabels, label_column
 from tvrepair.repair.aim import Aim, checked_rate
 from tvrepair.table.adapter import Native, as_table

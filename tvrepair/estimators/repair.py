@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Self, TypeVar
 
@@ -38,6 +39,7 @@ from tvrepair.table.groups import Groups
 from tvrepair.table.labels import Labels
 
 
+@dataclass(eq=False, repr=False)
 class TVRepair(RepairOnCells[FittedRepair]):
     """Repair a model's input, so that no model can treat groups differently by more than `rho`.
 
@@ -141,58 +143,31 @@ class TVRepair(RepairOnCells[FittedRepair]):
     title = "a model on cells"
     _encode, _decode = staticmethod(encode_repair), staticmethod(decode_repair)
 
-    def __init__(
-        self,
-        sensitive: object = None,
-        *,
-        rho: float = 0.0,
-        objective: str = "auto",
-        constraint: str = "demographic_parity",
-        discretizer: object = "auto",
-        weights: str | Mapping[Hashable, float] = "size",
-        reference: Hashable = None,
-        columns: object = None,
-        keep: object = None,
-        categorical: object = None,
-        groups: Mapping[Name, object] | None = None,
-        missing_group: str = "error",
-        pos_label: Hashable = None,
-        blind: bool = False,
-        deterministic: bool | str = "auto",
-        across: str = "intersections",
-        given: object = None,
-        allowed: Mapping[Name, object] | None = None,
-        cost: Mapping[Name, float] | None = None,
-        label_shift: float | None = None,
-        weight_kind: str = "survey",
-        solver: SolverLike = "auto",
-        formulation: str = "auto",
-        random_state: object = None,
-    ) -> None:
-        self.sensitive = sensitive
-        self.rho = rho
-        self.objective = objective
-        self.constraint = constraint
-        self.discretizer = discretizer
-        self.weights = weights
-        self.reference = reference
-        self.columns = columns
-        self.keep = keep
-        self.categorical = categorical
-        self.groups = groups
-        self.missing_group = missing_group
-        self.pos_label = pos_label
-        self.blind = blind
-        self.deterministic = deterministic
-        self.across = across
-        self.given = given
-        self.allowed = allowed
-        self.cost = cost
-        self.label_shift = label_shift
-        self.weight_kind = weight_kind
-        self.solver = solver
-        self.formulation = formulation
-        self.random_state = random_state
+    sensitive: object = None
+    _: KW_ONLY
+    rho: float = 0.0
+    objective: str = "auto"
+    constraint: str = "demographic_parity"
+    discretizer: object = "auto"
+    weights: str | Mapping[Hashable, float] = "size"
+    reference: Hashable = None
+    columns: object = None
+    keep: object = None
+    categorical: object = None
+    groups: Mapping[Name, object] | None = None
+    missing_group: str = "error"
+    pos_label: Hashable = None
+    blind: bool = False
+    deterministic: bool | str = "auto"
+    across: str = "intersections"
+    given: object = None
+    allowed: Mapping[Name, object] | None = None
+    cost: Mapping[Name, float] | None = None
+    label_shift: float | None = None
+    weight_kind: str = "survey"
+    solver: SolverLike = "auto"
+    formulation: str = "auto"
+    random_state: object = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 from sklearn.utils import Tags
@@ -17,6 +18,7 @@ from tvrepair.table.batches import Source
 from tvrepair.table.groups import Groups
 
 
+@dataclass(eq=False, repr=False)
 class ScoreRepair(BaseRepair[FittedScores]):
     """Adjust a score so that every cut-off selects the groups alike, and keep each group's order.
 
@@ -61,30 +63,17 @@ class ScoreRepair(BaseRepair[FittedScores]):
     _encode, _decode = staticmethod(encode_scores), staticmethod(decode_scores)
     random_state = None  # it draws nothing
 
-    def __init__(
-        self,
-        sensitive: object = None,
-        score: object = None,
-        *,
-        rho: float | None = None,
-        ratio: float | None = None,
-        select: str = "high",
-        groups: Mapping[Name, object] | None = None,
-        missing_group: str = "error",
-        given: object = None,
-        keep: object = None,
-        categorical: object = None,
-    ) -> None:
-        self.sensitive = sensitive
-        self.score = score
-        self.rho = rho
-        self.ratio = ratio
-        self.select = select
-        self.groups = groups
-        self.missing_group = missing_group
-        self.given = given
-        self.keep = keep
-        self.categorical = categorical
+    sensitive: object = None
+    score: object = None
+    _: KW_ONLY
+    rho: float | None = None
+    ratio: float | None = None
+    select: str = "high"
+    groups: Mapping[Name, object] | None = None
+    missing_group: str = "error"
+    given: object = None
+    keep: object = None
+    categorical: object = None
 
     @property
     def groups_(self) -> Groups:

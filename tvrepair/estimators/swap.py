@@ -1,6 +1,7 @@
 """The estimator that repairs a whole table and keeps its detail."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 from tvrepair.analysis.swap_summary import SwapSummary, summarize_swap
@@ -13,6 +14,7 @@ from tvrepair.table.batches import Source
 from tvrepair.table.groups import Groups
 
 
+@dataclass(eq=False, repr=False)
 class SwapRepair(BaseRepair[FittedSwap]):
     """Deal a table's records to the groups at random, and give each person one close to their own.
 
@@ -64,32 +66,18 @@ class SwapRepair(BaseRepair[FittedSwap]):
     title = "a swap, whose promise holds for any table that it is applied to"
     _encode, _decode = staticmethod(encode_swap), staticmethod(decode_swap)
 
-    def __init__(
-        self,
-        sensitive: object = None,
-        *,
-        rho: float = 0.0,
-        columns: object = None,
-        keep: object = None,
-        categorical: object = None,
-        groups: Mapping[Name, object] | None = None,
-        given: object = None,
-        cost: Mapping[Name, float] | None = None,
-        pos_label: Hashable = None,
-        missing_group: str = "error",
-        random_state: object = None,
-    ) -> None:
-        self.sensitive = sensitive
-        self.rho = rho
-        self.columns = columns
-        self.keep = keep
-        self.categorical = categorical
-        self.groups = groups
-        self.given = given
-        self.cost = cost
-        self.pos_label = pos_label
-        self.missing_group = missing_group
-        self.random_state = random_state
+    sensitive: object = None
+    _: KW_ONLY
+    rho: float = 0.0
+    columns: object = None
+    keep: object = None
+    categorical: object = None
+    groups: Mapping[Name, object] | None = None
+    given: object = None
+    cost: Mapping[Name, float] | None = None
+    pos_label: Hashable = None
+    missing_group: str = "error"
+    random_state: object = None
 
     @property
     def groups_(self) -> Groups:

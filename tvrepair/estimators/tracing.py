@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tvrepair.analysis.frontier import Frontier, Repair
-from tvrepair.bounds.selection import checked_share
-from tvrepair.errors import InfeasibleError, InputError
+from tvrepair.errors import InfeasibleError, InputError, checked_share
 from tvrepair.fitted.cells.repair import FittedRepair
 from tvrepair.measure.certify.best_model import best_model
 from tvrepair.measure.certify.held_out import HeldOut

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Self
 
-from tvrepair.errors import InputError
+from tvrepair.errors import InputError, checked_share
 from tvrepair.repair.problem import checked_rho
 
 
@@ -50,8 +50,4 @@ def checked_rho_or_ratio(rho: object, ratio: object) -> tuple[float, float | Non
 
 
 def checked_rate(rate: object) -> float | None:
-    if rate is None:
-        return None
-    if not isinstance(rate, Real) or not 0 < float(rate) < 1:
-        raise InputError(f"`selection_rate` must be a share between 0 and 1; got {rate!r}.")
-    return float(rate)
+    return None if rate is None else checked_share(rate, "selection_rate")

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from tvrepair.blocks import ranked
-from tvrepair.bounds.selection import checked_share, cutoff_gap
-from tvrepair.errors import InputError, check_choice, rows
+from tvrepair.bounds.selection import cutoff_gap
+from tvrepair.errors import InputError, check_choice, checked_share, rows
 from tvrepair.measure.audit.entries import Entries, combinations, known_values, present, read_labels
 from tvrepair.measure.predictions import predicted_classes
 from tvrepair.table.columns import Column

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from numbers import Real
 
-from tvrepair.bounds.selection import checked_share
-from tvrepair.errors import InputError
+from tvrepair.errors import InputError, checked_share
 
 FOUR_FIFTHS = 0.8
 

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from tvrepair.bounds.selection import checked_share
 from tvrepair.discretize.options import CellOptions
-from tvrepair.errors import InputError, rows
+from tvrepair.errors import InputError, checked_share, rows
 from tvrepair.hashes import mix
 from tvrepair.seeds import generator
 from tvrepair.table.adapter import Name
