@@ -1,7 +1,5 @@
 """Results as plain text, and as HTML for notebooks. Users' names and values stay text in both."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import fields, is_dataclass

@@ -3,8 +3,6 @@
 Saved models depend on these values, so none may change. `table.hashes` reads them from tables.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

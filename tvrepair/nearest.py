@@ -1,7 +1,5 @@
 """The nearest of some points that a rule accepts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Compare a repaired table with the original, whichever repair or tool made it."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from numbers import Integral

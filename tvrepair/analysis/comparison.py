@@ -1,7 +1,5 @@
 """What a repair did to a table, as figures and in words. `compare` measures it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar

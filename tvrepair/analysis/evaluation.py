@@ -1,7 +1,5 @@
 """One model on repaired rows, measured beside the bounds that hold for every model."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

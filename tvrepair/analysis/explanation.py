@@ -1,7 +1,5 @@
 """Row by row, what a repair will do."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

@@ -1,7 +1,5 @@
 """What each `rho` costs and buys, on one set of cells."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar

@@ -1,7 +1,5 @@
 """What the repair of a score did to the fitted rows, and what it promises for new ones."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

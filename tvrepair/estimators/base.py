@@ -1,7 +1,5 @@
 """scikit-learn's protocol, as every repair follows it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator, Sequence
 from numbers import Integral

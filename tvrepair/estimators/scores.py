@@ -1,7 +1,5 @@
 """The estimator that repairs a score or a ranking."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Self

@@ -1,7 +1,5 @@
 """The one path from batches in to batches out, for memory, files and Dask."""
 
-from __future__ import annotations
-
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator

@@ -3,8 +3,6 @@
 A decoder raises `ValueError`, `LookupError` or `TypeError` if the fields do not fit together.
 """
 
-from __future__ import annotations
-
 from dataclasses import fields, is_dataclass, replace
 
 import numpy as np

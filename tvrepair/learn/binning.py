@@ -1,7 +1,5 @@
 """Cut a column's sorted values into bins."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from tvrepair.table.values import Codes, Floats

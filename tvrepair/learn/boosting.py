@@ -1,7 +1,5 @@
 """A boosted model of the target, kept as plain arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Clusters of rows that a model of their group cannot tell apart."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

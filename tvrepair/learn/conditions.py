@@ -1,7 +1,5 @@
 """A condition on one column, in words."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np

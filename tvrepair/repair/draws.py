@@ -4,8 +4,6 @@ A row's *slot* is `group * cells + cell`. Every way of drawing gives a row a uni
 each of the slot's moves takes its own stretch of those, so a row has exactly its kernel's law.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """Each column's distribution by group, before and after, in the form that the report draws."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple

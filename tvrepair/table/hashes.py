@@ -1,7 +1,5 @@
 """Hashes of a table's values, the same in any container. Saved models depend on them."""
 
-from __future__ import annotations
-
 import zlib
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Write new tables in the container, types and index of a user's table."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """Read groups that are known only as probabilities, one column for each group."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

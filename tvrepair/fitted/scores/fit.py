@@ -1,7 +1,5 @@
 """Learn the repair of a score from a table. The fit holds eight bytes of each row, or sixteen."""
 
-from __future__ import annotations
-
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Hashable

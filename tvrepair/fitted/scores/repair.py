@@ -1,7 +1,5 @@
 """A fitted repair of a score, and how rows pass through it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property

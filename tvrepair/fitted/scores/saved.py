@@ -1,7 +1,5 @@
 """A repair of a score as the saved format's fields, and back."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from tvrepair.fitted.saved import decode_column, encode_column, fields_of, require

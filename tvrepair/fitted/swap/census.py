@@ -1,7 +1,5 @@
 """One pass over a table for all that a deal needs: a few bytes for each row, and a sample."""
 
-from __future__ import annotations
-
 import operator
 import zlib
 from collections import Counter

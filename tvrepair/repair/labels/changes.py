@@ -1,7 +1,5 @@
 """Change as few labels as will take each cell's mean label to its target."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 
