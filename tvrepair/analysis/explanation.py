@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tvrepair.blocks import take
+from tvrepair.blocks import map_blocks, take
 from tvrepair.discretize.cells import Cells
 from tvrepair.discretize.options import SCORE
 from tvrepair.fitted.cells.repair import FittedRepair
@@ -23,7 +23,8 @@ def explain(fitted: FittedRepair, X: Native) -> pd.DataFrame:
     if fitted.options.deterministic:
         after = np.where(targets < 0, before, targets).astype(np.int64)
         after[take(sampler.is_drawn, slots)] = -1
-        told["score"] = cells.encode(batch.table)[SCORE]
+        scores = map_blocks(lambda rows: cells.encode(batch.table, rows)[SCORE], len(told))
+        told["score"] = np.concatenate(scores)
         told["cell_after"], told["rule_after"] = after, _rules(cells, after)
     return told
 

@@ -55,8 +55,15 @@ def without_extremes(values: Floats, holders: Floats) -> Floats:
     if not len(values):
         return values
     few = min(FEWEST_ROWS, holders.sum() / 2)
-    low, high = (np.cumsum(rising).searchsorted(few) for rising in (holders, holders[::-1]))
+    low, high = _first_to_reach(few, holders), _first_to_reach(few, holders[::-1])
     return values.clip(values[low], values[max(len(values) - 1 - high, low)])
+
+
+def _first_to_reach(total: float, holders: Floats) -> int:
+    size = 64  # the answer is nearly always among the first few
+    while holders[:size].sum() <= total and size < len(holders):
+        size *= 8
+    return int(np.cumsum(holders[:size]).searchsorted(total))
 
 
 def _counts(column: Column, batch: Batch) -> Codes:

@@ -230,9 +230,10 @@ class FittedRepair(FittedOnCells):
         """Whether a row whose combination of sensitive values is new can be drawn from all groups'
         repaired rows. That is within `rho` of every group, but it is a lot that knows nothing of
         the row's label or of the rules."""
+        if len(self.groups.columns) < 2:
+            return False
         ruled = self.parity.needs_labels or self.cells.restricts_moves
-        excluded = ruled or self.options.plainly().deterministic or self.roles.blind
-        return len(self.groups.columns) > 1 and not excluded
+        return not (ruled or self.options.plainly().deterministic or self.roles.blind)
 
     def flows(self) -> tuple[Codes, Codes, Codes, Floats]:
         """The moves of the fitted rows: each one's compared group, its cells before and after, and
