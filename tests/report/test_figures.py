@@ -87,7 +87,9 @@ def test_a_figure_has_the_digits_of_the_text_and_a_bound_is_never_lowered(share)
 
 
 def test_a_repair_on_cells_is_described_as_it_was_written(table, run):
-    text, page, _ = run(f"repair {ASK} --method cells --discretizer tree --seed 0 -o out.csv")
+    text, page, _ = run(
+        f"repair {ASK} --method cells --discretizer tree --size 64 --seed 0 -o out.csv"
+    )
     written = pd.read_csv("out.csv", keep_default_na=False)
     cells = written.drop(columns="hired").astype(str).agg("|".join, axis=1)
     large, everyone = gap(cells, table.group, LARGE), gap(cells, table.group)
