@@ -18,7 +18,7 @@ from benchmarks.case import Case
 from benchmarks.measure import measure
 
 SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
-TABLES = Path("docs/tables")
+TABLES = Path("docs/tables/speed")
 
 
 def cases_of(suite: str, quick: bool) -> list[Case]:
@@ -112,7 +112,7 @@ def run(options: argparse.Namespace) -> int:
         status |= any(map(results.misses, rows)) or bool(results.steep(rows))
         if options.docs:
             TABLES.mkdir(parents=True, exist_ok=True)
-            path = TABLES / f"speed-{suite}.md"
+            path = TABLES / f"{suite}.md"
             before = path.read_text("utf-8") if path.exists() else ""
             path.write_text(results.for_docs(rows, cases, before), encoding="utf-8")
     return status

@@ -75,7 +75,8 @@ def test_measured_figures_come_from_the_benchmarks():
     assert not [name for name in linked if f"docs/{name}" not in TEXTS]
     figures = TEXTS["README.md"].partition("## Figures")[2].partition("\n## ")[0]
     rows = [line for line in figures.splitlines() if line.startswith("|")]
-    assert rows and set(rows) <= set(TEXTS["docs/tables/quality-headline.md"].splitlines())
+    measured = {line for name in linked for line in TEXTS[f"docs/{name}"].splitlines()}
+    assert rows and set(rows) <= measured
 
 
 @pytest.mark.parametrize("name", tvrepair.__all__)

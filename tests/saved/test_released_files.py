@@ -14,6 +14,7 @@ from tvrepair import TVRepair, load
 from tvrepair.errors import InputError
 
 HERE = Path(__file__).parent
+ROWS = HERE / "rows"  # what each file gave when it was saved
 CERTIFICATES = json.loads((HERE / "certificates.json").read_text())
 
 
@@ -25,7 +26,7 @@ def test_a_released_file_gives_its_rows_and_its_certificate(name, saved_again, t
         repair.save(tmp_path / "model")
         repair = load(tmp_path / "model")
     fair = repair.transform(X, X.index if isinstance(repair, TVRepair) else None)
-    pd.testing.assert_frame_equal(fair, pd.read_parquet(HERE / f"{name}.parquet"), check_exact=True)
+    pd.testing.assert_frame_equal(fair, pd.read_parquet(ROWS / f"{name}.parquet"), check_exact=True)
     assert repair.summary().cells == len(repair.representatives())
     found = repair.certify(X, np.arange(len(X)) % 2)
     figures = {"bound": found.bound, "observed": found.observed, "margin": found.margins.max()}
@@ -42,7 +43,7 @@ def test_a_released_file_solves_again_to_the_same_optimum(name):
 def test_a_format_without_a_checksum_is_still_checked_for_its_shapes(tmp_path):
     """With any one array cut short, the file is refused or gives the rows that it gave."""
     X, refused = pd.read_parquet(HERE / "input.parquet"), 0
-    expected = pd.read_parquet(HERE / "v1-tree.parquet")
+    expected = pd.read_parquet(ROWS / "v1-tree.parquet")
     with zipfile.ZipFile(shutil.copy(HERE / "v1-tree.tvr", tmp_path)) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     for name in (name for name in members if name.endswith(".npy")):
@@ -65,5 +66,5 @@ def test_a_released_swap_gives_its_rows(saved_again, tmp_path):
     if saved_again:
         swap.save(tmp_path / "model")
         swap = load(tmp_path / "model")
-    pd.testing.assert_frame_equal(swap.transform(X), pd.read_parquet(HERE / "v2-swap.parquet"))
+    pd.testing.assert_frame_equal(swap.transform(X), pd.read_parquet(ROWS / "v2-swap.parquet"))
     assert sum(group.rows for group in swap.summary().groups) == 400
