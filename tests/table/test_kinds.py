@@ -369,10 +369,11 @@ def test_an_id_draws_alike_in_any_type():
 
 
 @pytest.mark.parametrize("ordered", [False, True])
-@pytest.mark.parametrize("levels", [["01", "02", "10"], ["1.5", "2.50", "3"], [1, 2, 3]])
+@pytest.mark.parametrize("levels", [["10", "01", "02"], ["1.5", "2.50", "3"], [3, 1, 2]])
 def test_an_arrow_dictionary_in_pandas_keeps_its_dtype_and_spelling(levels, ordered):
     codes = pa.array(np.arange(ROWS) % 3, pa.int8())
     array = pa.DictionaryArray.from_arrays(codes, pa.array(levels), ordered=ordered)
     X = table(pd.array(array, pd.ArrowDtype(array.type)))
     fair = TVRepair("g").fit_transform(X)
     assert fair.x.dtype == X.x.dtype and set(fair.x) == set(levels)
+    assert not ordered or pa.array(fair.x).dictionary.to_pylist() == levels

@@ -92,11 +92,17 @@ def build(like: Table, columns: Mapping[Name, Values], free: Mapping[Name, list[
         return table if is_arrow else polars.from_arrow(table, like.native)
     built = {}
     for name, values in columns.items():
-        if name in like.positions:
-            dtype = like.array(name).dtype
-            built[like.label(name)] = _cast(values, dtype, free.get(name))
-        else:
+        if name not in like.positions:
             built[str(name) if isinstance(name, tuple) else name] = as_series(values)
+            continue
+        dtype = like.array(name).dtype
+        if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):
+            # A cast by pandas would not keep the order of the entries.
+            stored = arrow.whole(pa.array(like.array(name, slice(1))))
+            array = arrow.cast(arrow.to_arrow(values), stored, free.get(name))
+            built[like.label(name)] = pd.arrays.ArrowExtensionArray(array)
+        else:
+            built[like.label(name)] = _cast(values, dtype, free.get(name))
     table = pd.DataFrame(built)
     table.columns.name = like.native.columns.name
     return table
