@@ -79,7 +79,7 @@ class Table:
 
     def _values(self, name: Name, array: Native) -> Values:
         try:
-            array = _as_stored(array)
+            array = as_stored(array)
             return arrow.from_arrow(array) if isinstance(array, pa.Array) else from_pandas(array)
         except (TypeError, NotImplementedError) as error:
             raise InputError(
@@ -95,7 +95,7 @@ class Table:
 
     def holds_text(self, name: Name) -> bool | None:
         """Whether a column is one of text. None if it can hold anything and shows no preference."""
-        array = _as_stored(self.array(name, slice(_GLIMPSE)))
+        array = as_stored(self.array(name, slice(_GLIMPSE)))
         if isinstance(array, pa.Array):
             kind = getattr(array.type, "value_type", array.type)
             return None if pa.types.is_null(kind) else arrow.is_text(kind)
@@ -103,7 +103,7 @@ class Table:
 
     def order(self, name: Name) -> list[object] | None:
         """The categories of an ordered categorical, from least to greatest."""
-        array = _as_stored(self.array(name, slice(1)))
+        array = as_stored(self.array(name, slice(1)))
         if isinstance(array, pd.Categorical):
             return array.categories.tolist() if array.ordered else None
         is_ordered = isinstance(array, pa.DictionaryArray) and array.type.ordered
@@ -111,7 +111,7 @@ class Table:
 
     def is_categorical(self, name: Name) -> bool:
         """Whether the column's type declares that it holds categories."""
-        array = _as_stored(self.array(name, slice(1)))
+        array = as_stored(self.array(name, slice(1)))
         return isinstance(array, pd.Categorical | pa.DictionaryArray) and not self.form(name)
 
     def renamed(self, names: list[Name]) -> Table:
@@ -174,7 +174,7 @@ class Table:
         return joined
 
 
-def _as_stored(array: Native) -> Native:
+def as_stored(array: Native) -> Native:
     """A column of pandas that Arrow holds, as that Arrow array."""
     is_arrow = isinstance(getattr(array, "dtype", None), pd.ArrowDtype)
     return arrow.whole(pa.array(array)) if is_arrow else array

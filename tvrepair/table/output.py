@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from tvrepair.blocks import take
 from tvrepair.table import arrow, polars
-from tvrepair.table.adapter import Name, Native, Table, is_object
+from tvrepair.table.adapter import Name, Native, Table, as_stored, is_object
 from tvrepair.table.forms import Form
 from tvrepair.table.values import Codes, Values, as_series
 
@@ -98,7 +98,7 @@ def build(like: Table, columns: Mapping[Name, Values], free: Mapping[Name, list[
         dtype = like.array(name).dtype
         if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):
             # A cast by pandas would not keep the order of the entries.
-            stored = arrow.whole(pa.array(like.array(name, slice(1))))
+            stored = as_stored(like.array(name, slice(1)))
             array = arrow.cast(arrow.to_arrow(values), stored, free.get(name))
             built[like.label(name)] = pd.arrays.ArrowExtensionArray(array)
         else:
