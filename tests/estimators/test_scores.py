@@ -9,7 +9,7 @@ import pytest
 from scipy.stats import ks_2samp, norm
 from sklearn.base import clone
 
-from tvrepair import ScoreRepair, load
+from tvrepair import ScoreRepair, audit, load
 from tvrepair.errors import InfeasibleError, InputError, LimitError
 
 
@@ -73,8 +73,13 @@ def test_a_row_gives_what_it_gives_in_a_batch_and_after_saving(goal, tmp_path):
 def test_the_top_of_a_small_list_has_each_groups_share():
     for seed in range(30):
         X = applicants(300, seed, "abcde")
-        top = X.race[repair().fit_transform(X).test.nlargest(60).index]
+        scores = repair().fit_transform(X).test
+        top = X.race[scores.nlargest(60).index]
         assert (abs(top.value_counts() - X.race.value_counts() / 5) <= 1).all()
+        found = audit(X[["race"]], sensitive="race", predictions=scores, top=60)
+        (table,) = found.decisions.impacts
+        assert len(table.groups) == 5
+        assert all(abs(group.selected - group.rows / 5) <= 1 for group in table.groups)
 
 
 def test_selecting_low_scores_mirrors_the_ratio():
