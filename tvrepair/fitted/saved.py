@@ -16,18 +16,27 @@ from tvrepair.table.forms import Form
 
 
 def fields_of(record: object, *without: str) -> Fields:
+    """A record's fields by name. Those of the records in it are spelled out too."""
     assert is_dataclass(record)
     names = (field.name for field in fields(record) if field.name not in without)
-    return {name: getattr(record, name) for name in names}
+    return {name: as_saved(getattr(record, name)) for name in names}
+
+
+def as_saved(value: object) -> object:
+    """A value with fields in place of our records. A user's record is left, to be refused."""
+    if isinstance(value, Forest):
+        return _encode_forest(value)
+    if isinstance(value, list):
+        return list(map(as_saved, value))
+    if isinstance(value, dict):
+        return {key: as_saved(entry) for key, entry in value.items()}
+    is_ours = type(value).__module__.startswith("tvrepair.")
+    return fields_of(value) if is_ours and is_dataclass(value) else value
 
 
 def require(holds: object, what: str) -> None:
     if not holds:
         raise ValueError(f"its {what} do not fit together")
-
-
-def encode_column(column: Column) -> Fields:
-    return fields_of(column) | {"form": column.form and fields_of(column.form)}
 
 
 def decode_column(form: Fields | None = None, **saved: object) -> Column:
@@ -47,12 +56,12 @@ def decode_tree(saved: Fields) -> Tree:
     return tree
 
 
-def encode_forest(forest: Forest) -> Fields:
+def _encode_forest(forest: Forest) -> Fields:
     """The trees' arrays are joined, since a thousand small members make a slow and large file."""
     if not (trees := forest.trees):
         return fields_of(forest) | {"inputs": {}}
     nodes = [fields_of(tree, "names", "ranks") for tree in trees]
-    return fields_of(forest) | {
+    return fields_of(forest, "trees", "values") | {
         "inputs": {"names": trees[0].names, "ranks": trees[0].ranks},
         "trees": {name: np.concatenate([tree[name] for tree in nodes]) for name in nodes[0]},
         "values": np.concatenate(forest.values),
@@ -70,10 +79,6 @@ def decode_forest(saved: Fields) -> Forest:
     sizes = [len(values) for values in saved["values"]]
     require([tree.size for tree in trees] == sizes, "trees and their values")
     return Forest(trees, saved["values"], saved["base"], saved["classes"])
-
-
-def encode_score(score: Score) -> Fields:
-    return fields_of(score) | {"forests": list(map(encode_forest, score.forests))}
 
 
 def decode_score(saved: Fields) -> Score:

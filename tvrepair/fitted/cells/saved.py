@@ -8,7 +8,7 @@ from tvrepair.fitted.cells.options import RepairOptions
 from tvrepair.fitted.cells.original import OriginalTable, Spread
 from tvrepair.fitted.cells.repair import FittedRepair
 from tvrepair.fitted.cells.saved_cells import decode_cells, encode_cells
-from tvrepair.fitted.saved import fields_of, require
+from tvrepair.fitted.saved import as_saved, fields_of, require
 from tvrepair.io.archive import Fields
 from tvrepair.plot.bars import Lost
 from tvrepair.repair.parity import Gaps
@@ -22,17 +22,11 @@ def encode_repair(fitted: FittedRepair) -> Fields:
     options = fields_of(fitted.options, "roles", "groups", "discretizer", "allowed")
     if not isinstance(options["solver"], str):
         options["solver"] = "auto"
-    return {
+    return fields_of(fitted, "roles", "groups", "cells", "options", "solution", "original") | {
         "cells": encode_cells(fitted.cells),
-        "labels": fitted.labels and fields_of(fitted.labels),
         "options": options,
-        "tally": fields_of(fitted.tally),
-        "rewritten": fitted.rewritten,
-        "key": fitted.key,
         "plan": fields_of(fitted.plan),
-        "written": fitted.written and fields_of(fitted.written),
-        "probes": fitted.probes and fields_of(fitted.probes),
-        "detail": fitted.original and _encode_original(fitted.original),
+        "detail": as_saved(fitted.original),
     }
 
 
@@ -63,14 +57,6 @@ def decode_repair(roles: Roles, groups: Groups, saved: Fields) -> FittedRepair:
         probes=probes,
         original=_decode_original(saved["detail"], shape) if saved.get("detail") else None,
     )
-
-
-def _encode_original(original: OriginalTable) -> Fields:
-    return {
-        "spreads": {name: fields_of(spread) for name, spread in original.spreads.items()},
-        "lost": {name: fields_of(lost) for name, lost in original.lost.items()},
-        "sampled": original.sampled,
-    }
 
 
 def _decode_original(saved: Fields, shape: tuple[int, int]) -> OriginalTable:

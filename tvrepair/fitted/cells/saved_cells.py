@@ -9,15 +9,7 @@ from tvrepair.discretize.parts import Bins, Part, Pools
 from tvrepair.discretize.refinement import Refinement
 from tvrepair.discretize.rules import ColumnRule
 from tvrepair.discretize.score import Scorer
-from tvrepair.fitted.saved import (
-    decode_column,
-    decode_score,
-    decode_tree,
-    encode_column,
-    encode_score,
-    fields_of,
-    require,
-)
+from tvrepair.fitted.saved import decode_column, decode_score, decode_tree, fields_of, require
 from tvrepair.io.archive import Fields, cannot_hold
 from tvrepair.learn.clusters import GroupClusters
 from tvrepair.learn.score import Score
@@ -29,17 +21,10 @@ _PARTS: dict[str, type[Bins | Pools | Tree]] = {"bins": Bins, "pools": Pools, "t
 
 
 def encode_cells(cells: Cells) -> Fields:
-    return {
-        "kind": cells.kind,
-        "columns": [encode_column(column) for column in cells.columns.values()],
+    return fields_of(cells, "columns", "parts", "derived", "refinement") | {
+        "columns": [fields_of(column) for column in cells.columns.values()],
         "parts": [_encode_part(part) for part in cells.parts],
-        "keys": cells.keys,
         "scores": {name: _encode_scorer(scorer) for name, scorer in cells.derived.items()},
-        "values": _encode_values(cells.values),
-        "spares": _encode_values(cells.spares),
-        "chances": cells.chances,
-        "given": cells.given,
-        "rules": [fields_of(rule) for rule in cells.rules],
         "refinement": cells.refinement and _encode_refinement(cells.refinement),
     }
 
@@ -68,18 +53,14 @@ def decode_cells(saved: Fields) -> Cells:
     return cells
 
 
-def _encode_values(columns: dict[Name, Values]) -> dict[Name, object]:
-    return {name: fields_of(v) if isinstance(v, Coded) else v for name, v in columns.items()}
-
-
 def _decode_values(saved: dict[Name, Any]) -> dict[Name, Values]:
     return {name: Coded(**v) if isinstance(v, dict) else v for name, v in saved.items()}
 
 
 def _encode_refinement(refinement: Refinement) -> Fields:
-    clusters = refinement.clusters
-    saved = clusters and fields_of(clusters) | {"model": encode_score(clusters.model)}
-    return fields_of(refinement, "clusters") | {"likeness": saved}
+    saved = fields_of(refinement)
+    saved["likeness"] = saved.pop("clusters")
+    return saved
 
 
 def _decode_refinement(saved: Fields) -> Refinement:
@@ -105,7 +86,7 @@ def _decode_part(kind: str, **saved: object) -> Part:
 def _encode_scorer(scorer: object) -> Fields:
     if not (isinstance(scorer, Scorer) and isinstance(scorer.model, Score)):
         raise cannot_hold("a model of your own")
-    return {"positive": scorer.positive, **encode_score(scorer.model)}
+    return {"positive": scorer.positive, **fields_of(scorer.model)}
 
 
 def _decode_scorer(saved: Fields) -> Scorer:

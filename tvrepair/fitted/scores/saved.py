@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tvrepair.fitted.saved import decode_column, encode_column, fields_of, require
+from tvrepair.fitted.saved import decode_column, fields_of, require
 from tvrepair.fitted.scores.repair import FittedScores
 from tvrepair.io.archive import Fields
 from tvrepair.repair.scores import Quantiles, Stratum
@@ -11,14 +11,7 @@ from tvrepair.table.roles import Roles
 
 
 def encode_scores(fitted: FittedScores) -> Fields:
-    return fields_of(fitted, "roles", "groups") | {
-        "score": encode_column(fitted.score),
-        "given": fields_of(fitted.given),
-        "strata": [
-            fields_of(stratum) | {"quantiles": list(map(fields_of, stratum.quantiles))}
-            for stratum in fitted.strata
-        ],
-    }
+    return fields_of(fitted, "roles", "groups")
 
 
 def decode_scores(roles: Roles, groups: Groups, saved: Fields) -> FittedScores:

@@ -1,13 +1,6 @@
 """A fitted swap as the saved format's fields, and back."""
 
-from tvrepair.fitted.saved import (
-    decode_column,
-    decode_score,
-    encode_column,
-    encode_score,
-    fields_of,
-    require,
-)
+from tvrepair.fitted.saved import decode_column, decode_score, fields_of, require
 from tvrepair.fitted.swap.metric import Metric
 from tvrepair.fitted.swap.records import Records
 from tvrepair.fitted.swap.repair import FittedSwap, Sizes
@@ -21,12 +14,12 @@ from tvrepair.table.roles import Roles
 def encode_swap(fitted: FittedSwap) -> Fields:
     metric, score = fitted.metric, fitted.score
     return {
-        "columns": [encode_column(column) for column in fitted.records.columns.values()],
+        "columns": [fields_of(column) for column in fitted.records.columns.values()],
         "weight": fitted.records.weight,
         "scales": {name: fields_of(scale) for name, scale in metric.scales.items()},
         "coded": metric.coded,
         "prices": metric.prices,
-        "score": score and encode_score(score),
+        "score": score and fields_of(score),
         "rho": fitted.rho,
         "group_rows": fitted.group_rows,
         "sizes": fields_of(fitted.sizes),
