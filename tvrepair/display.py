@@ -77,6 +77,7 @@ class Displayed:
         ).rstrip("\n")
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         # IPython stops at the first class with a `__repr__`, and every dataclass has its own.
         cls._repr_pretty_ = lambda self, printer, cycle: printer.text(str(self))  # type: ignore[attr-defined]
 
