@@ -8,7 +8,6 @@ import pandas as pd
 
 from tvrepair.display import Block, Displayed, jsonable, rounded_up
 from tvrepair.fitted.cells.repair import FittedRepair
-from tvrepair.plot.frontier import plot_frontier
 from tvrepair.repair.plan import RepairPlan
 
 Repair = TypeVar("Repair")  # the estimator that holds a fit for its user
@@ -48,6 +47,8 @@ class Frontier(Displayed, Generic[Repair]):
 
     def plot(self, mark: float | None = None) -> Any:
         """A matplotlib figure of the table, with a line at the `rho` in `mark`."""
+        from tvrepair.plot.frontier import plot_frontier
+
         return plot_frontier(self.table, self.confidence, self.selection_rate, mark)
 
     def blocks(self) -> list[Block]:

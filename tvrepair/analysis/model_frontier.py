@@ -8,7 +8,6 @@ import pandas as pd
 
 from tvrepair.analysis.model_summary import TITLES, ModelSummary, shown
 from tvrepair.display import Block, Displayed, counted, jsonable, percent
-from tvrepair.plot.alternatives import plot_alternatives
 
 _MINOR = "precision", "error", "gap"  # figures that only `table` shows
 
@@ -68,6 +67,8 @@ class ModelFrontier(Displayed):
 
     def plot(self, mark: float | None = None) -> Any:
         """A matplotlib figure of the table with its intervals, marked at the `rho` in `mark`."""
+        from tvrepair.plot.frontier import plot_alternatives
+
         first = self.alternatives[0].summary
         titles = {name: TITLES[name] for name in first.after if name not in _MINOR}
         before = {name: first.before[name].value for name in titles}

@@ -19,11 +19,6 @@ PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 GREY = "#6B6B6B"
 
 
-def in_points(share: float, _position: object = None) -> str:
-    """A tick's label, in percentage points."""
-    return f"{round(100 * share, 6) + 0:g}"
-
-
 def colour(index: int) -> str:
     """The colour of series number `index`."""
     return PALETTE[index % len(PALETTE)]
