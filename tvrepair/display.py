@@ -45,10 +45,13 @@ def quantity(value: float | None) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
-def jsonable(value: object) -> Any:
-    """Only what JSON has: NaN becomes null, and unknown types become their text."""
+def jsonable(value: Any) -> Any:
+    """Only what JSON has: NaN becomes null, and unknown types become their text. A pandas
+    table becomes its rows, and a dataclass the fields that its `repr` shows."""
     if is_dataclass(value):
-        return {field.name: jsonable(getattr(value, field.name)) for field in fields(value)}
+        return {f.name: jsonable(getattr(value, f.name)) for f in fields(value) if f.repr}
+    if hasattr(value, "itertuples"):
+        return jsonable(value.to_dict("records"))
     if isinstance(value, dict):
         return {str(key): jsonable(entry) for key, entry in value.items()}
     if isinstance(value, np.ndarray | np.generic):
@@ -67,7 +70,7 @@ class Displayed:
         raise NotImplementedError
 
     def to_dict(self) -> dict[str, Any]:
-        """The figures, ready for JSON."""
+        """The figures, ready for JSON. An infinite one becomes null."""
         return jsonable(self)
 
     def __str__(self) -> str:

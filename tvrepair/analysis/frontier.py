@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import pandas as pd
 
-from tvrepair.display import Block, Displayed, jsonable, rounded_up
+from tvrepair.display import Block, Displayed, rounded_up
 from tvrepair.fitted.cells.repair import FittedRepair
 from tvrepair.repair.plan import RepairPlan
 
@@ -81,11 +81,6 @@ class Frontier(Displayed, Generic[Repair]):
         return [[list(self.table), *rows], *notes]
 
     def to_dict(self) -> dict[str, object]:
-        return {
-            "promise": self.promise,
-            "held_out": self.held_out,
-            "confidence": self.confidence,
-            "selection_rate": self.selection_rate,
-            "conditions": self.conditions,
-            "points": jsonable(self.table.to_dict("records")),
-        }
+        figures = super().to_dict()
+        figures["points"] = figures.pop("table")
+        return figures

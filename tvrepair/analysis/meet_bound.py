@@ -128,5 +128,5 @@ class Choice(Displayed, Generic[Repair]):
             "certified_ratio": self.certified_ratio,
             "met": self.met,
             "conditions": self.certificate.conditions,
-            "candidates": jsonable(self.candidates.to_dict("records")),
+            "candidates": jsonable(self.candidates),
         }

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from tvrepair.analysis.model_summary import TITLES, ModelSummary, shown
-from tvrepair.display import Block, Displayed, counted, jsonable, percent
+from tvrepair.display import Block, Displayed, counted, percent
 
 _MINOR = "precision", "error", "gap"  # figures that only `table` shows
 
@@ -85,6 +85,3 @@ class ModelFrontier(Displayed):
             table.append([rho, percent(changed), *("{} ({} to {})".format(*e) for e in ends)])
         refusals = [f"At rho={a.rho:g}, {a.refused}." for a in self.alternatives if a.refused]
         return [self.verdict, first.measured, table, *refusals, *self.limits]
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"alternatives": jsonable(self.alternatives)}

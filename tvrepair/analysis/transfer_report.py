@@ -1,11 +1,11 @@
 """Check a fitted repair against a shifted table, or against budgets of shift."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
-from tvrepair.display import Block, Displayed, jsonable, rounded_up
+from tvrepair.display import Block, Displayed, rounded_up
 from tvrepair.errors import InputError, check_choice
 from tvrepair.fitted.cells.repair import FittedRepair
 from tvrepair.measure.certify.held_out import TRAINING_ROWS
@@ -108,10 +108,6 @@ class TransferCheck(Displayed):
         if analysis is None:
             raise InputError("No model was given. Pass `model` to `check_transfer`.")
         return analysis.tolerance(gap, shift or self.shift)
-
-    def to_dict(self) -> dict[str, object]:
-        """The figures, ready for JSON. An infinite one becomes null."""
-        return {f.name: jsonable(getattr(self, f.name)) for f in fields(self) if f.repr}
 
     def blocks(self) -> list[Block]:
         lines: list[Block] = [] if self.observed is None else [self.verdict]

@@ -65,12 +65,8 @@ class AdultExperiment(Displayed):
         ]
 
     def to_dict(self) -> dict[str, object]:
-        return {
-            "summary": self.repair.summary().to_dict(),
-            "comparison": jsonable(self.comparison.to_dict("records")),
-            "optimal": jsonable(self.optimal.to_dict("records")),
-            "private": jsonable(self.private),
-        }
+        tables = {"comparison": self.comparison, "optimal": self.optimal, "private": self.private}
+        return jsonable({"summary": self.repair.summary(), **tables})
 
     def write(self, folder: str | PathLike[str]) -> list[Path]:
         """Write the table and the three figures into `folder`, and return their paths."""
