@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from itertools import permutations
 from os import PathLike
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, SplineTransformer
 
 from tvrepair import transfer
 from tvrepair.errors import InputError
@@ -15,9 +18,6 @@ from tvrepair.histogram import Floats, Histogram
 from tvrepair.report.experiments.acs_files import FEATURES, SEXES, load_excerpts
 from tvrepair.report.experiments.grids import crossed, grid_experiment, grid_table
 from tvrepair.report.experiments.result import Experiment
-
-if TYPE_CHECKING:
-    from sklearn.pipeline import Pipeline
 
 _SETTINGS = (
     "Regions: demographic parity, variance budget",
@@ -58,12 +58,7 @@ def acs_experiment(path: str | PathLike[str], bands: int = 30) -> Experiment:
     return grid_experiment("acs", "Income by sex in the American Community Survey", SEXES, grids)
 
 
-def _fit(table: pd.DataFrame) -> "Pipeline":
-    from sklearn.compose import make_column_transformer
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import OneHotEncoder, SplineTransformer
-
+def _fit(table: pd.DataFrame) -> Pipeline:
     columns = make_column_transformer(
         (SplineTransformer(), ["AGEP"]),
         (OneHotEncoder(handle_unknown="ignore"), [name for name in FEATURES if name != "AGEP"]),

@@ -13,17 +13,18 @@ from tvrepair.datasets import load_adult
 from tvrepair.display import Block, Displayed, jsonable
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.histogram import Floats, Histogram
-from tvrepair.io.atomic import atomic_path
-from tvrepair.plot.figures import save_figure
 from tvrepair.repair.solve import solve_frontier
-from tvrepair.report.experiments import adult_figures
-from tvrepair.report.experiments.adult_figures import METHODS
-from tvrepair.report.experiments.result import paths_in
+from tvrepair.report.experiments.adult_figures import (
+    METHODS,
+    plot_histograms,
+    plot_privacy,
+    plot_tradeoff,
+)
+from tvrepair.report.experiments.result import write_files
 from tvrepair.table.adapter import Name
 
 COLUMNS = ("hours_per_week", "education_num")
 LABEL = "income"
-FILES = ("repaired.csv", "figure1_privacy.png", "figure2_histograms.png", "figure3_tradeoff.png")
 _HALVINGS = 24
 
 
@@ -70,17 +71,12 @@ class AdultExperiment(Displayed):
 
     def write(self, folder: str | PathLike[str]) -> list[Path]:
         """Write the table and the three figures into `folder`, and return their paths."""
-        paths = paths_in(folder, FILES)
-        with atomic_path(paths[0]) as temporary:
-            self.table.to_csv(temporary, index=False)
-        figures = (
-            adult_figures.plot_privacy(self.private, len(self.repair.cells_)),
-            adult_figures.plot_histograms(self.repair, self.exact_parity),
-            adult_figures.plot_tradeoff(self.optimal, self.private, self.repair.plan_),
-        )
-        for figure, path in zip(figures, paths[1:], strict=True):
-            save_figure(figure, path)
-        return paths
+        figures = {
+            "figure1_privacy.png": plot_privacy(self.private, len(self.repair.cells_)),
+            "figure2_histograms.png": plot_histograms(self.repair, self.exact_parity),
+            "figure3_tradeoff.png": plot_tradeoff(self.optimal, self.private, self.repair.plan_),
+        }
+        return write_files(folder, {"repaired.csv": self.table.to_csv(index=False), **figures})
 
 
 def adult_experiment(

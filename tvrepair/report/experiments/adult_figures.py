@@ -1,24 +1,20 @@
 """The three figures of Farokhi's experiment."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from tvrepair.bounds import PrivacyCurve, private_impact_bound, private_utility_bound
+from tvrepair.estimators.repair import TVRepair
 from tvrepair.histogram import Floats, pairwise_tv
 from tvrepair.plot.bars import Bars, bar_labels, drawn
 from tvrepair.plot.figures import GREY, PALETTE, colour, new_figure, plain
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-    from tvrepair.estimators.repair import TVRepair
-    from tvrepair.repair.plan import RepairPlan
+from tvrepair.repair.plan import RepairPlan
 
 METHODS = {
     "optimal": "Optimal repair",
@@ -55,8 +51,6 @@ def plot_privacy(curves: Mapping[str, PrivacyCurve], cells: int) -> Figure:
 
 def plot_histograms(repair: TVRepair, exact_parity: Floats) -> Figure:
     """Figure 2: each column by group, as it is, at the repair's `rho` and at zero."""
-    from matplotlib.ticker import MaxNLocator, PercentFormatter
-
     cells, histogram, names = repair.cells_, repair.histogram_, repair.groups_.titles
     stages = {
         "Original" if cells.kind == "exact" else "Original, as cells": histogram.distributions,

@@ -1,21 +1,16 @@
 """Bound against realized disparity, over a grid of two groups' thresholds."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import SubFigure
 
 from tvrepair import transfer
 from tvrepair.histogram import Floats
 from tvrepair.plot.figures import GREY, colour, new_figure, plain
 from tvrepair.report.experiments.result import Experiment
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import SubFigure
 
 _ROUNDING = 1e-9
 _MAPS = {"realized": "Realized", "exact": "Exact worst case", "paper": "Closed-form bound"}

@@ -1,32 +1,33 @@
 """What an experiment on transfer gives back, and where any experiment writes."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from tvrepair.errors import InputError
 from tvrepair.io.atomic import atomic_path, check_writable
 from tvrepair.plot.figures import save_figure
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
-
-def paths_in(folder: str | PathLike[str], names: Iterable[str]) -> list[Path]:
-    """Make `folder`, and check every file first, so that it never holds parts of two runs."""
+def write_files(folder: str | PathLike[str], files: dict[str, str | Figure]) -> list[Path]:
+    """Write each text or figure under its name. Every path is checked first, so that the folder
+    never holds parts of two runs."""
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot make the folder {str(folder)!r}: {error.strerror}.") from None
-    paths = [Path(folder, name) for name in names]
+    paths = [Path(folder, name) for name in files]
     for path in paths:
         check_writable(path)
+    for path, content in zip(paths, files.values(), strict=True):
+        if isinstance(content, Figure):
+            save_figure(content, path)
+        else:
+            with atomic_path(path) as temporary:
+                temporary.write_bytes(content.encode())
     return paths
 
 
@@ -41,11 +42,8 @@ class Experiment:
 
     def write(self, folder: str | PathLike[str]) -> list[Path]:
         """Write `<name>.csv` and `<name>.png` into `folder`, and return their paths."""
-        table, figure = paths_in(folder, [f"{self.name}.csv", f"{self.name}.png"])
-        with atomic_path(table) as temporary:
-            self.table.to_csv(temporary, index=False, float_format="%.10g")
-        save_figure(self.figure, figure)
-        return [table, figure]
+        text = self.table.to_csv(index=False, float_format="%.10g")
+        return write_files(folder, {f"{self.name}.csv": text, f"{self.name}.png": self.figure})
 
     def __str__(self) -> str:
         return self.summary.to_string(index=False, float_format="{:.4f}".format)
