@@ -14,7 +14,7 @@ import tvrepair
 from tvrepair.analysis.audit import Audit
 from tvrepair.analysis.comparison import Comparison
 from tvrepair.errors import InputError
-from tvrepair.report.pages import audit, bounded, cells, comparison, labels, shift
+from tvrepair.report.pages import bounded, cells, labels, measured
 from tvrepair.report.pages.base import Page, check_type
 
 # By the subject's `kind`. A page takes the evidence that its function has a parameter for.
@@ -27,9 +27,9 @@ PAGES: dict[str, Callable[..., Page]] = {
     "model": labels.describe_model,
     "model_evidence": labels.describe_evidence,
     "alternatives": labels.describe_search,
-    "shift": shift.describe,
-    "audit": audit.describe,
-    "comparison": comparison.describe,
+    "shift": measured.describe_shift,
+    "audit": measured.describe_audit,
+    "comparison": measured.describe_comparison,
 }
 _LINES = {"table": "File", "label": "Outcome", "weight": "Weights"}  # that a setting fills
 _PACKAGES = ("numpy", "scipy", "pandas", "scikit-learn", "lightgbm", "highspy", "cvxpy", "pot")
@@ -50,7 +50,7 @@ def gather(
             f"or a result of `audit`, `compare` or `check_transfer`; got {name}."
         )
     # The frame shows an audit beside any other subject.
-    added = None if describe is audit.describe else evidence.pop("audit", None)
+    added = None if isinstance(subject, Audit) else evidence.pop("audit", None)
     check_type("audit", added, Audit, "tvrepair.audit")
     check_type("comparison", evidence.get("comparison"), Comparison, "tvrepair.compare")
     check_type("settings", settings, Mapping, "a dict")

@@ -1,1 +1,1 @@
-"""One file for each kind of page. Its `describe` gathers what the template of that name needs."""
+"""A function for each kind of page, which names its template and gathers what that needs."""

@@ -4,7 +4,7 @@ from tvrepair.analysis.comparison import Comparison
 from tvrepair.estimators.scores import ScoreRepair
 from tvrepair.estimators.swap import SwapRepair
 from tvrepair.report.pages.base import Page
-from tvrepair.report.pages.comparison import changes
+from tvrepair.report.pages.measured import changes
 from tvrepair.report.profiles import by_size
 
 

@@ -13,7 +13,7 @@ from tvrepair.bounds import Certificate
 from tvrepair.estimators.repair import TVRepair
 from tvrepair.fitted.cells.repair import WRITTEN_SLACK, FittedRepair
 from tvrepair.report.pages.base import Page, check_same, check_type
-from tvrepair.report.pages.comparison import changes
+from tvrepair.report.pages.measured import changes
 from tvrepair.report.profiles import are_large, by_size, profiles_of_plan, widest_gaps
 
 _MOST_MOVES = 10
