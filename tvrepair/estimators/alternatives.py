@@ -77,10 +77,8 @@ def _split(rows: Rows, holdout: float, random_state: object) -> tuple[Rows, Rows
     batch = next(in_memory(*rows[:-1]).batches())
     table = batch.table
     ids = np.arange(table.n_rows) if batch.ids is None else batch.ids
-    people, random = (
-        np.unique(ids, return_inverse=True)[1],
-        generator("holdout", seed_of(random_state) or 0),
-    )
+    people = np.unique(ids, return_inverse=True)[1]
+    random = generator("holdout", seed_of(random_state) or 0)
     is_held = places(np.zeros_like(people), people, random) < holdout * (people.max() + 1)
 
     def side(picked: np.ndarray) -> Rows:

@@ -27,7 +27,6 @@ from tvrepair.table.groups import Groups
 from tvrepair.table.roles import Roles
 from tvrepair.table.values import Codes
 
-Part = TypeVar("Part")
 Learned = TypeVar("Learned", bound=Fitted)
 LearnedOnCells = TypeVar("LearnedOnCells", bound=FittedOnCells)
 
@@ -129,14 +128,8 @@ class BaseRepair(TransformerMixin, BaseEstimator, Generic[Learned]):
 
         With `measure`, `summary` then describes these rows, as after `fit_transform`.
         """
-        return self._in_batches(
-            self._fitted.repaired, Source(X, y, sample_weight, row_ids), measure
-        )
-
-    def _in_batches(
-        self, work: Callable[..., Iterator[Part]], source: Source, measure: bool
-    ) -> Iterator[Part]:
-        return work(self._fitted.matched(source, measure), self._seed, measure)
+        source = self._fitted.matched(Source(X, y, sample_weight, row_ids), measure)
+        return self._fitted.repaired(source, self._seed, measure)
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
         """The names of the output's columns."""
@@ -213,5 +206,5 @@ class RepairOnCells(BaseRepair[LearnedOnCells]):
         measure: bool = False,
     ) -> Iterator[Codes]:
         """As `transform_batches`, but each row as its output cell: a row of `representatives`."""
-        drawn = self._in_batches(self._fitted.drawn, Source(X, y, sample_weight, row_ids), measure)
-        return (cells for _, cells in drawn)
+        source = self._fitted.matched(Source(X, y, sample_weight, row_ids), measure)
+        return (cells for _, cells in self._fitted.drawn(source, self._seed, measure))

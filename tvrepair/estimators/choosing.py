@@ -1,18 +1,15 @@
 """Fit repairs on ever coarser cells, and choose the one that meets a bound on new rows."""
 
-from __future__ import annotations
-
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
 
 import pandas as pd
 
-from tvrepair.analysis.frontier import Repair
 from tvrepair.analysis.meet_bound import Choice, Goal
 from tvrepair.discretize import GridDiscretizer, ScoreDiscretizer, TreeDiscretizer
 from tvrepair.discretize.options import Discretizer
 from tvrepair.errors import InfeasibleError, RepairWarning
+from tvrepair.estimators.repair import TVRepair, holding
 from tvrepair.estimators.tracing import feasible_fits
 from tvrepair.fitted.cells.fit import count_on_cells
 from tvrepair.fitted.cells.options import RepairOptions
@@ -21,6 +18,7 @@ from tvrepair.measure.certify.best_model import best_model
 from tvrepair.measure.certify.held_out import HeldOut
 from tvrepair.measure.certify.people import by_person
 from tvrepair.measure.certify.split import split
+from tvrepair.seeds import seed_of
 from tvrepair.table.batches import Source
 
 _RHOS = 13
@@ -30,15 +28,15 @@ _CUSHION = 0.6
 
 
 def choose(
+    repair: TVRepair,
+    options: RepairOptions,
     source: Source,
     held: Source,
-    options: RepairOptions,
     goal: Goal,
     confidence: float,
-    seed: int | None,
-    as_repair: Callable[[FittedRepair], Repair],
-) -> Choice[Repair]:
+) -> Choice[TVRepair]:
     """Half of the `held` people choose the cells and `rho`, and the other half certify that."""
+    seed = seed_of(repair.random_state)
     source = source.matched(options.roles, options.groups)
     first = count_on_cells(source, options, seed)
     HeldOut.of(first, held)  # shared rows show more plainly in all of them than in a half
@@ -72,7 +70,8 @@ def choose(
     merits = [name for name in ("auc", "r2", "cells", "rho") if name in candidates]
     chosen = fits[passing.sort_values(merits).index[-1]]
     certificate = HeldOut.of(chosen, certifying).certificate(chosen, confidence)
-    return Choice(as_repair(chosen), chosen, certificate, goal, candidates)
+    repair = holding(repair, chosen).set_params(discretizer=chosen.options.discretizer)
+    return Choice(repair, chosen, certificate, goal, candidates)
 
 
 def _coarser(first: FittedRepair) -> list[Discretizer]:

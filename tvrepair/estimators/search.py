@@ -1,7 +1,5 @@
 """Choose `rho` for a `TVRepair`: see what each value costs, or meet a bound on new rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -18,7 +16,6 @@ from tvrepair.estimators.repair import TVRepair, holding
 from tvrepair.estimators.tracing import trace
 from tvrepair.fitted.cells.fit import count_on_cells
 from tvrepair.fitted.cells.options import checked_options
-from tvrepair.fitted.cells.repair import FittedRepair
 from tvrepair.measure.certify.people import People
 from tvrepair.measure.certify.split import split
 from tvrepair.seeds import seed_of
@@ -137,14 +134,9 @@ def meet_bound(
         raise InputError("`meet_bound` chooses `rho`. Leave it out.")
     repair, source = TVRepair(sensitive, **options), as_source(X, y, sample_weight, row_ids)
     checked = checked_options(source, **repair.get_params(deep=False))
-    seed = seed_of(repair.random_state)
-
-    def as_repair(fitted: FittedRepair) -> TVRepair:
-        return holding(repair, fitted).set_params(discretizer=fitted.options.discretizer)
-
     goal = Goal.checked(bound, ratio, selection_rate, checked)
     held = _held_out(source, X_test, y_test, test_weight, test_ids)
-    return choose(source, held, checked, goal, confidence, seed, as_repair)
+    return choose(repair, checked, source, held, goal, confidence)
 
 
 def _held_out(fitting: Source, X: Native, y: object, weights: object, ids: object) -> Source:

@@ -1,7 +1,5 @@
 """Solve a repair on cells at several values of `rho`, and measure each."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np
