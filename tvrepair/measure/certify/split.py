@@ -1,7 +1,7 @@
 """Hold some people out of a fit, in the same way for memory, files and Dask."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,6 @@ from tvrepair.hashes import mix
 from tvrepair.seeds import generator
 from tvrepair.table.adapter import Name
 from tvrepair.table.batches import Batch, Source
-from tvrepair.table.row_ids import Ids
 from tvrepair.table.values import Codes, as_coded
 
 Kind = tuple[str, ...]  # a group, and a value of each `given` column
@@ -39,7 +38,7 @@ def split(
 
     batches = source.fold(sizes_and_first_ids, lambda one, other: one | other)
     seen: Counter[Kind] = Counter()
-    starts: dict[tuple[int, Kind], int] = {}
+    starts: dict[tuple[int, Kind], int] = {}  # each kind's rows in earlier batches
     first_ids: dict[Kind, int] = {}
     for number in sorted(batches):
         for kind, (size, first_id) in batches[number].items():
@@ -47,16 +46,33 @@ def split(
             seen[kind] += size
             first_ids.setdefault(kind, first_id)
     key = int(generator(purpose, seed).integers(1 << 63))
-    side = _RowPicker(
-        False, share, key, given, starts, np.array(list(first_ids.values()), np.uint64)
-    )
-    held_out = source.changed(replace(side, is_held_out=True))
+    always_fitted = np.array(list(first_ids.values()), np.uint64)
+
+    def drawn(batch: Batch) -> Codes:
+        held, random = np.zeros(batch.table.n_rows, bool), generator("side", key, batch.number)
+        for kind, members in sorted(_rows_by_kind(batch, given).items()):
+            start = starts[batch.number, kind]
+            count = int(share * (start + len(members))) - int(share * start)
+            held[members[random.choice(len(members), count, replace=False, shuffle=False)]] = True
+        return held
+
+    def side(is_held_out: bool, batch: Batch) -> Batch:
+        batch = batch.weighted()
+        if batch.ids is None:
+            held = drawn(batch)
+        else:
+            held = mix(mix(batch.ids) + np.uint64(key)) < share * 2.0**64
+            held &= ~np.isin(batch.ids, always_fitted)
+        held &= batch.group_names.map(lambda name: name is not None, bool)  # the fit reports these
+        return batch.subset(np.flatnonzero(held == is_held_out))
+
+    held_out = source.changed(partial(side, True))
     if not any(batch.table.n_rows for batch in held_out.batches()):
         raise InputError(
             f"A share of {share:g} holds out none of the {rows(seen.total())}. Pass more people, "
             "or raise `holdout`."
         )
-    return source.changed(side), held_out
+    return source.changed(partial(side, False)), held_out
 
 
 def _rows_by_kind(batch: Batch, given: list[Name]) -> dict[Kind, Codes]:
@@ -67,33 +83,3 @@ def _rows_by_kind(batch: Batch, given: list[Name]) -> dict[Kind, Codes]:
         texts = [str(level).removesuffix(".0") for level in coded.levels]
         columns[at] = pd.Categorical(texts)[coded.codes]
     return pd.DataFrame(columns).groupby(list(columns), observed=True).indices
-
-
-@dataclass(frozen=True, eq=False)
-class _RowPicker:
-    """Takes one side's rows from a batch. `starts` counts each kind's rows in earlier batches."""
-
-    is_held_out: bool
-    share: float
-    key: int
-    given: list[Name]
-    starts: dict[tuple[int, Kind], int]
-    always_fitted: Ids
-
-    def __call__(self, batch: Batch) -> Batch:
-        batch = batch.weighted()
-        if batch.ids is None:
-            held = self._drawn(batch)
-        else:
-            held = mix(mix(batch.ids) + np.uint64(self.key)) < self.share * 2.0**64
-            held &= ~np.isin(batch.ids, self.always_fitted)
-        held &= batch.group_names.map(lambda name: name is not None, bool)  # the fit reports these
-        return batch.subset(np.flatnonzero(held == self.is_held_out))
-
-    def _drawn(self, batch: Batch) -> Codes:
-        held, random = np.zeros(batch.table.n_rows, bool), generator("side", self.key, batch.number)
-        for kind, members in sorted(_rows_by_kind(batch, self.given).items()):
-            start = self.starts[batch.number, kind]
-            count = int(self.share * (start + len(members))) - int(self.share * start)
-            held[members[random.choice(len(members), count, replace=False, shuffle=False)]] = True
-        return held
