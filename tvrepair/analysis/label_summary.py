@@ -10,13 +10,9 @@ from tvrepair.fitted.labels.reading import Reading
 from tvrepair.fitted.labels.repair import LabelTally
 from tvrepair.repair.aim import Aim
 
-ESTIMATED = (
+_ESTIMATED = (
     "The groups' rates are least-squares estimates. They are right if the probabilities are "
     "calibrated, and tell nothing of a score beyond what the true group does."
-)
-_CAVEAT = (
-    "Train on these labels without the sensitive columns, and measure accuracy on true ones. They "
-    "guarantee nothing by themselves, so measure the model that you train."
 )
 
 
@@ -59,13 +55,15 @@ class AboutLabels(Displayed):
     rows: int
     weighted: bool
 
+    _caveat: ClassVar[str]
+
     @property
-    def assumptions(self) -> list[str]:
+    def limits(self) -> list[str]:
         guess = (
             f"The label {self.favourable!r} was taken as the favourable one. The gaps do not "
             "depend on that, but who gains and any ratio do. Set `pos_label` to be sure."
         )
-        return [guess] * self.guessed + [ESTIMATED] * self.estimated
+        return [guess] * self.guessed + [_ESTIMATED] * self.estimated + [self._caveat]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +80,10 @@ class LabelSummary(AboutLabels):
     groups: list[GroupLabels]
 
     kind: ClassVar[str] = "label_evidence"
+    _caveat = (
+        "Train on these labels without the sensitive columns, and measure accuracy on true ones. "
+        "They guarantee nothing by themselves, so measure the model that you train."
+    )
 
     @property
     def verdict(self) -> str:
@@ -90,10 +92,6 @@ class LabelSummary(AboutLabels):
             f"{'rows' if self.written else 'sampled rows'}, and no feature. The aim is "
             f"{self.goal}, between {self.promise}."
         )
-
-    @property
-    def limits(self) -> list[str]:
-        return [*self.assumptions, _CAVEAT]
 
     def blocks(self) -> list[Block]:
         is_real = self.favourable is None

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from tvrepair.analysis.label_summary import AboutLabels
+from tvrepair.bounds.selection import top_share
 from tvrepair.display import Block, percent, quantity, rounded_up
 from tvrepair.errors import checked_share
 from tvrepair.fitted.labels.reading import Observed, Reading
@@ -23,15 +24,8 @@ TITLES = {
     "ratio": "Impact ratio",
     "largest_gap": "Largest gap at any cut-off",
 }
-_CAVEAT = (
-    "This is evidence about one model, and no bound for every model. The same score may mean a "
-    "different risk in each group. The group was used to prepare the training labels, but is not "
-    "used to score people."
-)
 NOTICEABLE = 0.02  # a gap that is clearly this far above `rho`
-_LARGE = (
-    0.15  # one that is this far above it is worth a warning even if rows are too few to be sure
-)
+_LARGE = 0.15  # one that is this far above it is worth a warning, even with too few rows to be sure
 _GAINS = "Those who gain are selected only after the repair, and those who lose only before it."
 _CURVE = np.linspace(0.02, 0.98, 49)
 
@@ -83,6 +77,11 @@ class ModelSummary(AboutLabels):
     bound: float | None
 
     kind: ClassVar[str] = "model_evidence"
+    _caveat = (
+        "This is evidence about one model, and no bound for every model. The same score may mean a "
+        "different risk in each group. The group was used to prepare the training labels, but is "
+        "not used to score people."
+    )
 
     @property
     def verdict(self) -> str:
@@ -115,10 +114,6 @@ class ModelSummary(AboutLabels):
     def measured(self) -> str:
         where = "held-out rows" if self.held_out else "training rows, by cross-validation"
         return f"Measured on the true labels of {self.rows:,} {where}. {self.selection}"
-
-    @property
-    def limits(self) -> list[str]:
-        return [*self.assumptions, _CAVEAT]
 
     def blocks(self) -> list[Block]:
         level = f"{100 * self.confidence:g}%"
@@ -183,7 +178,10 @@ def summarize_models(
     checked_share(confidence, "confidence")
     is_real, people = reading.positive is None, rows.whole.people
     rate = selection_rate or aim.selection_rate or (0.5 if is_real else None)
-    chosen = [models.selected(rows, each, reading.positive, rate) for each in pair]
+    if rate is None:
+        chosen = [(each.labels == reading.positive).astype(np.float64) for each in pair]
+    else:
+        chosen = [top_share(each.scores, rows.weights, rate) for each in pair]
     qualities = [models.quality(rows, *each, is_real) for each in zip(pair, chosen, strict=True)]
     before, after = (
         {name: models.estimate(figure, people, confidence) for name, figure in quality.items()}

@@ -243,8 +243,9 @@ def check_transfer(
     figures = _figures(every, found, shift, gap)
     of_model = None
     if one is not None:
-        forms = _closed_forms(one, found)
-        of_model = ModelTransfer(**_figures(one, found, shift, gap), closed_forms=forms)
+        forms = {k: one.closed_form(found.sizes[k], k, drift=d) for k, d in found.drifts.items()}
+        known = {kind: value for kind, value in forms.items() if value is not None}
+        of_model = ModelTransfer(**_figures(one, found, shift, gap), closed_forms=known)
     return TransferCheck(
         **figures,
         shift=shift,
@@ -280,8 +281,3 @@ def _figures(analysis: RepairedShift, found: Shifts, shift: str, gap: float) -> 
         if gap + allowance < 1:
             figures |= {"at_least": least, "allowance": allowance}
     return figures | {"source": analysis.gap(), "bound": bound, "bounds": bounds}
-
-
-def _closed_forms(one: RepairedShift, found: Shifts) -> dict[str, float]:
-    forms = {k: one.closed_form(found.sizes[k], k, drift=d) for k, d in found.drifts.items()}
-    return {kind: value for kind, value in forms.items() if value is not None}

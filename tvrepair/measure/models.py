@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from tvrepair.bounds.members import Members
-from tvrepair.bounds.selection import impact_intervals, rate_limits, top_share
+from tvrepair.bounds.selection import impact_intervals, rate_limits
 from tvrepair.fitted.labels.reading import Observed
 from tvrepair.table.values import Codes, Floats
 from tvrepair.weighted import mid_quantiles
@@ -41,15 +41,6 @@ def rates_at(rows: Observed, scores: Floats, selection_rates: Floats) -> Floats:
         mass = np.bincount(ranks[shares.indices[entries]], shares.data[entries], len(passed) - 1)
         rates.append(np.interp(selection_rates, passed, np.r_[0, mass.cumsum()]))
     return np.array(rates)
-
-
-def selected(
-    rows: Observed, model: Predictions, positive: int | None, selection_rate: float | None
-) -> Floats:
-    """Each row's chance of being selected: among the best scores, or by its predicted label."""
-    if selection_rate is None:
-        return (model.labels == positive).astype(np.float64)
-    return top_share(model.scores, rows.weights, selection_rate)
 
 
 def mean(values: Floats, weights: Floats) -> Influenced:

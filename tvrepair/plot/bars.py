@@ -45,10 +45,8 @@ class Bars:
             shown = int(named.sum())
             if len(values) > most:
                 shown = min(shown, most - 1)
-            codes, drawn_values = (
-                np.argsort(order).clip(0, _MOST_CATEGORIES - 1),
-                values[order[:shown]],
-            )
+            codes = np.argsort(order).clip(0, _MOST_CATEGORIES - 1)
+            drawn_values = values[order[:shown]]
             return cls(codes, np.column_stack([drawn_values, drawn_values]), len(values) - shown)
         known = len(values) - int(np.isnan(values[-1]))
         told = _told(values, rows)

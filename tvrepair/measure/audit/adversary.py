@@ -9,16 +9,10 @@ from tvrepair.learn.boosting import boost_groups
 from tvrepair.repair.parity import Parity
 from tvrepair.seeds import generator
 from tvrepair.table.adapter import Name
-from tvrepair.table.columns import Encoded
 from tvrepair.table.sample import Sample
-from tvrepair.table.values import Codes
 
 _FOLDS = 3
 _ROUNDS = 50
-
-
-def _strata(data: Encoded, given: list[Name]) -> Codes:
-    return joint_codes((data[name] for name in given), data.size)
 
 
 def adversary_auc(sample: Sample, parity: Parity, given: list[Name], seed: int) -> float | None:
@@ -26,7 +20,8 @@ def adversary_auc(sample: Sample, parity: Parity, given: list[Name], seed: int) 
     groups. Rows are compared only within the populations that the constraint compares."""
     from sklearn.metrics import roc_auc_score
 
-    groups, weights, strata = sample.group_codes, sample.weights, _strata(sample.data, given)
+    groups, weights = sample.group_codes, sample.weights
+    strata = joint_codes((sample.data[name] for name in given), len(sample))
     labels = np.zeros(len(groups), np.intp)
     if parity.constraint != "demographic_parity":
         labels = np.asarray(sample.target, np.intp)

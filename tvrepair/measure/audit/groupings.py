@@ -114,10 +114,8 @@ def groupings_of(
         found.append(replace(grouping, compared=compared))
 
     if (chances := entries.values.get("chances")) is not None:
-        (at,), codes = (
-            _references(reference, ["group"], [groups.columns]),
-            np.zeros(len(chances), int),
-        )
+        (at,) = _references(reference, ["group"], [groups.columns])
+        codes = np.zeros(len(chances), int)
         for how in (WEIGHTED, LEAST_SQUARES):
             add("Group", groups.columns, codes, at, estimate=how, chances=chances, members=chances)
         return found

@@ -49,10 +49,8 @@ def as_outcomes(both: Sequence[Values], pos_label: Hashable) -> tuple[str | None
     if not labels.classes:
         return None, [Column("label", "number").encode(values) for values in both]
     positive = labels.positive(pos_label)
-    positive, find = (
-        len(labels.classes) - 1 if positive is None else positive,
-        finder(labels.classes),
-    )
+    positive = len(labels.classes) - 1 if positive is None else positive
+    find = finder(labels.classes)
 
     def number(value: Hashable) -> float:
         return np.nan if value is None else find(value) == positive
