@@ -37,10 +37,6 @@ class MeasuredRows:
     def n_groups(self) -> int:
         return len(self.in_gaps)
 
-    def counts(self, codes: Codes, size: int) -> Floats:
-        """Array (groups, size): the weight of each group's rows with each code."""
-        return count_codes((self.n_groups, size), [self.groups, codes], self.weights)
-
     def rates(self, codes: Codes, size: int) -> list[float | None]:
         """The mean label of the rows with each code, unless they are so few that it shows them."""
         assert self.labels is not None
@@ -111,13 +107,11 @@ class PairedColumn:
         rows = np.maximum(rows, np.bincount(self.after, minlength=len(rows)))
         bars = Bars.of(self.column, self.values, mass, rows)
         labels = bar_labels(self.column, bars.ends, bars.more)
+        sides, shape = [(self.before, old), (self.after, new)], (old.n_groups, len(bars))
         counts = np.array(
-            [
-                old.counts(bars.codes[self.before], len(bars)),
-                new.counts(bars.codes[self.after], len(bars)),
-            ]
+            [count_codes(shape, [side.groups, bars.codes[at]], side.weights) for at, side in sides]
         )
-        sums = np.array([self._sums(self.before, old), self._sums(self.after, new)])
+        sums = np.array([self._sums(at, side) for at, side in sides])
         shift = _shift(counts.sum(axis=1), sums.sum(axis=1), labels)
         by_group: list[Shift | None] = []
         if old.n_groups > 1:
@@ -132,10 +126,7 @@ class PairedColumn:
         rates = None
         if old.labels is not None:
             shown = bars.codes.clip(max=len(labels) - 1)
-            rates = Rates(
-                old.rates(shown[self.before], len(labels)),
-                new.rates(shown[self.after], len(labels)),
-            )
+            rates = Rates(*(side.rates(shown[at], len(labels)) for at, side in sides))
         return labels, shift, by_group, gap, rates
 
     def _sums(self, positions: Codes, measured: MeasuredRows) -> Floats:
