@@ -10,6 +10,7 @@ from tvrepair.errors import InfeasibleError
 from tvrepair.repair.deterministic import TOLERANCE, Slices, solve_deterministic
 from tvrepair.repair.moves import Moves
 from tvrepair.repair.parity import Parity
+from tvrepair.repair.problem import checked_problem
 from tvrepair.repair.solve import solve_frontier
 
 BANDS, CLUSTERS, SLICES = 6, 3, 40
@@ -29,8 +30,8 @@ def solved(counts, rho, slices, moves, parity=Parity(), reference=None):  # noqa
     def solve(histogram, moves, rhos):
         return solve_frontier(histogram, rhos, parity=parity, moves=moves, reference=reference)
 
-    options = {"reference": reference, "parity": parity, "moves": moves}
-    return solve_deterministic(Histogram(counts), [rho], slices, solve, **options)[0]
+    problem = checked_problem(Histogram(counts), "size", reference, parity, moves)
+    return solve_deterministic(problem, [rho], slices, solve)[0]
 
 
 def banded(counts, rho, blind=False, allowed=None, **options):

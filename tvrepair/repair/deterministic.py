@@ -22,6 +22,7 @@ from tvrepair.repair.moves import Moves, means_by
 from tvrepair.repair.parity import Parity
 from tvrepair.repair.plan import RepairPlan
 from tvrepair.repair.populations import Indices, Kernels, gather, kernel_to
+from tvrepair.repair.problem import Problem
 
 # Whole cells seldom meet `rho` exactly. A plan may be this far above it.
 TOLERANCE = 0.02
@@ -51,15 +52,7 @@ class Slices:
 
 
 def solve_deterministic(
-    histogram: Histogram,
-    rhos: Sequence[float],
-    slices: Slices,
-    solve: Solve,
-    *,
-    reference: int | None,
-    parity: Parity,
-    moves: Moves,
-    or_lots: bool = False,
+    problem: Problem, rhos: Sequence[float], slices: Slices, solve: Solve, or_lots: bool = False
 ) -> list[RepairPlan]:
     """For each of `rhos` a plan whose kernels hold only zeros and ones, within `TOLERANCE` of it.
 
@@ -71,11 +64,11 @@ def solve_deterministic(
     InfeasibleError
         If no such plan is found. It has a larger `rho` for which one is.
     """
-    coarse = _on_blocks(histogram, moves, slices.blocks)
+    coarse = _on_blocks(problem.histogram, problem.moves, slices.blocks)
     optima = solve(*coarse, rhos)
     if not optima:
         return []
-    network = Network(histogram, parity, moves, optima[0].weights, reference)
+    network = Network(problem._replace(weights=optima[0].weights))
 
     def near(optimum: RepairPlan) -> RepairPlan:
         if (plan := _rounded(network, slices, optimum, or_lots)) is not None:
@@ -85,7 +78,7 @@ def solve_deterministic(
         works = _least_rho(
             optimum.rho, lambda rho: _rounded(network, slices, solve(*coarse, [rho])[0])
         )
-        raise _impossible(optimum.rho, works, parity, slices.monotone)
+        raise _impossible(optimum.rho, works, problem.parity, slices.monotone)
 
     plans = list(map(near, optima))
     # Whole cells overshoot a little, so a second try aims lower by more than that.

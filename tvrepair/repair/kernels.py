@@ -16,11 +16,9 @@ from tvrepair.blocks import BLOCK, map_threads
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.lp import Solver
 from tvrepair.nearest import nearest
-from tvrepair.repair.moves import Moves
-from tvrepair.repair.parity import Parity
 from tvrepair.repair.plan import RepairPlan
 from tvrepair.repair.populations import Indices
-from tvrepair.repair.problem import ROUNDING
+from tvrepair.repair.problem import ROUNDING, Problem
 from tvrepair.repair.transport.coupling import Units, in_units, staircase
 from tvrepair.repair.transport.solve import transport
 
@@ -92,33 +90,29 @@ def _are_alike(one: Route, other: Route) -> bool:
     )
 
 
-def borrow(plan: RepairPlan, histogram: Histogram, parity: Parity, moves: Moves) -> RepairPlan:
+def borrow(plan: RepairPlan, problem: Problem) -> RepairPlan:
     """Give each empty cell the row of the nearest cell with mass whose outputs it may take.
 
     New rows can still reach such a cell. A group that is not moved keeps the identity, and so does
     a cell with no such neighbour.
     """
-    occupied = histogram.cell_counts > 0
+    occupied = problem.histogram.cell_counts > 0
     if not plan.moved.any():
         return plan
-    if moves.blind:
-        anyone = histogram.cell_counts.sum(axis=0) > 0
-        shared = _filled(plan.kernels[0], anyone, histogram, parity, moves)
-        return replace(plan, kernels=(shared,) * histogram.n_groups)
+    if problem.moves.blind:
+        shared = _filled(plan.kernels[0], occupied.any(axis=0), problem)
+        return replace(plan, kernels=(shared,) * len(occupied))
     kernels = (
-        _filled(kernel, has_mass, histogram, parity, moves) if moved > 0 else kernel
+        _filled(kernel, has_mass, problem) if moved > 0 else kernel
         for kernel, has_mass, moved in zip(plan.kernels, occupied, plan.moved, strict=True)
     )
     return replace(plan, kernels=tuple(kernels))
 
 
 def _filled(
-    kernel: sparse.csr_array,
-    occupied: NDArray[np.bool_],
-    histogram: Histogram,
-    parity: Parity,
-    moves: Moves,
+    kernel: sparse.csr_array, occupied: NDArray[np.bool_], problem: Problem
 ) -> sparse.csr_array:
+    histogram, parity, moves = problem.histogram, problem.parity, problem.moves
     empty, donors = np.flatnonzero(~occupied), np.flatnonzero(occupied)
     if not len(empty) or histogram.points is None:
         return kernel

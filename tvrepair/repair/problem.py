@@ -1,12 +1,15 @@
 """The repair problem: its options checked, its measures, and its closed form for two groups."""
 
 from numbers import Integral, Real
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tvrepair.errors import InputError, check_choice
 from tvrepair.histogram import Floats, Histogram, pairwise_tv
+from tvrepair.repair.moves import Moves
+from tvrepair.repair.parity import Parity
 
 # Each group's mass in a program. Solvers work to 1e-7, so a share of 1e-12 still counts.
 MASS = 1e6
@@ -16,7 +19,19 @@ ROUNDING = 1e-14
 TIE = 1e-13
 
 
-def check_problem(histogram: object, reference: object) -> None:
+class Problem(NamedTuple):
+    """All that `solve_repair` is asked for, but `rho`. The `weights` sum to one."""
+
+    histogram: Histogram
+    weights: Floats
+    reference: int | None
+    parity: Parity
+    moves: Moves
+
+
+def checked_problem(
+    histogram: object, weights: str | ArrayLike, reference: int | None, parity: Parity, moves: Moves
+) -> Problem:
     if not isinstance(histogram, Histogram):
         raise InputError(
             f"Expected a Histogram, not {type(histogram).__name__}. Pass `Histogram(counts)`."
@@ -31,6 +46,9 @@ def check_problem(histogram: object, reference: object) -> None:
         raise InputError(
             f"reference={reference!r} must be a group's index, from 0 to {groups - 1}."
         )
+    if not (isinstance(parity, Parity) and isinstance(moves, Moves)):
+        raise InputError("`parity` must be a `Parity`, and `moves` must be a `Moves`.")
+    return Problem(histogram, checked_weights(weights, histogram), reference, parity, moves)
 
 
 def checked_rho(rho: object) -> float:
@@ -89,16 +107,16 @@ def moved_shares(before: Floats, after: Floats) -> Floats:
     return np.where(moved > ROUNDING, moved, 0)
 
 
-def two_groups(before: Floats, weights: Floats, reference: int | None, closed: float) -> Floats:
+def two_groups(problem: Problem, closed: float) -> Floats:
     """Two groups, with the share `closed` of the gap between them closed at the least cost.
 
     The lighter group moves, unless it is the reference. Equal weights split the move evenly.
     """
-    first, second = before
-    if reference is not None:
-        part = float(reference == 1)
+    first, second = problem.histogram.distributions
+    if problem.reference is not None:
+        part = float(problem.reference == 1)
     else:
-        lighter_by = weights[1] - weights[0]
+        lighter_by = problem.weights[1] - problem.weights[0]
         part = 0.5 if abs(lighter_by) <= TIE else float(lighter_by > 0)
     one, other = closed * part, closed * (1 - part)
     return np.array([(1 - one) * first + one * second, other * first + (1 - other) * second])

@@ -9,7 +9,7 @@ from tvrepair.errors import InputError, check_choice
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.lp import Program, Solver, SolverLike
 from tvrepair.repair.barycenter import barycenter
-from tvrepair.repair.flow.search import checked_network, final_program, solve_flow
+from tvrepair.repair.flow.search import final_program, solve_flow
 from tvrepair.repair.formulations.layers import MASK_GROUPS
 from tvrepair.repair.formulations.optimum import FORMULATIONS, optimum
 from tvrepair.repair.kernels import frontier_kernels
@@ -17,9 +17,9 @@ from tvrepair.repair.moves import Moves
 from tvrepair.repair.parity import Parity
 from tvrepair.repair.plan import RepairPlan
 from tvrepair.repair.problem import (
-    check_problem,
+    Problem,
+    checked_problem,
     checked_rho,
-    checked_weights,
     is_within,
     moved_shares,
     two_groups,
@@ -76,16 +76,8 @@ def solve_repair(
     >>> round(plan.disparity, 6), plan.moved.round(6).tolist()
     (0.1, [0.0, 0.3])
     """
-    return solve_frontier(
-        histogram,
-        [rho],
-        weights=weights,
-        reference=reference,
-        solver=solver,
-        formulation=formulation,
-        parity=parity,
-        moves=moves,
-    )[0]
+    problem = checked_problem(histogram, weights, reference, parity, moves)
+    return solve_problem(problem, [rho], solver, formulation)[0]
 
 
 def solve_frontier(
@@ -104,18 +96,23 @@ def solve_frontier(
     The layers, the program, its columns and its basis are shared, and so is the transport of a
     group whose move only changes in length.
     """
-    check_problem(histogram, reference)
-    weights = checked_weights(weights, histogram)
+    problem = checked_problem(histogram, weights, reference, parity, moves)
+    return solve_problem(problem, rhos, solver, formulation)
+
+
+def solve_problem(
+    problem: Problem, rhos: Iterable[float], solver: SolverLike, formulation: str
+) -> list[RepairPlan]:
     if isinstance(rhos, str) or not np.iterable(rhos):
         raise InputError(f"`rhos` must be a sequence of numbers; got {rhos!r}.")
     rhos = [checked_rho(rho) for rho in rhos]
     solver = Solver.start(solver)
-    if _needs_flow(formulation, parity, moves) and rhos:
-        network = checked_network(histogram, min(rhos), weights, reference, parity, moves)
-        return solve_flow(network, rhos, solver)
+    if _needs_flow(formulation, problem) and rhos:
+        return solve_flow(problem, rhos, solver)
 
+    histogram, weights = problem.histogram, problem.weights
     distinct = sorted(set(rhos))  # each solve starts from its neighbour's
-    optima = _optima(histogram, distinct, weights, reference, formulation, solver)
+    optima = _optima(problem, distinct, formulation, solver)
     kernels = frontier_kernels(histogram, optima, solver)
     solver.seconds_left()
     plans = {}
@@ -154,19 +151,15 @@ def repair_program(
     So does the flow program, whose costs have a scale of their own.
     """
     check_choice("formulation", formulation, [*FORMULATIONS, "flow"])
-    check_problem(histogram, reference)
-    weights, rho = checked_weights(weights, histogram), checked_rho(rho)
-    if _needs_flow(formulation, parity, moves):
-        network = checked_network(histogram, rho, weights, reference, parity, moves)
-        return final_program(network, rho)
-    return FORMULATIONS[formulation](histogram, weights, reference, Solver()).program(rho)
+    problem, rho = checked_problem(histogram, weights, reference, parity, moves), checked_rho(rho)
+    if _needs_flow(formulation, problem):
+        return final_program(problem, rho)
+    return FORMULATIONS[formulation](problem, Solver()).program(rho)
 
 
-def _needs_flow(formulation: str, parity: Parity, moves: Moves) -> bool:
+def _needs_flow(formulation: str, problem: Problem) -> bool:
     check_choice("formulation", formulation, ["auto", *FORMULATIONS, "flow"])
-    if not (isinstance(parity, Parity) and isinstance(moves, Moves)):
-        raise InputError("`parity` must be a `Parity`, and `moves` must be a `Moves`.")
-    if parity.is_plain and moves.is_plain:
+    if problem.parity.is_plain and problem.moves.is_plain:
         return formulation == "flow"
     if formulation in FORMULATIONS:
         raise InputError(
@@ -191,15 +184,9 @@ def _method(formulation: str, histogram: Histogram, rho: float, solver: Solver) 
     return "marginal"
 
 
-def _optima(
-    histogram: Histogram,
-    rhos: list[float],
-    weights: Floats,
-    reference: int | None,
-    formulation: str,
-    solver: Solver,
-) -> list[Floats]:
+def _optima(problem: Problem, rhos: list[float], formulation: str, solver: Solver) -> list[Floats]:
     """The repaired distributions at each of `rhos`. Those that need a program share one."""
+    histogram, weights, reference = problem.histogram, problem.weights, problem.reference
     before, groups = histogram.distributions, histogram.n_groups
     optima, lp = [], None
     for rho in rhos:
@@ -207,10 +194,10 @@ def _optima(
         if is_within(before, rho):
             repaired = before.copy()
         elif method in FORMULATIONS:
-            lp = lp or FORMULATIONS[method](histogram, weights, reference, solver)
-            repaired = optimum(lp, before, weights, reference, rho)
+            lp = lp or FORMULATIONS[method](problem, solver)
+            repaired = optimum(lp, problem, rho)
         elif groups == 2:
-            repaired = two_groups(before, weights, reference, 1 - rho / worst_tv(before))
+            repaired = two_groups(problem, 1 - rho / worst_tv(before))
         else:
             common = barycenter(before, weights) if reference is None else before[reference]
             repaired = np.tile(common, (groups, 1))

@@ -26,7 +26,8 @@ from tvrepair.repair.moves import Moves
 from tvrepair.repair.parity import Gaps, LackingLabelError, Parity
 from tvrepair.repair.plan import RepairPlan
 from tvrepair.repair.populations import Kernels, kernel_to
-from tvrepair.repair.solve import solve_frontier
+from tvrepair.repair.problem import checked_problem
+from tvrepair.repair.solve import solve_problem
 from tvrepair.seeds import generator
 from tvrepair.table.adapter import Name
 from tvrepair.table.batches import Batch, Source
@@ -70,35 +71,21 @@ class FittedRepair(FittedOnCells):
         options, groups = self.options, self.groups
         reference = options.reference
         reference = None if reference is None else groups.position(reference, "reference")
+        weights = groups.weights(options.weights)
 
         def solve(histogram: Histogram, moves: Moves, rhos: Sequence[float]) -> list[RepairPlan]:
-            plans = solve_frontier(
-                histogram,
-                rhos,
-                weights=groups.weights(options.weights),
-                reference=reference,
-                solver=options.solver,
-                formulation=options.formulation,
-                parity=self.parity,
-                moves=moves,
-            )
-            return [borrow(plan, histogram, self.parity, moves) for plan in plans]
+            problem = checked_problem(histogram, weights, reference, self.parity, moves)
+            plans = solve_problem(problem, rhos, options.solver, options.formulation)
+            return [borrow(plan, problem) for plan in plans]
 
         try:
             if options.deterministic and (fine := self.cells.refinement):
                 or_lots = options.deterministic == AUTO
                 # So few rows could not follow lots to within `rho`, nor draw them repeatably.
                 is_tiny = or_lots and self.tally.sizes.sum() < REPEATABLE_ROWS
-                plans = solve_deterministic(
-                    self.histogram,
-                    rhos,
-                    Slices(fine.blocks, fine.scores, self.is_monotone, is_tiny),
-                    solve,
-                    reference=reference,
-                    parity=self.parity,
-                    moves=self.moves,
-                    or_lots=or_lots,
-                )
+                slices = Slices(fine.blocks, fine.scores, self.is_monotone, is_tiny)
+                whole = checked_problem(self.histogram, weights, reference, self.parity, self.moves)
+                plans = solve_deterministic(whole, rhos, slices, solve, or_lots)
             else:
                 plans = solve(self.histogram, self.moves, rhos)
         except LackingLabelError as error:

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from tvrepair.blocks import BLOCK
-from tvrepair.histogram import Floats, Histogram
-from tvrepair.repair.moves import MOVE_CHARGE, Moves, means_by
-from tvrepair.repair.parity import Parity
+from tvrepair.histogram import Floats
+from tvrepair.repair.moves import MOVE_CHARGE, means_by
 from tvrepair.repair.plan import RepairPlan
 from tvrepair.repair.populations import Indices, Populations, gather, joint_tv, push, stratum_sums
+from tvrepair.repair.problem import Problem
 from tvrepair.weighted import divide
 
 Arcs = Indices
@@ -57,15 +57,9 @@ class Network:
         `allowed`, both hold a feasible plan.
     """
 
-    def __init__(
-        self,
-        histogram: Histogram,
-        parity: Parity,
-        moves: Moves,
-        weights: Floats,
-        reference: int | None,
-    ) -> None:
-        self.histogram, self.parity, self.moves, self.weights = histogram, parity, moves, weights
+    def __init__(self, problem: Problem) -> None:
+        histogram, weights, reference, parity, moves = problem
+        self.histogram, self.weights, self.reference, self.parity, self.moves = problem
         self.homes = moves.cell_homes(histogram)
         self.cells, self.outputs = histogram.n_cells, int(self.homes.max()) + 1
         self.populations = populations = parity.populations(gather(histogram.counts, self.homes))
@@ -86,7 +80,6 @@ class Network:
         self.masses = self._within_strata(masses.reshape(-1, self.cells)).reshape(masses.shape)
         self.unmoved = gather(self.masses.reshape(-1, self.cells), self.homes)
         self.supply = np.maximum(self.masses.max(axis=1), self.within) * self.masses.any(axis=1)
-        self.reference = reference
         if reference is not None:
             self.supply[reference] = 0
         self._carried = divide(self.masses, self.supply[:, None])

@@ -5,21 +5,21 @@ groups, few pairs bind, so both arcs and pairs join the program only when they a
 """
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from tvrepair.errors import InfeasibleError, InputError, LimitError, RepairWarning, SolverError
+from tvrepair.errors import InfeasibleError, InputError, LimitError, SolverError, warn
 from tvrepair.histogram import Floats, Histogram
 from tvrepair.lp import Program, Solver
 from tvrepair.repair.flow.network import Arcs, Network
 from tvrepair.repair.flow.program import FlowProgram, Phase
-from tvrepair.repair.moves import Moves, means_by
-from tvrepair.repair.parity import LackingLabelError, Parity
+from tvrepair.repair.moves import means_by
+from tvrepair.repair.parity import LackingLabelError
 from tvrepair.repair.plan import RepairPlan
 from tvrepair.repair.populations import Indices, gather
+from tvrepair.repair.problem import Problem
 
 MAX_ARCS = 10_000_000_000
 MAX_ROWS = 5_000_000
@@ -38,23 +38,9 @@ FEW_CELLS = 200
 _CROWDED_ROWS, _FEW_ARCS = range(500, 30_000), 50_000
 
 
-def checked_network(
-    histogram: Histogram,
-    rho: float,
-    weights: Floats,
-    reference: int | None,
-    parity: Parity,
-    moves: Moves,
-) -> Network:
-    """The arcs for these options, if they suit each other at the least `rho` that is wanted."""
-    _check_options(rho, reference, parity, moves)
-    network = Network(histogram, parity, moves, weights, reference)
-    _check_network(network)
-    return network
-
-
-def solve_flow(network: Network, rhos: Sequence[float], solver: Solver) -> list[RepairPlan]:
+def solve_flow(problem: Problem, rhos: Sequence[float], solver: Solver) -> list[RepairPlan]:
     """The optimal plan for each of `rhos`, in their order."""
+    network = _checked_network(problem, min(rhos))
     search = _Search(network, solver)
     unrepaired = search.before.max(initial=0)
     needed = sorted({rho for rho in rhos if rho < unrepaired - 1e-12}, reverse=True)
@@ -65,9 +51,9 @@ def solve_flow(network: Network, rhos: Sequence[float], solver: Solver) -> list[
     return [_checked(network.plan(rho, *solved.get(rho, identity))) for rho in rhos]
 
 
-def final_program(network: Network, rho: float) -> Program:
+def final_program(problem: Problem, rho: float) -> Program:
     """The program with the arcs and pairs that its optimum needed."""
-    search = _Search(network, Solver())
+    search = _Search(_checked_network(problem, rho), Solver())
     search.check_feasible(rho)
     search.solve(rho)
     assert search.program is not None
@@ -183,7 +169,7 @@ def _start_from_halved(network: Network, solver: Solver, rho: float) -> Arcs:
 
     They hold nearly all of the optimum's, which saves about three pivots in four.
     """
-    order, histogram, parity = network.order, network.histogram, network.parity
+    order, histogram = network.order, network.histogram
     strata = network.strata[order]
     opens = (np.arange(len(order)) - strata.searchsorted(strata)) % 2 == 0
     pairs = (np.cumsum(opens) - 1)[np.argsort(order)]
@@ -191,13 +177,10 @@ def _start_from_halved(network: Network, solver: Solver, rho: float) -> Arcs:
 
     masses = histogram.cell_counts.sum(axis=0)
     points = None if histogram.points is None else means_by(pairs, histogram.points, masses)
-    halved = Network(
-        Histogram(gather(histogram.counts, pairs), points),
-        parity.on_inputs(network.homes[members[:, 0]]),
-        replace(network.moves, outcomes=means_by(pairs, network.outcomes, masses), homes=None),
-        network.weights,
-        None,
-    )
+    coarse = Histogram(gather(histogram.counts, pairs), points)
+    parity = network.parity.on_inputs(network.homes[members[:, 0]])
+    moves = replace(network.moves, outcomes=means_by(pairs, network.outcomes, masses), homes=None)
+    halved = Network(Problem(coarse, network.weights, None, parity, moves))
     kernel, source, target = halved.ends(_Search(halved, solver).solve(rho)[0])
     targets = network.homes[members[target, None]]
     refined = network.lawful(kernel[:, None, None], members[source, :, None], targets)
@@ -213,29 +196,30 @@ def _checked(plan: RepairPlan) -> RepairPlan:
     return plan
 
 
-def _check_options(rho: float, reference: int | None, parity: Parity, moves: Moves) -> None:
-    if moves.blind and reference is not None:
+def _check_options(problem: Problem, rho: float) -> None:
+    if problem.moves.blind and problem.reference is not None:
         raise InputError(
             "`blind` conflicts with `reference`: a blind repair moves all groups alike, so it "
             "cannot leave one of them unmoved. Drop one of the two."
         )
-    shift = parity.label_shift
+    shift = problem.parity.label_shift
     if shift and rho == 0:
         raise InputError(
             f"rho=0 conflicts with label_shift={shift:g}: parity at every base rate would make the "
             f"classes look the same, and erase all signal. Use a rho of about {shift:g} or more."
         )
     if shift and rho < shift:
-        warnings.warn(
+        warn(
             f"With rho={rho:g} below label_shift={shift:g}, a group's two classes can differ by at "
             f"most {rho / shift:.3g} in total variation, so no model's balanced accuracy there is "
-            f"above {(1 + rho / shift) / 2:.1%}. Raise `rho` or lower `label_shift` to keep more.",
-            RepairWarning,
-            stacklevel=2,
+            f"above {(1 + rho / shift) / 2:.1%}. Raise `rho` or lower `label_shift` to keep more."
         )
 
 
-def _check_network(network: Network) -> None:
+def _checked_network(problem: Problem, rho: float) -> Network:
+    """The problem's arcs, if its options suit each other at the least `rho` that is wanted."""
+    _check_options(problem, rho)
+    network = Network(problem)
     for group, label in network.populations.lacking:
         if label >= 0:  # a group with no rows at all is the histogram's to report
             raise LackingLabelError(
@@ -251,6 +235,7 @@ def _check_network(network: Network) -> None:
             f"These options weigh every move between {cells:,} cells for {groups:,} groups: "
             f"{arcs:,} moves, past the limit of {MAX_ARCS:,}. Use coarser cells."
         )
+    return network
 
 
 def _infeasible(network: Network, rho: float, smallest: float) -> InfeasibleError:

@@ -14,17 +14,18 @@ import numpy as np
 from scipy import sparse
 
 from tvrepair.errors import LimitError
-from tvrepair.histogram import Floats, Histogram
+from tvrepair.histogram import Floats
 from tvrepair.lp import Program, Session, Solver
 from tvrepair.repair.formulations.layers import Layers
 from tvrepair.repair.formulations.marginal import all_pairs, check_terms, row_sums, with_parity
-from tvrepair.repair.problem import MASS
+from tvrepair.repair.problem import MASS, Problem
 from tvrepair.weighted import divide
 
 MAX_COEFFICIENTS = 20_000_000
 
 
-def _program(histogram: Histogram, weights: Floats, reference: int | None) -> Program:
+def _program(problem: Problem) -> Program:
+    histogram, weights, reference = problem.histogram, problem.weights, problem.reference
     groups, cells = histogram.distributions.shape
     counts = histogram.counts.reshape(groups, cells, -1)
     labels = counts.shape[2]
@@ -69,11 +70,9 @@ def _program(histogram: Histogram, weights: Floats, reference: int | None) -> Pr
 class KernelLP:
     """Only `q` is kept from a solve: the program's own kernels move rows anywhere at all."""
 
-    def __init__(
-        self, histogram: Histogram, weights: Floats, reference: int | None, solver: Solver
-    ) -> None:
-        self._distributions = histogram.distributions
-        self._session = Session(_program(histogram, weights, reference), solver)
+    def __init__(self, problem: Problem, solver: Solver) -> None:
+        self._distributions = problem.histogram.distributions
+        self._session = Session(_program(problem), solver)
 
     def program(self, rho: float) -> Program:
         groups = len(self._distributions)

@@ -20,13 +20,13 @@ from scipy import sparse
 
 from tvrepair.blocks import distinct_rows
 from tvrepair.errors import LimitError
-from tvrepair.histogram import Floats, Histogram, pairwise_tv
+from tvrepair.histogram import Floats, pairwise_tv
 from tvrepair.lp import Program, Result, Session, Solver
 from tvrepair.repair.formulations.estimate import estimate
 from tvrepair.repair.formulations.layers import MASK_GROUPS, Layers, Members, mask_members
 from tvrepair.repair.formulations.marginal import MarginalLP, Pairs, all_pairs, merged_cells
 from tvrepair.repair.formulations.pricing import by_cuts, by_sweeps
-from tvrepair.repair.problem import MASS
+from tvrepair.repair.problem import MASS, Problem
 
 Rows = NDArray[np.intp]  # a column is known by the row of its set A, and by the members of its B
 
@@ -50,21 +50,19 @@ _MOST_SOLVES = 30
 class LayerLP:
     """Up to 16 groups, one program serves all values of `rho`: its columns and basis carry over."""
 
-    def __init__(
-        self, histogram: Histogram, weights: Floats, reference: int | None, solver: Solver
-    ) -> None:
-        groups = self._groups = len(weights)
+    def __init__(self, problem: Problem, solver: Solver) -> None:
+        groups = self._groups = len(problem.weights)
         self._has_masks = groups <= MASK_GROUPS
         if not (self._has_masks or solver.is_auto):
             raise LimitError(
                 f"With a named `solver`, formulation='layer' takes at most {MASK_GROUPS} groups, "
                 f"not {groups:,}. Use solver='auto', or formulation='marginal'."
             )
-        self._weights, self._reference, self._solver = weights, reference, solver
-        self._histogram = histogram
-        self._layers = Layers(histogram.distributions)
+        self._problem, self._solver = problem, solver
+        self._weights, self._reference = problem.weights, problem.reference
+        self._layers = Layers(problem.histogram.distributions)
         if not self._has_masks:
-            self._cells, self._merged = merged_cells(self._layers, histogram.distributions)
+            self._cells, self._merged = merged_cells(self._layers, problem.histogram.distributions)
         self._sets = np.flatnonzero(self._layers.masses)
         self._masses = self._layers.masses[self._sets]
         self._first_pair_row = len(self._sets) + groups
@@ -230,8 +228,7 @@ class LayerLP:
         """The repaired distributions, and the optimum."""
         result = self._generate(rho, np.inf if self._has_masks else _MOST_SOLVES)
         if result is None:
-            marginal = MarginalLP(self._histogram, self._weights, self._reference, self._solver)
-            return marginal.solve(rho)
+            return MarginalLP(self._problem, self._solver).solve(rho)
         thickness = np.maximum(result.primal, 0)
         held = np.zeros(self._sources.shape)
         np.add.at(held, self._rows, thickness[:, None] * self._targets)

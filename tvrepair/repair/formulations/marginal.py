@@ -16,10 +16,10 @@ from scipy import sparse
 
 from tvrepair.blocks import distinct_rows
 from tvrepair.errors import LimitError, SolverError
-from tvrepair.histogram import Floats, Histogram, pairwise_tv
+from tvrepair.histogram import Floats, pairwise_tv
 from tvrepair.lp import Program, Result, Session, Solver
 from tvrepair.repair.formulations.layers import Layers
-from tvrepair.repair.problem import MASS
+from tvrepair.repair.problem import MASS, Problem
 
 Pairs = NDArray[np.intp]  # (pairs, 2)
 
@@ -94,17 +94,15 @@ def with_parity(base: Program, groups: int, cells: int, pairs: Pairs, rho: float
     )
 
 
-def _program(
-    distributions: Floats, weights: Floats, reference: int | None, pairs: Pairs, rho: float
-) -> Program:
+def _program(problem: Problem, distributions: Floats, pairs: Pairs, rho: float) -> Program:
     groups, cells = distributions.shape
     check_terms(groups, len(pairs), cells)
     masses, each = MASS * distributions, sparse.eye_array(distributions.size)
     lower, upper = np.zeros((2, groups, cells)), np.full((2, groups, cells), np.inf)
-    if reference is not None:
-        upper[1, reference] = 0  # a group that loses nothing gains nothing
+    if problem.reference is not None:
+        upper[1, problem.reference] = 0  # a group that loses nothing gains nothing
     base = Program(
-        np.concatenate([np.zeros(masses.size), np.repeat(weights, cells)]),
+        np.concatenate([np.zeros(masses.size), np.repeat(problem.weights, cells)]),
         sparse.block_array([[each, each], [row_sums(groups, cells), None]]),
         np.concatenate([masses.ravel(), masses.sum(axis=1)]),
         np.concatenate([np.full(masses.size, np.inf), masses.sum(axis=1)]),
@@ -117,20 +115,17 @@ def _program(
 class MarginalLP:
     """Solves on merged cells and on the pairs that bind, which leaves the optimum as it is."""
 
-    def __init__(
-        self, histogram: Histogram, weights: Floats, reference: int | None, solver: Solver
-    ) -> None:
-        self._weights, self._reference, self._solver = weights, reference, solver
-        self._before = histogram.distributions
+    def __init__(self, problem: Problem, solver: Solver) -> None:
+        self._problem, self._solver = problem, solver
+        self._before = problem.histogram.distributions
         self._layers = Layers(self._before)
         self._cells, self._merged = merged_cells(self._layers, self._before)
-        self._constrained = np.zeros((len(weights),) * 2, bool)
+        self._constrained = np.zeros((len(self._before),) * 2, bool)
         self._session: Session | None = None
 
     def program(self, rho: float) -> Program:
         """The whole program: every cell and every pair."""
-        pairs = all_pairs(len(self._before))
-        return _program(self._before, self._weights, self._reference, pairs, rho)
+        return _program(self._problem, self._before, all_pairs(len(self._before)), rho)
 
     def solve(self, rho: float) -> tuple[Floats, float]:
         """The repaired distributions, and the optimum."""
@@ -151,8 +146,7 @@ class MarginalLP:
         interior = self._solver.is_auto and len(pairs) * len(self._cells) > _SIMPLEX_TERMS
         if self._session is None:
             solver = replace(self._solver, backend="cvxpy:CLARABEL") if interior else self._solver
-            program = _program(self._merged, self._weights, self._reference, pairs, rho)
-            self._session = Session(program, solver)
+            self._session = Session(_program(self._problem, self._merged, pairs, rho), solver)
         self._session.set_row_bounds(np.arange(-len(pairs), 0), -np.inf, rho * MASS)
         try:
             return self._session.solve()

@@ -7,7 +7,7 @@ from tvrepair.histogram import Floats
 from tvrepair.repair.formulations.kernel import KernelLP
 from tvrepair.repair.formulations.layer import LayerLP
 from tvrepair.repair.formulations.marginal import MarginalLP
-from tvrepair.repair.problem import ROUNDING, moved_shares, two_groups, worst_tv
+from tvrepair.repair.problem import ROUNDING, Problem, moved_shares, two_groups, worst_tv
 
 Formulation = KernelLP | MarginalLP | LayerLP
 FORMULATIONS: dict[str, type[Formulation]] = {
@@ -24,10 +24,9 @@ _TRACE = 1e-9
 _EXCESS = 1e-12
 
 
-def optimum(
-    formulation: Formulation, before: Floats, weights: Floats, reference: int | None, rho: float
-) -> Floats:
+def optimum(formulation: Formulation, problem: Problem, rho: float) -> Floats:
     """The solver's answer at `rho`, with what its tolerance left behind put right."""
+    before, weights, reference = problem.histogram.distributions, problem.weights, problem.reference
     try:
         repaired, change = formulation.solve(rho)
     except InfeasibleError:
@@ -37,7 +36,7 @@ def optimum(
         ) from None
     if len(before) == 2:  # where the weights tie, a solver splits the move anyhow
         closed = moved_shares(before, repaired).sum() / worst_tv(before)
-        repaired = two_groups(before, weights, reference, min(closed, 1))
+        repaired = two_groups(problem, min(closed, 1))
     moved = moved_shares(before, repaired)
     still = moved < _TRACE
     if reference is not None:
