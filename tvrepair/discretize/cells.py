@@ -280,9 +280,8 @@ class Cells:
         def price(source: Codes, target: Codes) -> Floats:
             total = least
             for values, column_price in priced:
-                total = np.maximum(
-                    total, np.where(values[source] != values[target], column_price, 0)
-                )
+                changes = values[source] != values[target]
+                total = np.maximum(total, np.where(changes, column_price, 0))
             return total
 
         return price

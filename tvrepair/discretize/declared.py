@@ -14,22 +14,19 @@ from tvrepair.histogram import MAX_CELLS
 from tvrepair.table.adapter import Name, as_values
 from tvrepair.table.columns import Column
 from tvrepair.table.kinds import declared_column
-from tvrepair.table.values import Codes, Values
+from tvrepair.table.values import Values
 
 
 def declared_cells(domain: Mapping[Name, Any]) -> Cells:
     """One cell for each combination of the columns' declared values."""
     axes = {name: _axis(name, values) for name, values in domain.items()}
-    sizes = [len(codes) for *_, codes in axes.values()]
+    sizes = [len(declared) for *_, declared in axes.values()]
     _check_count(math.prod(sizes))
-    places = np.indices(sizes, np.min_scalar_type(max(sizes)))
-    columns, parts, values, codes = {}, [], {}, []
-    for (name, (column, part, declared, own_codes)), place in zip(
-        axes.items(), places, strict=True
-    ):
-        columns[name], values[name] = column, declared[place.ravel()]
+    codes = list(np.indices(sizes, np.min_scalar_type(max(sizes))).reshape(len(sizes), -1))
+    columns, parts, values = {}, [], {}
+    for (name, (column, part, declared)), places in zip(axes.items(), codes, strict=True):
+        columns[name], values[name] = column, declared[places]
         parts.append(part)
-        codes.append(own_codes[place.ravel()])
     keys, _ = number_combinations(codes, [part.size for part in parts])
     return Cells("declared", columns, parts, keys, {}, values, [], [])
 
@@ -42,8 +39,8 @@ def _check_count(cells: int) -> None:
         )
 
 
-def _axis(name: Name, declared: Any) -> tuple[Column, Part, Values, Codes]:
-    """A column of the domain, its part, and its distinct values with their codes, in code order."""
+def _axis(name: Name, declared: Any) -> tuple[Column, Part, Values]:
+    """A column of the domain, its part, and its distinct values in the order of their codes."""
     listed = pd.api.types.is_list_like(declared) and hasattr(declared, "__len__")
     if not listed or isinstance(declared, Mapping) or not len(declared):
         raise InputError(
@@ -53,12 +50,11 @@ def _axis(name: Name, declared: Any) -> tuple[Column, Part, Values, Codes]:
     _check_count(len(declared))
     values = as_values(list(declared), f"domain[{name!r}]", len(declared))
     column = declared_column(name, values)
+    distinct, first = np.unique(column.encode(values), return_index=True)
     part: Part
     if column.is_category:
         part = Pools(name, np.arange(len(column.categories) + 1))
-        distinct, first = np.unique(column.encode(values), return_index=True)
     else:
-        distinct, first = np.unique(column.encode(values), return_index=True)
         present = distinct[~np.isnan(distinct)]
         part = Bins(name, present, present, strict=True)
-    return column, part, values[first], np.arange(len(first), dtype=np.min_scalar_type(len(first)))
+    return column, part, values[first]

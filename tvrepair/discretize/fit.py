@@ -93,7 +93,8 @@ def _counted(
         check_listed(cells.columns[name], entry)
     options = options.on_cells(cells.kind, len(cells))
     if options.refines(cells.kind):
-        cells = _refined(cells, sample, options)
+        fine = refine(sample, cells.find(sample.data), len(cells), options, cells.kind == "exact")
+        cells = replace(cells, derived=sample.data.derived, refinement=fine)
     return cells, count_table(source, cells, sample.groups, sample.labels, options.survey_weights)
 
 
@@ -204,11 +205,6 @@ def _coarse_cells(source: Source, sample: Sample, options: CellOptions) -> Cells
     of_cells = cells.part_codes(np.arange(len(cells)))[0]
     chances = class_chances(sample, cells.parts[0], options)
     return replace(cells, chances={name: by_band[of_cells] for name, by_band in chances.items()})
-
-
-def _refined(cells: Cells, sample: Sample, options: CellOptions) -> Cells:
-    refinement = refine(sample, cells.find(sample.data), len(cells), options, cells.kind == "exact")
-    return replace(cells, derived=sample.data.derived, refinement=refinement)
 
 
 def _covering(

@@ -145,11 +145,8 @@ def add_guide(sample: Sample, options: CellOptions) -> Floats:
 
 def guide_rounds(sample: Sample) -> int:
     """Every row of the table passes through each tree, so a long table gets fewer."""
-    return int(
-        np.clip(
-            _GUIDE_WORK / (sample.copies @ sample.stands_for[sample.group_codes]), *_GUIDE_ROUNDS
-        )
-    )
+    rows = sample.copies @ sample.stands_for[sample.group_codes]
+    return int(np.clip(_GUIDE_WORK / rows, *_GUIDE_ROUNDS))
 
 
 def sampled_positive(sample: Sample, options: CellOptions) -> int | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,31 +47,23 @@ class Tally:
             self.outside + other.outside,
         )
 
+    def _changed(self, change: Callable[[Floats], Floats], outside: Floats) -> Tally:
+        """The tally with `change` made to each of its sums by group and cell."""
+        squares = None if self.squares is None else change(self.squares)
+        moments = None if self.moments is None else change(self.moments)
+        return Tally(change(self.rows), change(self.counts), squares, moments, outside)
+
     def through(self, kernels: Sequence[sparse.csr_array]) -> Tally:
         """The expected tally after each group's rows pass through its kernel."""
 
         def push(sums: Floats) -> Floats:
-            return np.stack(
-                [kernel.T @ group_sums for kernel, group_sums in zip(kernels, sums, strict=True)]
-            )
+            return np.stack([kernel.T @ each for kernel, each in zip(kernels, sums, strict=True)])
 
-        return Tally(
-            push(self.rows),
-            push(self.counts),
-            None if self.squares is None else push(self.squares),
-            None if self.moments is None else push(self.moments),
-            self.outside,
-        )
+        return self._changed(push, self.outside)
 
     def pooled(self, members: Floats) -> Tally:
         """The tally of unions of the groups. `members` (unions, groups) has 1 for a member."""
-        return Tally(
-            np.tensordot(members, self.rows, 1),
-            np.tensordot(members, self.counts, 1),
-            None if self.squares is None else np.tensordot(members, self.squares, 1),
-            None if self.moments is None else np.tensordot(members, self.moments, 1),
-            members @ self.outside,
-        )
+        return self._changed(lambda sums: np.tensordot(members, sums, 1), members @ self.outside)
 
     def scaled_means(self) -> Floats | None:
         """Each cell's mean of a real-valued target, in standard deviations from the overall one."""

@@ -5,7 +5,6 @@ import shutil
 import tempfile
 import threading
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import highspy
@@ -119,8 +118,12 @@ class HighsModel:
 
         interruptible(run, self._highs.getNumNz(), stop)
 
-    def write(self, path: Path) -> None:
-        _accepted(self._highs.writeModel(str(path)), "to write the program")
+    def write_mps(self, path: str | os.PathLike[str]) -> None:
+        """HiGHS takes the format from the suffix and hides why a path fails, so it gets ours."""
+        with tempfile.TemporaryDirectory() as folder:
+            draft = os.path.join(folder, "program.mps")
+            _accepted(self._highs.writeModel(draft), "to write the program")
+            shutil.copyfile(draft, path)
 
 
 @dataclass(frozen=True)
@@ -155,11 +158,3 @@ def rough_primal(program: ProgramArrays, tolerance: float, time_limit: float) ->
     if primal.shape != program.cost.shape or not np.isfinite(primal).all():
         return np.zeros_like(program.cost)
     return primal
-
-
-def write_mps(program: ProgramArrays, path: str | os.PathLike[str]) -> None:
-    """HiGHS picks the format from the suffix and hides why a path fails, so it gets our own."""
-    with tempfile.TemporaryDirectory() as folder:
-        draft = Path(folder, "program.mps")
-        HighsModel(program, small_matrix_value=1e-12).write(draft)
-        shutil.copyfile(draft, path)

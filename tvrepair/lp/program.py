@@ -78,9 +78,9 @@ class Program(ProgramArrays):
 
     def to_mps(self, path: str | os.PathLike[str]) -> None:
         """Write the program in the MPS format, which every LP solver reads."""
-        from tvrepair.lp.highs import write_mps
+        from tvrepair.lp.highs import HighsModel
 
-        write_mps(self, path)
+        HighsModel(self, small_matrix_value=1e-12).write_mps(path)
 
     def __repr__(self) -> str:
         rows, columns = self.matrix.shape

@@ -44,10 +44,8 @@ class Sampler:
     @cached_property
     def likeliest(self) -> Codes:
         """The cell to which each slot's rows move most often, or -1 if none moves."""
-        targets, order = (
-            np.full(self.still + 1, -1, np.int32),
-            np.argsort(self.shares, kind="stable"),
-        )
+        targets = np.full(self.still + 1, -1, np.int32)
+        order = np.argsort(self.shares, kind="stable")
         targets[self.sources[order]] = self.targets[order]  # the largest share is written last
         return targets
 
@@ -75,19 +73,16 @@ class Sampler:
         bits = mix(mix(ids) + np.uint64(key))
         return self.at(slots, (bits >> np.uint64(11)) * 2.0**-53)
 
-    def balanced(
-        self, slots: Codes, random: np.random.Generator, counts: Codes | None = None
-    ) -> Moved:
+    def balanced(self, slots: Codes, random: np.random.Generator) -> Moved:
         """Moves whose count on each arc is within one row of the plan's.
 
         The `c` rows of a slot are put in a random order, and the `r`-th gets `(r + offset) / c`.
         Only the first few of them move, so a random byte for each row picks out a few more than
-        are needed, and those alone are ordered. `counts` are the rows in each slot, if known.
+        are needed, and those alone are ordered.
         """
         if len(slots) < 2:
             return self.at(slots, random.random(len(slots)))
-        if counts is None:
-            counts = np.bincount(slots, minlength=self.still + 1)
+        counts = np.bincount(slots, minlength=self.still + 1)
         (senders,) = (counts * self.chance).nonzero()
         offsets, sizes = random.random(len(senders)), counts[senders]
         movers = np.ceil(sizes * self.chance[senders] - offsets).astype(np.intp)

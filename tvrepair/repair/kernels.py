@@ -100,7 +100,8 @@ def borrow(plan: RepairPlan, problem: Problem) -> RepairPlan:
     if not plan.moved.any():
         return plan
     if problem.moves.blind:
-        shared = _filled(plan.kernels[0], occupied.any(axis=0), problem)
+        anyone = occupied.sum(axis=0) > 0
+        shared = _filled(plan.kernels[0], anyone, problem)
         return replace(plan, kernels=(shared,) * len(occupied))
     kernels = (
         _filled(kernel, has_mass, problem) if moved > 0 else kernel

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from tvrepair.blocks import members
 from tvrepair.errors import InputError, LimitError
 from tvrepair.histogram import Floats, Histogram, pairwise_tv
 
@@ -100,9 +101,7 @@ class Populations:
     def _members(self) -> dict[int, Indices]:
         if self.strata is None:
             return {-1: np.arange(self.parts.shape[2])}
-        order = np.argsort(self.strata, kind="stable")
-        values, starts = np.unique(self.strata[order], return_index=True)
-        return dict(zip(values.tolist(), np.split(order, starts[1:]), strict=True))
+        return dict(members(self.strata))
 
     def cells(self, population: int) -> Indices:
         """The cells of a population's stratum."""
@@ -114,8 +113,8 @@ class Populations:
         tv = [np.empty(0)]
         for run in self.families:
             local = parts if self.strata is None else parts[:, :, self.cells(run.start)]
-            members = zip(self.group[run], self.mix[run], strict=True)
-            distributions = np.array([mix @ local[group] for group, mix in members])
+            mixes = zip(self.group[run], self.mix[run], strict=True)
+            distributions = np.array([mix @ local[group] for group, mix in mixes])
             tv.append(pairwise_tv(distributions)[self._compared(run)])
         return Gaps(
             self.group[first],

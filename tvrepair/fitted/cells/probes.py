@@ -24,11 +24,9 @@ def table_hashes(cells: Cells, table: Table) -> Hashes:
     """A number for each row, the same for equal rows."""
 
     def work(block: slice) -> Hashes:
-        return rounded_hashes(
-            compared_columns(cells, table, block), len(range(table.n_rows)[block])
-        )
+        return rounded_hashes(compared_columns(cells, table, block), block.stop - block.start)
 
-    return np.concatenate([np.empty(0, np.uint64), *map_blocks(work, table.n_rows)])
+    return np.concatenate(map_blocks(work, table.n_rows))
 
 
 def probes_of(sample: Sample, cells: Cells) -> Probes:

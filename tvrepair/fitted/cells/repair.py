@@ -208,9 +208,8 @@ class FittedRepair(FittedOnCells):
 
     @property
     def _strata(self) -> Codes:
-        return (
-            np.zeros(len(self.cells), np.intp) if self.cells.strata is None else self.cells.strata
-        )
+        strata = self.cells.strata
+        return np.zeros(len(self.cells), np.intp) if strata is None else strata
 
     @property
     def _takes_new_combinations(self) -> bool:
