@@ -1,6 +1,5 @@
 """Sort things that do not fit in memory, by way of a spool."""
 
-import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
@@ -20,22 +19,19 @@ class Shelves:
 
     def __init__(self) -> None:
         self._spool = Spool()
-        self._places: dict[int, list[tuple[int, int]]] = {}
+        self._places: dict[int, list[int]] = {}
 
     @property
     def used(self) -> list[int]:
         return sorted(self._places)
 
     def put(self, things: Iterable[tuple[int, object]]) -> None:
-        # Pickle keeps every container's types, and only this program has written the spool.
         for shelf, thing in things:
-            place = self._spool.write(pickle.dumps(thing, pickle.HIGHEST_PROTOCOL))
-            self._places.setdefault(shelf, []).append(place)
+            self._places.setdefault(shelf, []).append(self._spool.put(thing))
 
     def get(self, shelves: Iterable[int]) -> Iterator[Any]:
         for shelf in shelves:
-            for place in self._places.get(shelf, []):
-                yield pickle.loads(self._spool.read(*place))
+            yield from map(self._spool.get, self._places.get(shelf, []))
 
     def close(self) -> None:
         self._spool.close()
