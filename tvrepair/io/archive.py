@@ -166,12 +166,7 @@ def _content(document: Fields, members: dict[str, bytes]) -> Fields:
             return np.load(io.BytesIO(members[parts]), allow_pickle=False)
         return _TAGS[tag][2](parts)
 
-    def decode(value: object) -> Any:
-        if isinstance(value, list):
-            return [decode(entry) for entry in value]
-        if not isinstance(value, dict):
-            return value
-        entries = {key: decode(entry) for key, entry in value.items()}
+    def decode(entries: Fields) -> object:
         tag = next(iter(entries), "")
         return decode_tag(tag[1:], entries[tag]) if tag.startswith("$") else entries
 
@@ -179,4 +174,4 @@ def _content(document: Fields, members: dict[str, bytes]) -> Fields:
         return from_version_1(document["content"], decode_tag)
     if members.pop(_CHECKSUM) != _checksum(members):
         raise ValueError("its checksum does not match")
-    return decode(document["content"])
+    return json.loads(members[_DOCUMENT], object_hook=decode)["content"]

@@ -152,9 +152,7 @@ def _starts_with_units(rows: list[Row]) -> bool:
 
 def find_header(text: IO[str], shown: str, options: ReadOptions, wanted: Collection[str]) -> Header:
     """Read the first lines of `text`. `wanted` are names that its header must hold."""
-    lines = list(islice(text, HEAD_LINES + (options.skip or 0)))
-    if not lines:
-        raise InputError(f"{shown} is empty. Give a table with a header and at least one row.")
+    lines = list(islice(text, HEAD_LINES + (options.skip or 0))) or [""]
     lines[0] = lines[0].removeprefix("\ufeff")
     separator = options.separator or _find_separator(lines, options)
     rows = _split(lines, separator, options)
@@ -205,11 +203,5 @@ def find_header(text: IO[str], shown: str, options: ReadOptions, wanted: Collect
     padded = any(
         f'{separator} "' in line or line.count(separator + " ") >= width - 1 for line in sample
     )
-    return Header(
-        separator,
-        distinct,
-        names,
-        skip,
-        padded or separator == " ",
-        marks.pop() if len(marks) == 1 else None,
-    )
+    decimal = marks.pop() if len(marks) == 1 else None
+    return Header(separator, distinct, names, skip, padded or separator == " ", decimal)

@@ -22,10 +22,8 @@ def from_version_1(document: object, decode_tag: Callable[[str, Any], object]) -
         if "record" not in value:
             ((tag, parts),) = value.items()
             return decode_tag(tag, decode(parts))
-        name, record = (
-            value["record"],
-            {key: decode(stored) for key, stored in value["fields"].items()},
-        )
+        name = value["record"]
+        record = {key: decode(stored) for key, stored in value["fields"].items()}
         if name == "Added":
             return Computed(record["title"])
         if name == "Leaves":

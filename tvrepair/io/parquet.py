@@ -202,9 +202,8 @@ class ParquetSource(FileSource):
             if fits and pa.types.is_dictionary(declared) and declared.index_type.bit_width < 32:
                 # Each row group has its own dictionary, and together they may need wider codes.
                 parts = (whole(table[name]).dictionary.to_pylist() for table in self.tables([name]))
-                fits = len(set(chain.from_iterable(parts))) < 2 ** (
-                    declared.index_type.bit_width - 1
-                )
+                entries = set(chain.from_iterable(parts))
+                fits = len(entries) < 2 ** (declared.index_type.bit_width - 1)
             self._declared_types[name] = declared if fits else common
         return self._declared_types[name]
 
@@ -225,6 +224,3 @@ class ParquetSource(FileSource):
         ]
         columns = [entry for entry in self._pandas["columns"] if entry.get("field_name") in same]
         return {"pandas": json.dumps(self._pandas | {"index_columns": index, "columns": columns})}
-
-    def close(self) -> None:
-        """No file stays open between passes."""

@@ -178,9 +178,8 @@ class FileSource(ABC):
     def for_parquet(self, table: pa.Table, carried: Collection[str]) -> pa.Table:
         """A table made from this file's rows, in the types that a Parquet file should have."""
 
-    @abstractmethod
-    def close(self) -> None:
-        """Let go of the file, and of any temporary copy."""
+    def close(self) -> None:  # noqa: B027
+        """Let go of any temporary copy. The file itself is open only during a pass."""
 
     def __enter__(self) -> Self:
         return self

@@ -22,22 +22,18 @@ from tvrepair.table.forms import clock_text
 _SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
 
 
-def output_form(path: str | os.PathLike[str]) -> tuple[str | None, bool]:
-    """The separator (None unless it is text) that the name `path` asks for, and whether to gzip."""
+def output_form(path: str | os.PathLike[str]) -> str:
+    """The suffix of `path` that names its format. For text, that stands before any .gz."""
     name = Path(path).name.lower()
     if name.endswith((".parquet", ".pq", ".xlsx")):
-        return None, False
+        return Path(name).suffix
     suffix = Path(name.removesuffix(".gz")).suffix
     if suffix not in _SEPARATORS:
         raise InputError(
             f"Cannot write {os.fspath(path)!r}: tables are written as text, Parquet or a workbook. "
             "End the name with .csv, .tsv, .csv.gz, .tsv.gz, .parquet or .xlsx."
         )
-    return _SEPARATORS[suffix], name.endswith(".gz")
-
-
-def _is_workbook(path: str | os.PathLike[str]) -> bool:
-    return Path(path).suffix.lower() == ".xlsx"
+    return suffix
 
 
 def _as_text(name: str, values: pa.Array) -> pa.Array:
@@ -104,7 +100,7 @@ def _lines(table: pa.Table, separator: str) -> pa.Buffer:
 def _write(
     path: str | os.PathLike[str], tables: Iterator[pa.Table], separator: str | None = None
 ) -> list[str]:
-    usual, gzipped = output_form(path)
+    form, gzipped = output_form(path), Path(path).suffix.lower() == ".gz"
     first = next(tables)
     tables = chain([first], tables)
 
@@ -113,13 +109,13 @@ def _write(
         return gzip.compress(chunk, 3, mtime=0) if gzipped else chunk
 
     with atomic_path(path) as temporary, open(temporary, "wb") as file:
-        if _is_workbook(path):
+        if form == ".xlsx":
             workbook.write_tables(file, first.column_names, tables)
-        elif usual is None:
+        elif form not in _SEPARATORS:
             with pq.ParquetWriter(file, first.schema) as writer:
                 list(map_ahead(writer.write_table, tables, threads=1))
         else:
-            mark = separator or usual
+            mark = separator or _SEPARATORS[form]
             header = _fields(pa.array(first.column_names, pa.large_string()), mark)
             file.write(packed(mark.join(header.to_pylist()).encode()))
             file.writelines(map_ahead(lambda table: packed(_lines(table, mark)), tables))
@@ -147,7 +143,8 @@ def write_repaired(
     from the source. Columns stand in the source's order, new ones first. Unless every row
     arrives, this is an error and an older file stays. `arrange` may put the rows in another order.
     """
-    as_text, is_sheet = output_form(path)[0] is not None, _is_workbook(path)
+    form = output_form(path)
+    as_text, is_sheet = form in _SEPARATORS, form == ".xlsx"
     if is_sheet:
         workbook.check_fits(source.rows, len(source.columns))
     for_people = as_text or is_sheet
