@@ -169,15 +169,12 @@ class Source:
     def matched(self, roles: Roles, groups: Groups | None) -> Source:
         """The same rows, checked against fitted columns. Its batches name each row's group if
         `groups` is given. A table in parts reads only the columns that a fit needs."""
-        matched = copy.copy(self)
+        matched = self.narrowed([*roles.sensitive, *roles.features])
         table = self.X if self.in_memory else as_table(pd.DataFrame(columns=self.names))
         table = roles.match(table, groups is not None, self.side_columns)
         matched._groups, matched._whole = groups, None
         if self.in_memory:
             matched.X = table
-        else:
-            wanted = {*roles.sensitive, *roles.features, *self.side_columns}
-            matched._needed = [name for name in self.names if name in wanted]
         return matched
 
     def narrowed(self, names: Collection[Name]) -> Source:

@@ -17,7 +17,7 @@ from tvrepair.errors import InputError, check_choice, listing, suggestion, warn
 from tvrepair.histogram import MAX_GROUPS, check_size
 from tvrepair.table.adapter import Name, Table
 from tvrepair.table.columns import Column
-from tvrepair.table.kinds import near_twins
+from tvrepair.table.kinds import warn_of_twins
 from tvrepair.table.roles import Roles, resolve_keys
 from tvrepair.table.values import (
     Coded,
@@ -126,8 +126,7 @@ class Groups:
             sizes.pop(MISSING, None)
             if column not in self.categorical:
                 _check_discrete(column, sizes)
-            if message := near_twins(column, sizes):
-                warn(message)
+            warn_of_twins(column, sizes)
             order = _bin_names(self.cuts[column]) if column in self.cuts else in_order(sizes)
             order.append(MISSING)
             ranks.append({value: rank for rank, value in enumerate(order)})
@@ -272,12 +271,8 @@ def _pools(column: Name, rule: Mapping[Any, Any]) -> dict[Any, Any]:
     """Accept both {pool: [values]} and {value: pool}."""
     pools: dict[Any, Any] = {}
     for key, entry in rule.items():
-        pairs = (
-            [(value, key) for value in entry]
-            if pd.api.types.is_list_like(entry)
-            else [(key, entry)]
-        )
-        for value, pool in pairs:
+        values, pool = (entry, key) if pd.api.types.is_list_like(entry) else ([key], entry)
+        for value in values:
             if pools.setdefault(value, pool) != pool:
                 raise InputError(f"groups[{column!r}] puts {value!r} in two pools. Choose one.")
     return pools

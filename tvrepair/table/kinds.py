@@ -155,8 +155,7 @@ def _infer_column(
         _refuse_quantity(name, present, n_rows)
     if free_text:
         return Column(name, "identifier")
-    if message := near_twins(name, present):
-        warn(message)
+    warn_of_twins(name, present)
     return Column(name, "category", in_order(totals))
 
 
@@ -178,17 +177,17 @@ def category_totals(totals: Totals) -> Totals:
     return merged
 
 
-def near_twins(name: Name, values: Iterable[Hashable]) -> str | None:
-    """A warning of two values that differ only as 'Male' and 'male' do, if there are such."""
+def warn_of_twins(name: Name, values: Iterable[Hashable]) -> None:
+    """Warn of two values that differ only as 'Male' and 'male' do, if there are such."""
     alike: dict[str, str] = {}
     for value in sorted(value for value in values if isinstance(value, str)):
         twin = alike.setdefault(unicodedata.normalize("NFKC", value).casefold().rstrip("."), value)
         if twin != value:
-            return (
+            warn(
                 f"Column {name!r} has both {twin!r} and {value!r}, which count as different "
                 "values. If they mean the same, spell them alike."
             )
-    return None
+            return
 
 
 def _are_scattered(totals: Totals, n_rows: float) -> bool:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from tvrepair.errors import InputError, listing, rows, suggestion, warn
+from tvrepair.errors import InputError, listing, rows, suggestion
 from tvrepair.table.columns import Column
-from tvrepair.table.kinds import near_twins
+from tvrepair.table.kinds import warn_of_twins
 from tvrepair.table.values import Codes, Floats, Values, as_coded, as_names, finder, in_order
 
 MOST_NUMERIC_CLASSES = 20
@@ -60,8 +60,7 @@ class Labels:
                 f"`y` has {len(distinct):,} classes, past the limit of {MAX_CLASSES}. Pool them, "
                 "pass numbers for a real-valued target, or leave `y` out."
             )
-        if message := near_twins("y", distinct):
-            warn(message)
+        warn_of_twins("y", distinct)
         return cls(in_order(distinct))
 
     def encode(self, values: Values) -> Codes | Floats:

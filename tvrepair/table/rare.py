@@ -75,13 +75,10 @@ def masked(column: Column, values: Values) -> Values:
     """The values, with `RARE` for any text that is not among the column's categories."""
     if not (column.is_category and isinstance(values, Coded)):
         return values
-    is_known = column.encode(Coded(np.arange(len(values.levels)), values.levels)) < len(
-        column.categories
-    )
-    levels = zip(values.levels, is_known, strict=True)
-    return Coded(
-        values.codes, [v if known or not isinstance(v, str) else RARE for v, known in levels]
-    )
+    places = column.encode(Coded(np.arange(len(values.levels)), values.levels))
+    pairs = zip(values.levels, places < len(column.categories), strict=True)
+    levels = [value if known or not isinstance(value, str) else RARE for value, known in pairs]
+    return Coded(values.codes, levels)
 
 
 def check_unseen(columns: Iterable[Column], table: Table, stands_for: int = 1) -> None:
