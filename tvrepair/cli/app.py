@@ -18,7 +18,7 @@ from tvrepair.cli.commands import (
     private,
     repair,
 )
-from tvrepair.cli.option_sets import Sectioned, with_option_sets
+from tvrepair.cli.option_sets import Sectioned, as_command
 
 app = typer.Typer(
     help="""Repair a table so that models treat protected groups alike, or audit it.
@@ -64,5 +64,5 @@ for _command in (
     private.private,
     adult.adult,
 ):
-    app.command(cls=Sectioned)(with_option_sets(_command))
+    app.command(cls=Sectioned)(as_command(_command))
 app.add_typer(experiment.app, name="experiment")

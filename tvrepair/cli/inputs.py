@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import Any
 
 from tvrepair.cli.options import ReadingOptions, TableOptions, Word, character, listed
 from tvrepair.cli.terminal import progress
 from tvrepair.errors import InputError, warn
 from tvrepair.estimators.base import BaseRepair
+from tvrepair.estimators.saving import load
 from tvrepair.io.read import open_table
 from tvrepair.io.source import FileSource, ReadOptions
 from tvrepair.table.columns import spelled_kind
@@ -62,6 +64,14 @@ def open_for_fit(
     return source
 
 
+def load_for(path: Path, method: str, work: str) -> Any:
+    """A saved repair that has this `method`, which the command's `work` needs."""
+    repair = load(path)
+    if not hasattr(repair, method):
+        raise InputError(f"{work} needs a model on cells. This is {repair.title}.")
+    return repair
+
+
 def fitted_kinds(repair: BaseRepair) -> dict[str, Kind | Form]:
     """What each column held at fit. A small new file may not show that by itself."""
     fitted = repair.fitted_
@@ -69,8 +79,7 @@ def fitted_kinds(repair: BaseRepair) -> dict[str, Kind | Form]:
     if fitted.is_private:  # it has seen no group
         return kinds
     groups = fitted.groups
-    for at, name in enumerate(groups.columns):
-        values = [group[at] if len(groups.columns) > 1 else group for group in groups.names]
+    for name, values in groups.values_of.items():
         kinds[name] = (
             "number" if name in groups.cuts else spelled_kind(groups.pools.get(name, values))
         )

@@ -9,11 +9,14 @@ from typing import Any
 from typer.core import TyperCommand
 
 from tvrepair.cli.letter_case import respelled
+from tvrepair.cli.options import Json
+from tvrepair.cli.terminal import Printout
 from tvrepair.errors import UnknownColumnError
 
 
-def with_option_sets(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace each parameter that is a dataclass by its fields, for Typer to turn into options."""
+def as_command(command: Callable[..., Printout]) -> Callable[..., None]:
+    """The function as Typer needs it. Each parameter that is a dataclass is replaced by its fields,
+    and what it returns is shown, in words or with --json."""
     sets = {}
     flat: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(command).parameters.items():
@@ -24,12 +27,14 @@ def with_option_sets(command: Callable[..., None]) -> Callable[..., None]:
             flat.append(parameter)
 
     @functools.wraps(command)
-    def run(**values: Any) -> None:
+    def run(as_json: bool, **values: Any) -> None:
         for name, kind in sets.items():
             values[name] = kind(**{f.name: values.pop(f.name) for f in dataclasses.fields(kind)})  # type: ignore[operator]
-        command(**values)
+        command(**values).show(as_json)
 
-    flat = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in flat]
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    flat = [parameter.replace(kind=keyword) for parameter in flat]
+    flat.append(inspect.Parameter("as_json", keyword, default=False, annotation=Json))
     run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return run

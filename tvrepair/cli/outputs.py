@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from tvrepair.analysis.comparer import Comparer
-from tvrepair.analysis.comparison import Comparison
 from tvrepair.analysis.swap_summary import giveaway_in_words
 from tvrepair.cli.options import Word, character
 from tvrepair.cli.terminal import Printout, progress
@@ -89,10 +88,6 @@ def comparer(
         sample_weight=weight,
         people=people,
     )
-
-
-def describe_changes(printout: Printout, comparison: Comparison) -> None:
-    printout.add(str(comparison), comparison=comparison.to_dict())
 
 
 def only_carry(source: FileSource, names: Iterable[str], read: Collection[Word]) -> None:

@@ -198,16 +198,11 @@ def repair_parameters(
         raise InputError(f"--weights is about groups. For a column, pass --weight {weights!r}.")
     prices = list(rules(moves.cost, "--cost", "age=10"))
     source.require(column for column, _ in prices)
-    return found | {
-        "objective": moves.objective,
+    restated = {
         "weights": weights,
         "reference": moves.reference and _group(source, moves.reference, found),
-        "blind": moves.blind,
         "deterministic": "auto" if moves.deterministic is None else moves.deterministic,
-        "across": moves.across,
         "allowed": _allowed(source, moves.allowed) or None,
         "cost": {column: number(price, "--cost") for column, price in prices} or None,
-        "label_shift": moves.label_shift,
-        "solver": moves.solver,
-        "formulation": moves.formulation,
     }
+    return found | vars(moves) | restated

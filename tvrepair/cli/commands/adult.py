@@ -24,8 +24,7 @@ def adult(
         Path, o.general("FOLDER", "Where to write the table and the figures.", "--output", "-o")
     ] = Path("results/adult"),
     seed: o.Seed = 0,
-    as_json: o.Json = False,
-) -> None:
+) -> Printout:
     """Run the paper's experiment on the shipped Adult census data.
 
     Repairs all 48,842 rows and compares the cost with that of local differential privacy. Writes
@@ -55,4 +54,4 @@ def adult(
     printout.add(str(experiment), **experiment.to_dict())
     wrote = "Wrote these files. The table's label, income, is unchanged and outside the promise."
     printout.add("\n  ".join([wrote, *files]), files=files)
-    printout.show(as_json)
+    return printout

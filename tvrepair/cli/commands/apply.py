@@ -27,8 +27,7 @@ def apply(
     show_rows: o.ShowRows = 0,
     output_separator: o.OutputSeparator = None,
     shuffle: o.Shuffle = False,
-    as_json: o.Json = False,
-) -> None:
+) -> Printout:
     """Repair new rows with a saved model.
 
     Columns are matched by name, and those that the model does not know are left out. With --id, a
@@ -71,10 +70,10 @@ def apply(
             table_file.check_carried(printout, repair, source, fail_above, label)
         comparison = comparer.result() if comparer else None
         if comparison:
-            outputs.describe_changes(printout, comparison)
+            printout.add(str(comparison), comparison=comparison.to_dict())
     table_file.describe(printout)
     if report:
         settings = {"table": table.name, "model": model.name}
         evidence = {"comparison": comparison, "confidence": confidence if is_per_table else None}
         outputs.write_report(printout, report, repair, settings=settings, **evidence)
-    printout.show(as_json)
+    return printout

@@ -73,8 +73,7 @@ def audit(
         o.general("R", "Exit with status 3 if the least impact ratio is below this.", min=0, max=1),
     ] = None,
     report: o.Report = None,
-    as_json: o.Json = False,
-) -> None:
+) -> Printout:
     """Measure how far a table sets the groups apart.
 
     \b
@@ -137,4 +136,4 @@ def audit(
     if report:
         settings = {"table": table.name, "groups from": sensitive_from and sensitive_from.name}
         outputs.write_report(printout, report, found, settings=settings)
-    printout.show(as_json)
+    return printout

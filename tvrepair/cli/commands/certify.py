@@ -17,18 +17,16 @@ def certify(
     confidence: o.Confidence = 0.95,
     fail_above: Annotated[float | None, o.limit_on("the certified bound")] = None,
     report: o.Report = None,
-    as_json: o.Json = False,
-) -> None:
+) -> Printout:
     """Bound every model's gap on new rows, from rows that the fit has not seen.
 
     \b
     tvrepair certify model.tvr test.csv --fail-above 0.1
     """
     from tvrepair.cli import inputs, outputs
-    from tvrepair.cli.models import load_for
 
     outputs.check_paths([model, table], [report])
-    repair, printout = load_for(model, "certify", "A certificate"), Printout()
+    repair, printout = inputs.load_for(model, "certify", "A certificate"), Printout()
     is_private = repair.fitted_.is_private
     if is_private and (report or row_id):
         raise InputError("The certificate of a private repair takes no --report or --id.")
@@ -46,4 +44,4 @@ def certify(
     if report:
         settings = {"table": table.name, "model": model.name}
         outputs.write_report(printout, report, repair, certificate=certificate, settings=settings)
-    printout.show(as_json)
+    return printout

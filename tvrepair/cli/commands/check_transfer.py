@@ -32,8 +32,7 @@ def check_transfer(
         float | None, o.limit_on("the TV, allowing for chance (with --budget, the bound),")
     ] = None,
     report: o.Report = None,
-    as_json: o.Json = False,
-) -> None:
+) -> Printout:
     """Check whether a repair survives a shift in the data.
 
     \b
@@ -41,7 +40,6 @@ def check_transfer(
     tvrepair check-transfer model.tvr --shift label --budget 0.05
     """
     from tvrepair.cli import inputs, outputs
-    from tvrepair.cli.models import load_for
     from tvrepair.cli.parameters import budgets
     from tvrepair.measure.shift.shifts import compares_all
 
@@ -53,7 +51,7 @@ def check_transfer(
         raise InputError("A table is held to one limit. Give --gap or --fail-above, not both.")
     gap = next(limit for limit in (gap, fail_above, 0.1) if limit is not None)
     outputs.check_paths([model, table], [report])
-    repair, printout = load_for(model, "check_transfer", "check-transfer"), Printout()
+    repair, printout = inputs.load_for(model, "check_transfer", "check-transfer"), Printout()
     if table:
         source, label, weight = inputs.open_for_model(repair, table, reading, label, weight)
         with source:
@@ -69,4 +67,4 @@ def check_transfer(
     if report:
         settings = {"table": table and table.name, "model": model.name}
         outputs.write_report(printout, report, repair, transfer=[found], settings=settings)
-    printout.show(as_json)
+    return printout

@@ -32,8 +32,7 @@ def compare(
     weight: o.Weight = None,
     show_rows: o.ShowRows = 0,
     report: o.Report = None,
-    as_json: o.Json = False,
-) -> None:
+) -> Printout:
     """Show what a repair did to a table: what is unchanged, what shifted and what was lost.
 
     \b
@@ -73,4 +72,4 @@ def compare(
     if report:
         settings = {"table": table.name, "repaired file": repaired.name, "label": label}
         outputs.write_report(printout, report, comparison, settings=settings | {"weight": weight})
-    printout.show(as_json)
+    return printout

@@ -1,13 +1,12 @@
 """`tvrepair experiment`: does fairness survive a shift?"""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tvrepair.cli.options import Json, general
+from tvrepair.cli.option_sets import as_command
+from tvrepair.cli.options import general
 from tvrepair.cli.terminal import Printout
 
 if TYPE_CHECKING:
@@ -29,58 +28,51 @@ Excerpts = Annotated[
 HERE = Path()
 
 
-def _finish(experiment: Experiment, folder: Path, as_json: bool) -> None:
+def _written(experiment: "Experiment", folder: Path) -> Printout:
     table, figure = experiment.write(folder)
     printout = Printout()
     printout.add(str(experiment), summary=experiment.summary.to_dict("records"))
     printout.add(f"Wrote {table} and {figure}.", table=str(table), figure=str(figure))
-    printout.show(as_json)
+    return printout
 
 
-@app.command()
 def strategic(
     reach: Annotated[
         tuple[float, float],
         general("A B", "How far each group can raise a score in [0, 1].", "--reach"),
     ] = (0.2, 0.05),
     output: Folder = HERE,
-    as_json: Json = False,
-) -> None:
+) -> Printout:
     """Simulate people who move over a threshold."""
     from tvrepair.report.experiments.strategic import strategic_experiment
 
-    _finish(strategic_experiment(reach), output, as_json)
+    return _written(strategic_experiment(reach), output)
 
 
-@app.command()
 def replicator(
     base_rates: Annotated[
         tuple[float, float], general("A B", "Each group's first base rate.", "--base-rates")
     ] = (0.3, 0.6),
     steps: Annotated[int, general("N", "Steps of the dynamics.", "--steps", min=1, max=1000)] = 1,
     output: Folder = HERE,
-    as_json: Json = False,
-) -> None:
+) -> Printout:
     """Simulate base rates that follow the policy's rewards."""
     from tvrepair.report.experiments.replicator import replicator_experiment
 
-    _finish(replicator_experiment(base_rates, steps), output, as_json)
+    return _written(replicator_experiment(base_rates, steps), output)
 
 
-@app.command()
 def acs(
     folder: Excerpts,
     bands: Annotated[int, general("N", "Bands of the model's score.", "--bands")] = 30,
     output: Folder = HERE,
-    as_json: Json = False,
-) -> None:
+) -> Printout:
     """Move an income model between regions and years."""
     from tvrepair.report.experiments.acs import acs_experiment
 
-    _finish(acs_experiment(folder, bands), output, as_json)
+    return _written(acs_experiment(folder, bands), output)
 
 
-@app.command()
 def fico(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="The three FICO tables.")],
     groups: Annotated[
@@ -90,15 +82,13 @@ def fico(
         float, general("POINTS", "How far a score from 0 to 100 can be raised.", "--reach")
     ] = 10.0,
     output: Folder = HERE,
-    as_json: Json = False,
-) -> None:
+) -> Printout:
     """Let applicants raise their credit scores."""
     from tvrepair.report.experiments.fico import fico_experiment
 
-    _finish(fico_experiment(folder, groups, reach), output, as_json)
+    return _written(fico_experiment(folder, groups, reach), output)
 
 
-@app.command()
 def repair(
     folder: Excerpts,
     source: Annotated[
@@ -107,9 +97,12 @@ def repair(
     ] = None,
     rho: Annotated[float, general("TV", "The gap that the repair allows.", "--rho")] = 0.05,
     output: Folder = HERE,
-    as_json: Json = False,
-) -> None:
+) -> Printout:
     """Repair one region and year, and check on the others."""
     from tvrepair.report.experiments.repair_shift import repair_experiment
 
-    _finish(repair_experiment(folder, source, rho), output, as_json)
+    return _written(repair_experiment(folder, source, rho), output)
+
+
+for _command in (strategic, replicator, acs, fico, repair):
+    app.command()(as_command(_command))

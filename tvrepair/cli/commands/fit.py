@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from tvrepair.cli import options as o
+from tvrepair.cli.terminal import Printout
 
 
 def fit(
@@ -15,8 +16,7 @@ def fit(
     output: Annotated[Path, o.general("FILE", "The model to write.", "--output", "-o")],
     reading: o.ReadingOptions,
     report: o.Report = None,
-    as_json: o.Json = False,
-) -> None:
+) -> Printout:
     """Learn a repair from a table, and save it as a model.
 
     The model is on cells, unless you pass --method swap.
@@ -37,4 +37,4 @@ def fit(
         outputs.save_model(fit.printout, output, fit.repair)
         if report:
             fit.report(report, table)
-    fit.printout.show(as_json)
+    return fit.printout

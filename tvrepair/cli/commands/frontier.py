@@ -28,8 +28,7 @@ def frontier(
         Path | None, o.general("FILE", "Write the figures as a table.", "--output", "-o")
     ] = None,
     plot: Annotated[Path | None, o.general("FILE", "Draw them, as .png, .svg or .pdf.")] = None,
-    as_json: o.Json = False,
-) -> None:
+) -> Printout:
     """Show what each value of rho costs and buys.
 
     \b
@@ -70,4 +69,4 @@ def frontier(
     if output:
         write_table(output, pa.Table.from_pandas(found.table))
         printout.add(f"Wrote the figures to {str(output)!r}.", output=str(output))
-    printout.show(as_json)
+    return printout

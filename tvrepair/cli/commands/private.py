@@ -43,8 +43,7 @@ def private(
     ] = None,
     save: o.Save = None,
     output_separator: o.OutputSeparator = None,
-    as_json: o.Json = False,
-) -> None:
+) -> Printout:
     """Write a locally private copy of a table, which also bounds every model's gap.
 
     The cells must not depend on the private rows, so they come from --domain or --public.
@@ -100,4 +99,4 @@ def private(
     table_file.describe(printout)
     if save:
         outputs.save_model(printout, save, repair)
-    printout.show(as_json)
+    return printout

@@ -1,6 +1,7 @@
 """`tvrepair repair`"""
 
 from tvrepair.cli import options as o
+from tvrepair.cli.terminal import Printout
 
 
 def repair(
@@ -15,8 +16,7 @@ def repair(
     save: o.Save = None,
     output_separator: o.OutputSeparator = None,
     shuffle: o.Shuffle = False,
-    as_json: o.Json = False,
-) -> None:
+) -> Printout:
     """Write a repaired copy of a table, and show what that changed.
 
     The output holds the repaired columns and the label. The sensitive columns are left out, and
@@ -41,4 +41,4 @@ def repair(
             outputs.save_model(fit.printout, save, fit.repair)
         if report:
             fit.report(report, table)
-    fit.printout.show(as_json)
+    return fit.printout

@@ -18,7 +18,8 @@ from tvrepair.io.source import FileSource
 class FileFit(ABC):
     """One fit to an open file. `fit` sets `repair`.
 
-    `name` is the value of --method. The method is refused any option that is not in `takes`.
+    `name` is the value of --method. The method is refused any option that is not in `takes`, but
+    for those that every method has.
     """
 
     source: FileSource
@@ -33,11 +34,12 @@ class FileFit(ABC):
     title: ClassVar[str]
     takes: ClassVar[frozenset[str]]
     has_model: ClassVar[bool] = True  # one to save, and to apply to new rows
+    draws_by_id: ClassVar[bool] = False
 
     @classmethod
     def unusable(cls, data: TableOptions, moves: MoveOptions, options: FitOptions) -> list[str]:
         """The options that are set, and that this method cannot use."""
-        known = cls.takes | {"method", "drop"}
+        known = cls.takes | {"method", "drop", "label", "weight", "seed"}
         return [
             "--" + option.name.replace("row_id", "id").replace("_", "-")
             for chosen in (data, moves, options)
@@ -71,25 +73,16 @@ class FileFit(ABC):
     def describe(self) -> None:
         """Add the summary, and check the figure that the user's limit is about."""
 
-    def write(
-        self, table_file: outputs.TableFile, show_rows: int, row_id: str | None = None
-    ) -> None:
+    def write(self, table_file: outputs.TableFile, show_rows: int) -> None:
         """Write the repaired table, and say what was done and what that changed."""
-        data = self.data
-        comparer = outputs.comparer(self.repair, self.source, data.label, data.weight, show_rows)
-        table_file.write(
-            self.repair,
-            self.source,
-            data.label,
-            data.weight,
-            row_id,
-            comparer=comparer,
-            measure=True,
-        )
+        repair, source, label, weight = self.repair, self.source, self.data.label, self.data.weight
+        row_id = self.options.row_id if self.draws_by_id else None
+        comparer = outputs.comparer(repair, source, label, weight, show_rows)
+        table_file.write(repair, source, label, weight, row_id, comparer=comparer, measure=True)
         self.comparison = comparer.result()
         self.describe()
-        table_file.check_carried(self.printout, self.repair, self.source, self.limit, data.label)
-        outputs.describe_changes(self.printout, self.comparison)
+        table_file.check_carried(self.printout, repair, source, self.limit, label)
+        self.printout.add(str(self.comparison), comparison=self.comparison.to_dict())
 
     def evidence(self) -> dict[str, object]:
         """Further arguments of `write_report`."""

@@ -7,7 +7,6 @@ import numpy as np
 from tvrepair.bounds import Certificate
 from tvrepair.cli.methods.base import FileFit
 from tvrepair.cli.options import FitOptions, MoveOptions, TableOptions
-from tvrepair.cli.outputs import TableFile
 from tvrepair.cli.terminal import progress
 from tvrepair.discretize.fit import supported_exact_cells
 from tvrepair.estimators.repair import TVRepair
@@ -26,6 +25,7 @@ class CellsFit(FileFit):
     takes = frozenset(
         option.name for kind in (TableOptions, MoveOptions, FitOptions) for option in fields(kind)
     ) - {"score", "select"}
+    draws_by_id = True
 
     certificate: Certificate | None = None
     held_out: Source | None = None
@@ -71,9 +71,6 @@ class CellsFit(FileFit):
         self.repair, self.certificate = choice.repair, choice.certificate
         if self.limit is None:
             self.limit = choice.bound
-
-    def write(self, table_file: TableFile, show_rows: int, row_id: str | None = None) -> None:
-        super().write(table_file, show_rows, self.options.row_id)
 
     def describe(self) -> None:
         printout, rows = self.printout, self.source.rows

@@ -10,9 +10,7 @@ from tvrepair.io.views import SomeColumns
 
 class LabelsFit(FileFit):
     name, title = "labels", "a repair of the labels"
-    takes = frozenset(
-        {*LabelRepair().get_params(), "label", "weight", "row_id", "seed", "keep", "columns"}
-    )
+    takes = frozenset({*LabelRepair().get_params(), "row_id", "keep", "columns"})
     has_model = False
 
     @property
@@ -34,9 +32,7 @@ class LabelsFit(FileFit):
         summary = self.repair.summary()
         self.printout.add(str(summary), summary=summary.to_dict())
 
-    def write(
-        self, table_file: outputs.TableFile, show_rows: int, row_id: str | None = None
-    ) -> None:
+    def write(self, table_file: outputs.TableFile, show_rows: int) -> None:
         if show_rows:
             raise InputError("--method labels changes no feature. Leave out --show-rows.")
         others = [name for name in self.source.columns if name != self.data.label]

@@ -8,9 +8,7 @@ from tvrepair.estimators.scores import ScoreRepair
 
 class ScoresFit(FileFit):
     name, title = "scores", "a repair of a score"
-    takes = frozenset(
-        {*ScoreRepair().get_params(), "label", "weight", "confidence", "seed", "fail_above"}
-    )
+    takes = frozenset({*ScoreRepair().get_params(), "confidence", "fail_above"})
 
     def fit(self) -> None:
         options = self.options
@@ -18,7 +16,7 @@ class ScoresFit(FileFit):
         repair = self.estimator(ScoreRepair, score=options.score, **goal)
         self.repair = repair.fit(self.source, self.data.label, self.data.weight)
 
-    def write(self, table_file: TableFile, show_rows: int, row_id: str | None = None) -> None:
+    def write(self, table_file: TableFile, show_rows: int) -> None:
         if show_rows:
             raise InputError("--method scores takes no --show-rows. Use `tvrepair compare`.")
         table_file.write(self.repair, self.source, keep=[self.data.label])
@@ -27,6 +25,4 @@ class ScoresFit(FileFit):
     def describe(self) -> None:
         summary = self.repair.summary(self.options.confidence)
         self.printout.add(str(summary), rows=self.source.rows, summary=summary.to_dict())
-        self.printout.check(
-            "largest gap over all cut-offs", summary.gap_after, self.options.fail_above
-        )
+        self.printout.check("largest gap over all cut-offs", summary.gap_after, self.limit)

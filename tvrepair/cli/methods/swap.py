@@ -13,17 +13,7 @@ from tvrepair.table.batches import Source
 class SwapFit(FileFit):
     name, title = "swap", "a swap"
     # A swap only leaves the id out of the records.
-    takes = frozenset(
-        {
-            *SwapRepair().get_params(),
-            "label",
-            "weight",
-            "row_id",
-            "confidence",
-            "seed",
-            "fail_above",
-        }
-    )
+    takes = frozenset({*SwapRepair().get_params(), "row_id", "confidence", "fail_above"})
 
     @classmethod
     def unusable(cls, data: TableOptions, moves: MoveOptions, options: FitOptions) -> list[str]:
@@ -42,6 +32,5 @@ class SwapFit(FileFit):
         self.repair.fitted_ = fitted
 
     def describe(self) -> None:
-        options = self.options
-        outputs.describe_promise(self.printout, self.repair, options.confidence, options.fail_above)
+        outputs.describe_promise(self.printout, self.repair, self.options.confidence, self.limit)
         self.printout.add(rows=self.source.rows)
