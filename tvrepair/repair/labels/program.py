@@ -34,7 +34,9 @@ _MISS_COST = 2.0
 # within this distance, in log odds of the selection rate, and in part those within twice that.
 NEAR = 1.2
 _LEAST_STEP = 0.7  # from one level to the next, as a share of what it was
-_KEPT = 0.16  # in the middle of the ranking, and less toward its ends
+# A model keeps about this share of the gap that its labels close, times the groups' overlap and up
+# to a limit. That is in the middle of the ranking, and it keeps less toward the ends.
+_KEPT, _MOST_KEPT = 0.55, 0.28
 _NEGLIGIBLE = 0.0055  # at rho=0 a rate may stray by two standard errors, up to this
 _NOISY = 0.1  # a rate with this standard error may stray by all of it
 
@@ -98,8 +100,13 @@ class LabelProgram:
         return np.where(fading < 1, allowed, np.inf)[self.counts.families]
 
     def usual_offset(self, allowed: Floats) -> Floats:
-        """The offset of a model that keeps the usual share of the gap that its labels close."""
-        return _KEPT * self._spreads**2 * (self.unmoved.rates - self.solve(allowed).rates)
+        """The offset of a model that keeps the usual share of the gap that its labels close. The
+        more a population overlaps the others, the fainter is what the labels teach about it."""
+        shares, sizes = self.counts.shares, self.counts.errors[:, None] ** -2
+        others = self._by_family(np.add, sizes * shares)[self.counts.families] - sizes * shares
+        overlap = np.minimum(shares, others / others.sum(axis=1, keepdims=True)).sum(axis=1)
+        closed = self.unmoved.rates - self.solve(allowed).rates
+        return np.outer((_KEPT * overlap).clip(0, _MOST_KEPT), self._spreads**2) * closed
 
     def solve(self, allowed: Floats, offset: Floats | float = 0.0) -> LabelPlan:
         """The best plan for a model whose rates will be the plan's plus `offset`."""
