@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from lightgbm import LGBMClassifier
-from sklearn import metrics
+from sklearn import config_context, metrics
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
@@ -152,6 +152,41 @@ def test_a_pipeline_gets_raw_columns_text_labels_and_weights():
     assert fitted.classes_.tolist() == ["approve", "deny"] and not hasattr(fitted, "predict_proba")
     result = fitted.evaluate(new, NEW_Y.map({1: "approve", 0: "deny"}))
     assert result.after["auc"].value > 0.77 and result.after["largest_gap"].value < 0.06
+
+
+class Recorded(LGBMClassifier):
+    def fit(self, X, y, sample_weight=None, **options):
+        self.seen_ = pd.DataFrame({"y": y, "weight": sample_weight}, X.index)
+        return super().fit(X, y, sample_weight, **options)
+
+
+def boosted():
+    return Recorded(n_estimators=20, n_jobs=1, verbosity=-1)
+
+
+@pytest.mark.parametrize("weights", [None, 1.0 + np.arange(4000) % 3])
+def test_a_boosted_model_gets_labels_turned_in_part_and_each_row_keeps_its_weight(weights):
+    frames = make_column_transformer((StandardScaler(), ["a"]), remainder="passthrough")
+    fitted = fair(make_pipeline(frames.set_output(transform="pandas"), boosted()))
+    seen = fitted.fit(X, Y, weights).estimator_[-1].seen_
+    total = np.ones(4000) if weights is None else weights
+    assert len(seen) > 4000 and np.allclose(seen.weight.groupby(level=0).sum(), total)
+    is_new = seen.y != Y[seen.index]
+    assert seen.weight[is_new].sum() / total.sum() == pytest.approx(fitted.summary().changed)
+    assert largest_gap(fitted.predict_proba(NEW)[:, 1], NEW.s) < 0.06
+
+
+def test_labels_turn_whole_where_weights_would_not_follow_the_rows():
+    from imblearn.pipeline import make_pipeline as resampling
+    from imblearn.under_sampling import RandomUnderSampler
+
+    passed_on = fair(boosted()).fit(X, Y, init_score=None).estimator_.seen_
+    resampled = fair(resampling(RandomUnderSampler(random_state=0), boosted())).fit(X, Y)
+    with config_context(enable_metadata_routing=True):
+        routed = fair(make_pipeline(boosted())).fit(X, Y)
+    assert len(passed_on) == 4000 and (passed_on.y != Y).any()
+    for seen in (passed_on, resampled.estimator_[-1].seen_, routed.estimator_[-1].seen_):
+        assert seen.weight.isna().all()
 
 
 def test_it_follows_scikit_learns_protocol(model, tmp_path):

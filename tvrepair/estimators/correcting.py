@@ -13,12 +13,14 @@ import numpy as np
 
 from tvrepair.analysis.model_summary import ModelSummary, summarize_models
 from tvrepair.errors import InputError, listing
-from tvrepair.estimators.learner import Learner
+from tvrepair.estimators.learner import Learner, Repaired
 from tvrepair.fitted.labels.fit import LabelSample
 from tvrepair.fitted.labels.reading import table_of
+from tvrepair.fitted.labels.repair import draws
 from tvrepair.lp import SolverLike
 from tvrepair.measure.models import Predictions, rates_at
 from tvrepair.repair.aim import Aim
+from tvrepair.repair.labels.changes import ClassChanges
 from tvrepair.repair.labels.program import LabelPlan, LabelProgram
 from tvrepair.seeds import generator
 from tvrepair.table.adapter import Native
@@ -27,6 +29,7 @@ from tvrepair.weighted import mid_quantiles
 
 FOLDS = 3
 _ROUNDS, _RATIO_ROUNDS, _DAMPING = 4, 6, 0.75
+_FIRST_STEP = 0.6  # of the usual offset, at rho=0, where to overshoot would reverse the gap
 _SLOW = 0.6  # of a miss, left after a round
 _LEAST_ERROR = 0.003  # a smaller miss is not worth a round, however many rows there are
 _MOST_ERROR = 0.01  # a larger one is, however few: the model's own part of it is not chance
@@ -39,7 +42,7 @@ class Round:
     """The folds' `models`, trained on `labels` from `plan`, and their `scores` out of fold."""
 
     plan: LabelPlan | None
-    labels: Codes | Floats
+    labels: Repaired
     models: list[Any]
     scores: Floats
 
@@ -78,7 +81,7 @@ class Corrector:
         self._trained = [is_typical & (folds % FOLDS != fold) for fold in range(FOLDS)]
         self._table, self._weights = table_of(sample), sample.weights / stands_for
         self._is_weighted = is_weighted
-        self.baseline = self._round(None, rows.labels)
+        self.baseline = self._round(None, Repaired.wholly(rows.labels, rows.labels))
 
     def _check_sizes(self, kinds: Codes) -> None:
         reading, whole = self.learner.reading, self.rows.whole
@@ -98,14 +101,21 @@ class Corrector:
     def _features(self, rows: Codes) -> Native:
         return self._table.select(self.learner.reading.roles.features, rows)
 
-    def _round(self, plan: LabelPlan | None, labels: Codes | Floats) -> Round:
+    def repaired(self, plan: LabelPlan, cells: Codes, labels: Codes | Floats) -> Repaired:
+        """What the estimator learns from, for rows with these cells and true labels."""
+        changes, random = self.counted.changes(plan), draws(self.seed, 0)
+        if isinstance(changes, ClassChanges) and self.learner.takes_shares:
+            return Repaired(labels, *changes.in_part(cells, labels, random))
+        return Repaired.wholly(labels, changes.apply(cells, labels, random))
+
+    def _round(self, plan: LabelPlan | None, labels: Repaired) -> Round:
         models = []
         for is_trained in self._trained:
             (rows,) = is_trained.nonzero()
             if self.learner.classes is not None:  # every fold's model must know every class
-                rows = np.union1d(rows, np.unique(labels, return_index=True)[1])
+                rows = np.union1d(rows, np.unique(labels.new, return_index=True)[1])
             weights = self._weights[rows] if self._is_weighted else None
-            models.append(self.learner.fit(self._features(rows), labels[rows], weights))
+            models.append(self.learner.fit(self._features(rows), labels.take(rows), weights))
         return Round(plan, labels, models, self._out_of_fold(self._quantiles, models))
 
     def _quantiles(self, model: Any, rows: Codes) -> Floats:
@@ -129,7 +139,7 @@ class Corrector:
 
     def summary(self, tried: Round, aim: Aim, confidence: float = 0.95) -> ModelSummary:
         after = self._before if tried.models is self.baseline.models else self._predictions(tried)
-        changed = np.average(tried.labels != self.rows.labels, weights=self.rows.weights)
+        changed = np.average(tried.labels.shares, weights=self.rows.weights)
         return summarize_models(
             self.learner.reading,
             self.rows,
@@ -164,15 +174,13 @@ class Corrector:
     ) -> Iterator[tuple[bool, float, Round]]:
         """Whether each round misses the aim, its distance from that, and the round. With
         `may_give_up`, they end as soon as one does not close enough of the miss."""
-        padded, offset = program.aim, np.zeros_like(allowed)
-        if aim.ratio or aim.rho:
-            offset = program.usual_offset(allowed)
+        padded = program.aim
+        offset = (1 if aim.ratio or aim.rho else _FIRST_STEP) * program.usual_offset(allowed)
         allowance, last = self._allowance(aim, _MOST_ERROR), np.inf
         for _ in range(_ROUNDS if aim.ratio is None else _RATIO_ROUNDS):
             plan = program.solve(allowed, offset)
-            labels = self.counted.relabelled(plan, self.seed)
-            is_same = np.array_equal(labels, self.rows.labels)
-            tried = self.baseline if is_same else self._round(plan, labels)
+            labels = self.repaired(plan, self.counted.homes, self.rows.labels)
+            tried = self._round(plan, labels) if labels.shares.any() else self.baseline
             rates = rates_at(self.rows, tried.scores, program.selection_rates)
             miss = program.miss(rates, aim, allowance)
             spare = -program.miss(rates, padded, -self._spare(aim))

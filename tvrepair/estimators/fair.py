@@ -16,9 +16,9 @@ from tvrepair.analysis.model_summary import ModelSummary, summarize_models
 from tvrepair.errors import InputError
 from tvrepair.estimators.correcting import Corrector, Round
 from tvrepair.estimators.labels import OnLabels
-from tvrepair.estimators.learner import Learner, check_estimator
+from tvrepair.estimators.learner import Learner, Repaired, check_estimator
 from tvrepair.estimators.refusals import accepted_round
-from tvrepair.fitted.labels.repair import FittedLabels, label_column
+from tvrepair.fitted.labels.repair import label_column
 from tvrepair.repair.aim import Aim, checked_rate
 from tvrepair.table.adapter import Native, as_table
 from tvrepair.table.batches import Batch, Source
@@ -63,19 +63,19 @@ class Training:
             self.learner, counted, batch.weights is not None, model.solver, seed
         )
         self._features = reading.features(batch.table)
-        self.baseline = self.learner.fit(self._features, self._labels, batch.weights)
+        unchanged = Repaired.wholly(self._labels, self._labels)
+        self.baseline = self.learner.fit(self._features, unchanged, batch.weights)
         self.fingerprint = _fingerprint(self.learner, self.baseline, batch)
 
     def trained(self, tried: Round) -> Any:
         """The estimator, fitted on all rows with the labels of this round."""
         if tried.plan is None:
             return self.baseline
-        counted, labels = self.corrector.counted, tried.labels
-        if len(labels) < len(self._labels):
-            changes = counted.changes(tried.plan)
-            fitted = FittedLabels(counted.reading, counted.cells, changes, self.corrector.seed)
-            labels = fitted.labels(self._batch)[1]
-        return self.learner.fit(self._features, labels, self._batch.weights)
+        counted, batch, labels = self.corrector.counted, self._batch, tried.labels
+        if len(labels.new) < len(self._labels):
+            cells = counted.cells.find(batch.table, counted.reading.strata(batch.table), batch.ids)
+            labels = self.corrector.repaired(tried.plan, cells, self._labels)
+        return self.learner.fit(self._features, labels, batch.weights)
 
 
 @dataclass(eq=False, repr=False)

@@ -1,17 +1,18 @@
 """Fit copies of the user's estimator, and read their predictions."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 from tvrepair.errors import InputError
 from tvrepair.fitted.labels.reading import Reading
 from tvrepair.measure.models import Predictions
-from tvrepair.table.adapter import Native, as_values
+from tvrepair.table.adapter import Native, as_table, as_values
 from tvrepair.table.values import Codes, Floats
 
 
@@ -31,6 +32,21 @@ def check_estimator(estimator: Any, is_real: bool) -> None:
         )
 
 
+class Repaired(NamedTuple):
+    """Each row's `true` label and its `new` one, with the share of the row that changes."""
+
+    true: Codes | Floats
+    new: Codes | Floats
+    shares: Floats
+
+    @classmethod
+    def wholly(cls, true: Codes | Floats, new: Codes | Floats) -> "Repaired":
+        return cls(true, new, (true != new).astype(np.float64))
+
+    def take(self, rows: Codes) -> "Repaired":
+        return Repaired(*(values[rows] for values in self))
+
+
 @dataclass(frozen=True, eq=False)
 class Learner:
     """`classes` holds each label as the user gave it. It is None for a real-valued target."""
@@ -42,10 +58,38 @@ class Learner:
 
     @property
     def name(self) -> str:
-        model = self.estimator
-        return type(model[-1] if isinstance(model, Pipeline) else model).__name__
+        return type(_steps(self.estimator)[-1]).__name__
 
-    def fit(self, X: Native, labels: Codes | Floats, weights: Floats | None) -> Any:
+    @property
+    def takes_shares(self) -> bool:
+        """Whether a label can be turned in part, as two weighted rows.
+
+        That suits a model that follows a loss in small steps, as boosting does. One that memorizes
+        its rows would give each the label that weighs more, which is the old one.
+        """
+        *first, last = _steps(self.estimator)
+        is_gradual = hasattr(last, "learning_rate") and not hasattr(last, "estimator")
+        # Weights would not follow resampled rows, nor `fit_params` the added ones.
+        is_plain = not (self.fit_params or any(hasattr(step, "fit_resample") for step in first))
+        is_routed = get_config()["enable_metadata_routing"]
+        return (
+            is_gradual and is_plain and not is_routed and has_fit_parameter(last, "sample_weight")
+        )
+
+    def fit(self, X: Native, labels: Repaired, weights: Floats | None) -> Any:
+        """A row whose label is turned in part comes twice, first with the new label."""
+        is_split = (labels.shares > 0) & (labels.shares < 1)
+        if not is_split.any():
+            return self._fit(X, labels.new, weights)
+        rows = np.arange(len(is_split)).repeat(1 + is_split)
+        is_second, (true, new, shares) = np.diff(rows, prepend=-1) == 0, labels.take(rows)
+        parts = np.where(is_second | (shares == 0), 1 - shares, shares)
+        table = as_table(X)
+        X = table.select(table.names, rows)
+        parts *= 1 if weights is None else weights[rows]
+        return self._fit(X, np.where(is_second, true, new), parts)
+
+    def _fit(self, X: Native, labels: Codes | Floats, weights: Floats | None) -> Any:
         model, y = clone(self.estimator, safe=False), labels
         more = {} if weights is None else {_weight_parameter(model): weights}
         try:
@@ -80,6 +124,12 @@ class Learner:
 
     def predictions(self, model: Any, X: Native) -> Predictions:
         return Predictions(self.scores(model, X), self.labels(model, X))
+
+
+def _steps(model: Any) -> list[Any]:
+    if not isinstance(model, Pipeline):
+        return [model]
+    return [inner for _, step in model.steps for inner in _steps(step)]
 
 
 def _weight_parameter(model: Any) -> str:

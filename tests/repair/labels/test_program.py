@@ -90,6 +90,37 @@ def test_the_labels_changed_agree_with_the_plan():
     assert np.bincount(after[cells == 1]) == pytest.approx([250, 500, 250], abs=3)
 
 
+def test_labels_turned_in_part_give_the_plans_rates_with_less_noise():
+    cells, labels = np.arange(8000) % 4, (np.arange(8000) // 4 % 5 < 2).astype(int)
+    targets = np.array([0.43, 0.37, 0.4, 0.9])
+    changes = ClassChanges(*turned(np.full(4, 0.4), targets), np.tile([1200.0, 800], (4, 1)), 1)
+    new, shares = changes.in_part(cells, labels, np.random.default_rng(0))
+    taught = shares * new + (1 - shares) * labels
+    assert np.bincount(cells, taught) == pytest.approx(2000 * targets, abs=1)
+    assert np.bincount(cells, shares) == pytest.approx(2000 * abs(targets - 0.4), abs=1)
+    assert np.array_equal(shares > 0, new != labels)
+    whole = changes.apply(cells, labels, np.random.default_rng(0))
+    assert (taught - labels)[cells == 0].var() < (whole - labels)[cells == 0].var() / 4
+
+
+def test_a_model_is_expected_to_keep_more_where_the_groups_overlap():
+    def kept(lean):
+        scores, sign = np.linspace(0.1, 0.9, 20).repeat(2), np.tile([1, -1], 20)
+        shares = np.array([(1 + lean * sign) * scores, (1 - lean * sign) * (1 - scores)])
+        shares /= shares.sum(axis=1, keepdims=True)
+        counts = LabelCounts(
+            scores, shares.mean(axis=0), np.arange(40), shares, np.zeros(2, int), np.full(2, 0.002)
+        )
+        program, plan = solved(counts, Aim())
+        offset = program.usual_offset(program.allowed(program.unmoved.rates))
+        at = abs(program.selection_rates - 0.5).argmin()
+        overlap = np.minimum(*shares).sum()
+        return offset[0, at] / (program.unmoved.rates - plan.rates)[0, at], overlap
+
+    (apart, little), (alike, much) = kept(0.9), kept(0.6)
+    assert apart < alike and apart / alike == pytest.approx(little / much, rel=0.02)
+
+
 def test_no_class_is_lost():
     changes = ClassChanges(np.ones(1), np.zeros(1), np.array([[3.0, 1, 1]]), 1)
     after = changes.apply(np.zeros(5, int), np.array([0, 0, 0, 1, 2]), np.random.default_rng(0))

@@ -1,6 +1,6 @@
 """Change as few labels as will take each cell's mean label to its target."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,8 @@ from scipy import sparse
 
 from tvrepair.histogram import Floats
 from tvrepair.repair.draws import Codes, Sampler
+
+_LEAST_SHARE = 0.25  # of a row. A smaller one would put most rows in the table twice.
 
 
 def turned(scores: Floats, targets: Floats) -> tuple[Floats, Floats]:
@@ -49,6 +51,20 @@ class ClassChanges:
         ):  # a rare class stays
             changed[(labels == lost).argmax()] = lost
         return changed
+
+    def in_part(
+        self, cells: Codes, labels: Codes, random: np.random.Generator
+    ) -> tuple[Codes, Floats]:
+        """New labels, and the share of each row that has its new one.
+
+        More labels are turned than by `apply`, each in part, which gives the same rates with far
+        less noise.
+        """
+        up, down = self.up.clip(_LEAST_SHARE), self.down.clip(_LEAST_SHARE)
+        wider = replace(self, up=self.up / up, down=self.down / down)
+        changed = wider.apply(cells, labels, random)
+        shares = np.where(labels == self.positive, down[cells], up[cells])
+        return changed, shares * (changed != labels)
 
 
 @dataclass(frozen=True, eq=False)
