@@ -6,12 +6,13 @@ between its rates and the plan's goes into the program's offset, and the program
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from tvrepair.analysis.model_summary import ModelSummary, summarize_models
+from tvrepair.blocks import map_threads
 from tvrepair.errors import InputError, listing
 from tvrepair.estimators.learner import Learner, Repaired
 from tvrepair.fitted.labels.fit import LabelSample
@@ -66,7 +67,9 @@ class Corrector:
         seed: int,
     ) -> None:
         reading, random = learner.reading, generator("folds", seed)
-        self.learner, self.solver, self.seed = learner, solver, seed
+        shared = learner.sharing_cores(FOLDS)
+        self.learner, self.solver, self.seed = shared or learner, solver, seed
+        self._map = partial(map_threads, threads=FOLDS) if shared else map
         sample, rows = counted.sample, counted.observed
         self.counted, self.rows = counted, rows
         kinds = np.zeros(len(sample), np.intp) if reading.positive is None else rows.outcomes
@@ -109,13 +112,14 @@ class Corrector:
         return Repaired.wholly(labels, changes.apply(cells, labels, random))
 
     def _round(self, plan: LabelPlan | None, labels: Repaired) -> Round:
-        models = []
-        for is_trained in self._trained:
+        def fit(is_trained: np.ndarray) -> Any:
             (rows,) = is_trained.nonzero()
             if self.learner.classes is not None:  # every fold's model must know every class
                 rows = np.union1d(rows, np.unique(labels.new, return_index=True)[1])
             weights = self._weights[rows] if self._is_weighted else None
-            models.append(self.learner.fit(self._features(rows), labels.take(rows), weights))
+            return self.learner.fit(self._features(rows), labels.take(rows), weights)
+
+        models = list(self._map(fit, self._trained))
         return Round(plan, labels, models, self._out_of_fold(self._quantiles, models))
 
     def _quantiles(self, model: Any, rows: Codes) -> Floats:
@@ -127,8 +131,8 @@ class Corrector:
         return self.learner.labels(model, self._features(rows))
 
     def _out_of_fold(self, predict: Callable[[Any, Codes], Floats], models: list[Any]) -> Floats:
-        values = np.concatenate(list(map(predict, models, self.folds)))
-        return values[np.argsort(np.concatenate(self.folds))]
+        values = self._map(lambda at: predict(models[at], self.folds[at]), range(FOLDS))
+        return np.concatenate(list(values))[np.argsort(np.concatenate(self.folds))]
 
     def _predictions(self, tried: Round) -> Predictions:
         return Predictions(tried.scores, self._out_of_fold(self._labels, tried.models))

@@ -1,6 +1,7 @@
 """Fit copies of the user's estimator, and read their predictions."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,6 +76,20 @@ class Learner:
         return (
             is_gradual and is_plain and not is_routed and has_fit_parameter(last, "sample_weight")
         )
+
+    def sharing_cores(self, fits: int) -> "Learner | None":
+        """A learner of which so many can be fitted at once, if this one would take every core.
+
+        LightGBM and XGBoost do, but gain little from that on a sample. Other models, a pipeline's
+        steps and callbacks may not be safe in threads.
+        """
+        library = type(self.estimator).__module__.partition(".")[0]
+        if library not in ("lightgbm", "xgboost") or self.fit_params:
+            return None
+        if self.estimator.n_jobs not in (None, -1):
+            return None
+        cores = max((os.cpu_count() or 1) // fits, 1)
+        return replace(self, estimator=clone(self.estimator).set_params(n_jobs=cores))
 
     def fit(self, X: Native, labels: Repaired, weights: Floats | None) -> Any:
         """A row whose label is turned in part comes twice, first with the new label."""
