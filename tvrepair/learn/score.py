@@ -121,8 +121,9 @@ class Score:
             in_fold.update({name: values[rows] for name, values in encoded.items()})
             return self.forests[fold].predict(in_fold)
 
+        # In threads, the folds' many short steps would only wait for the interpreter's lock.
         used = np.flatnonzero(np.bincount(folds)).tolist() or [0]
-        by_fold = np.concatenate(map_threads(predicted, used))
+        by_fold = np.concatenate([predicted(fold) for fold in used])
         scores = np.empty_like(by_fold)
         scores[np.argsort(folds, kind="stable")] = by_fold
         return scores
