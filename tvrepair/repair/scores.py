@@ -16,9 +16,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, partial, reduce
+from itertools import starmap
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tvrepair.blocks import map_threads
 from tvrepair.histogram import Floats
@@ -158,22 +160,25 @@ class Stratum:
 
 def _repaired(group: Quantiles, groups: Sequence[Quantiles], rho: float, ratio: float) -> Floats:
     """What the scores of one of the groups become."""
-    weights = np.array([[other.weight] for other in groups])
+    weights = np.array([other.weight for other in groups])
 
     @cache
-    def scores_at(shift: float, scale: float) -> Floats:
-        """Array (groups, scores): all groups' scores at this group's ranks, moved."""
+    def scores_at(shift: float, scale: float) -> list[Floats]:
+        """All groups' scores at this group's ranks, moved."""
+        if shift == 0 and scale == 1:
+            return [other.scores if other is group else other.at(group.ranks) for other in groups]
         ranks = group.ranks + shift + (1 - group.ranks) * (1 - scale)
-        return np.array([other.at(ranks) for other in groups])
+        return [other.at(ranks) for other in groups]
 
-    def curve(start: float) -> Floats:
-        steps = start + np.array([0, 0.5, 1])
-        lows, middle, highs = map(scores_at, steps * rho, ratio**steps)
-        ends = lows.max(axis=0), highs.min(axis=0)
-        barycenter = (weights / weights.sum() * middle).sum(axis=0)
-        return barycenter.clip(np.minimum(*ends), np.maximum(*ends))
+    @cache
+    def curve(*moves: tuple[float, float]) -> Floats:
+        lows, middle, highs = starmap(scores_at, moves)
+        ends = reduce(np.maximum, lows), reduce(np.minimum, highs)
+        barycenter = reduce(np.add, map(np.multiply, weights / weights.sum(), middle))
+        return np.minimum(np.maximum(barycenter, np.minimum(*ends)), np.maximum(*ends))
 
-    return _rising(group.scores.clip(curve(-1), curve(0)))
+    moves = [(step * rho, ratio**step) for step in (-1, -0.5, 0, 0.5, 1)]
+    return _rising(np.minimum(np.maximum(group.scores, curve(*moves[:3])), curve(*moves[2:])))
 
 
 def _rising(values: Floats) -> Floats:
@@ -189,10 +194,25 @@ def _rising(values: Floats) -> Floats:
 def mapped(scores: Floats, knots: Floats, outputs: Floats) -> Floats:
     """Any scores, by straight lines between the knots and a shift past the ends. Between two knots
     that stay, a score comes back exactly."""
-    order = np.argsort(scores)  # a search for sorted values is several times quicker
-    rising = scores[order]
-    found = np.interp(rising, knots, outputs) + (rising - rising.clip(knots[0], knots[-1]))
-    np.copyto(found, rising, where=np.interp(rising, knots, knots != outputs) == 0)
+    order = _rough_order(scores)  # a search beside the last one is several times quicker
+    ordered = scores.take(order)
+    found = np.interp(ordered, knots, outputs)
+    found += ordered - ordered.clip(knots[0], knots[-1])
+    moves = knots != outputs
+    turns = np.flatnonzero(moves[1:] != moves[:-1])
+    ends = np.unique(np.concatenate([[0], turns, turns + 1]))  # of the runs that move or stay
+    np.copyto(found, ordered, where=np.interp(ordered, knots[ends], moves[ends]) == 0)
     result = np.empty_like(found)
     result[order] = found
     return result
+
+
+def _rough_order(scores: Floats) -> NDArray[np.int64]:
+    """An order that puts close scores side by side. Each score's last bits give way to its row,
+    and those integers sort several times faster than `argsort` would."""
+    row_bits = (1 << len(scores).bit_length()) - 1
+    keys = scores.view(np.int64) & ~row_bits
+    keys |= np.arange(len(scores))
+    keys.sort()
+    keys &= row_bits
+    return keys

@@ -82,7 +82,7 @@ class Groups:
 
     def read(self, table: Table) -> Coded:
         """Each row's group name, or None where it has none."""
-        if not self.names and table.n_rows > _FIRST_ROWS:
+        if not self.names and table.n_rows > 10 * _FIRST_ROWS:
             # Far too many groups are refused from the first rows, before a long table is read.
             rows = self.read(table.subset(self.columns, slice(_FIRST_ROWS))).totals()
             if len(rows) > MAX_GROUPS:
