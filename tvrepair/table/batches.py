@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from tvrepair.allocator import reused_memory
 from tvrepair.blocks import map_ahead
 from tvrepair.errors import InputError, rows
 from tvrepair.histogram import check_size
@@ -261,7 +262,11 @@ class Source:
         if is_dask(self.X):
             from dask import delayed
 
-            task = delayed(lambda part, number: on_batch(read(part, number)))
+            @delayed
+            def task(part: Native, number: int) -> Result | None:
+                with reused_memory():
+                    return on_batch(read(part, number))
+
             tasks = [task(part, number) for number, part in enumerate(self.partitions())]
             while len(tasks) > 1:
                 starts = range(0, len(tasks), _FAN_IN)

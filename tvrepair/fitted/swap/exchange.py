@@ -23,7 +23,8 @@ def send(trade: Trade, table: Table, start: int) -> Post:
     """The records that leave the batch of rows from `start` on."""
     trade.witnesses.check(trade.records, table, start)
     blocks = trade.blocks[start : start + table.n_rows]
-    return _post(blocks, start + np.arange(table.n_rows), table.subset(trade.records.moving))
+    rows = np.arange(table.n_rows)
+    return _post(blocks, start + rows, table.subset(trade.records.moving), rows)
 
 
 def settle(trade: Trade, parcels: Iterable[Parcel], starts: Codes) -> Post:
@@ -32,8 +33,7 @@ def settle(trade: Trade, parcels: Iterable[Parcel], starts: Codes) -> Post:
     rows, names = np.concatenate(numbers), trade.records.moving
     table = Table(Table(parts[0]).stack(parts), names)
     del parts
-    table = table.subset(names, trade.donors(rows, table))
-    return _post(np.searchsorted(starts, rows, "right") - 1, rows, table)
+    return _post(np.searchsorted(starts, rows, "right") - 1, rows, table, trade.donors(rows, table))
 
 
 def batches_of(starts: Codes, start: int, size: int) -> range:
@@ -55,10 +55,11 @@ def deliver(trade: Trade, people: Table, start: int, parcels: Iterable[Parcel]) 
     return trade.write(people, start, people.stack(pool), donors)
 
 
-def _post(places: Codes, numbers: Codes, table: Table) -> Post:
+def _post(places: Codes, numbers: Codes, table: Table, donors: Codes) -> Post:
+    """The record in row `donors[i]` goes to `places[i]`, under `numbers[i]`."""
     post = []
     for place, rows in members(places):
-        part = table.select(table.names, rows)
+        part = table.select(table.names, donors[rows])
         if isinstance(part, pa.Table):
             part = without_unused_entries(part)
         post.append((place, (numbers[rows], part)))

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tvrepair.allocator import reused_memory
 from tvrepair.fitted.swap.census import Census, changed_table
 from tvrepair.fitted.swap.exchange import Parcel, Post, batches_of, deliver, send, settle
 from tvrepair.fitted.swap.trade import Trade
@@ -37,6 +38,7 @@ class _Depot:
     starts: Codes
     places: dict[int, int]
     _held: tuple[Trade, list[Any]] | None = field(default=None, init=False)
+    _persisted: Any = field(default=None, init=False)  # or the next worker would deal again
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Depot, (self.trade, self.shelves, self.starts, self.places)
@@ -47,8 +49,8 @@ class _Depot:
         import dask
 
         if self._held is None:
-            trade, *shelves = dask.persist(self.trade, *self.shelves)
-            self._held = trade.compute(), shelves
+            self._persisted, *shelves = dask.persist(self.trade, *self.shelves)
+            self._held = self._persisted.compute(), shelves
         return self._held
 
 
@@ -75,12 +77,14 @@ def swapped_lazily(source: Source, trade: Trade, census: Census) -> Native:
     return source.map_partitions(_delivered, depot, empty, positions)
 
 
+@reused_memory()
 def _dealt(packed: bytes) -> Trade:
     trade = pickle.loads(zlib.decompress(packed))
     _ = trade.blocks  # so that each worker gets the deal with it
     return trade
 
 
+@reused_memory()
 def _sent(trade: Trade, part: Native, start: int, end: int) -> Post:
     if len(part) != end - start:
         raise changed_table()
@@ -91,6 +95,7 @@ def _parcels(post: Post) -> list[Parcel]:
     return [parcel for _, parcel in post]
 
 
+@reused_memory()
 def _settled(blocks: list[tuple[int, Post]], trade: Trade, starts: Codes) -> Post:
     return [each for _, post in blocks for each in settle(trade, _parcels(post), starts)]
 
@@ -119,4 +124,5 @@ def _delivered(part: Native, depot: _Depot, positions: Native) -> Native:
     for batch in batches_of(depot.starts, start, len(part)):
         if batch in depot.places:
             parcels += _parcels(dict(shelves[depot.places[batch]].compute())[batch])
-    return deliver(trade, as_table(part), start, parcels)
+    with reused_memory():
+        return deliver(trade, as_table(part), start, parcels)
