@@ -14,6 +14,7 @@ import pandas as pd
 
 from tvrepair.blocks import BLOCK, map_threads
 from tvrepair.errors import InputError
+from tvrepair.io.source import FileSource
 from tvrepair.seeds import generator
 from tvrepair.table.adapter import Name, Table
 from tvrepair.table.batches import Batch, Source
@@ -93,6 +94,8 @@ class PairedRows:
         self._original: Batch | None = None
         self._used = 0  # rows of that batch
         self._most = min(MOST_ROWS, max(_MOST_VALUES // len(before), _FEWEST_ROWS))
+        # Without a known length, early rows are sampled too richly and thinned later.
+        self._length = original.X.rows if isinstance(original.X, FileSource) else 0
         self._parts: list[Pairs] = []
         self._random = generator("compared rows", 0)
 
@@ -117,7 +120,7 @@ class PairedRows:
     def _sample(self, original: Batch, repaired: Batch, start: int, size: int) -> None:
         keys, first = self._random.random(size), self.count
         self.count += size
-        rate = self._most / self.count
+        rate = self._most / max(self.count, self._length)
         picked = np.flatnonzero(keys < rate)
         before = original.subset(self._used + picked, self._before)
         after = repaired.subset(start + picked, self._after)
