@@ -12,7 +12,7 @@ import numpy as np
 from tvrepair.blocks import ranked
 from tvrepair.discretize.rules import ForcedSplit
 from tvrepair.table.adapter import Name
-from tvrepair.table.rare import without_extremes
+from tvrepair.table.rare import nearest_in, without_extremes
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
 
@@ -51,8 +51,8 @@ def choose_rows(
 
     for name in (name for name in measured if is_tree and name not in [*together, *forced]):
         # The median of a small leaf may be the top salary. No split parts that from its neighbours.
-        values, ranks = sample.values(name), sample.ranks(name)
-        inner = np.r_[values.searchsorted(without_extremes(values, sample.holders(name))), -1]
+        holders, ranks = sample.holders(name), sample.ranks(name)
+        inner = np.append(nearest_in(without_extremes(holders), len(holders)), -1)
         examples = np.empty(ranks.max() + 1, np.intp)
         examples[ranks] = np.arange(len(ranks))
         chosen[name] = examples[inner[ranks[chosen[name]]]]

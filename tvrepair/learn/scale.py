@@ -28,7 +28,7 @@ class Scale:
         finite = np.isfinite(values)
         if not finite.any():
             return cls(np.zeros(1), np.full(1, 0.5))
-        inner = without_extremes(values[finite], holders[finite]) == values[finite]
+        inner = without_extremes(holders[finite])
         values, quantiles = values[finite][inner], mid_quantiles(np.sqrt(mass[finite]))[inner]
         picked = quantiles.searchsorted(np.linspace(0, 1, _KNOTS)).clip(max=len(values) - 1)
         return cls(values[np.unique(picked)], quantiles[np.unique(picked)])

@@ -14,7 +14,7 @@ from tvrepair.learn.binning import bin_starts, cut, midpoints
 from tvrepair.learn.conditions import Columns, listed, ranged
 from tvrepair.table.adapter import Name
 from tvrepair.table.columns import Encoded
-from tvrepair.table.rare import without_extremes
+from tvrepair.table.rare import nearest_in, without_extremes
 from tvrepair.table.sample import Sample
 from tvrepair.table.values import Codes, Floats
 
@@ -41,8 +41,8 @@ def binned_inputs(
             mass = np.bincount(ranks, sample.weights)
             values = np.arange(len(mass), dtype=np.float64)
         else:  # a split stores the values on both its sides
-            inner = without_extremes(values, sample.holders(name))
-            values, merged = np.unique(inner, return_inverse=True)
+            inner = without_extremes(sample.holders(name))
+            values, merged = values[inner], nearest_in(inner, len(values)) - inner.start
             mass, ranks = np.bincount(merged, mass), np.append(merged, len(values))[ranks]
         numbers = cut(mass, bins if order is None else max(bins, _FEWEST_CATEGORY_BINS))
         matrix[:, feature] = np.append(numbers, np.nan)[ranks]

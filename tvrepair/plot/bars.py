@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tvrepair.display import counted, percent
 from tvrepair.learn.binning import bin_starts, cut
 from tvrepair.table.columns import Column
-from tvrepair.table.rare import FEWEST_ROWS, without_extremes
+from tvrepair.table.rare import FEWEST_ROWS, nearest_in, without_extremes
 from tvrepair.table.values import Codes, Floats
 
 MOST_DRAWN = 12
@@ -49,8 +49,10 @@ class Bars:
             drawn_values = values[order[:shown]]
             return cls(codes, np.column_stack([drawn_values, drawn_values]), len(values) - shown)
         known = len(values) - int(np.isnan(values[-1]))
-        told = _told(values, rows)
-        merged = np.unique(told[:known], return_inverse=True)[1]
+        told, inner = values.astype(np.float64), without_extremes(rows[:known])
+        told[: inner.start], told[inner.stop : known] = -np.inf, np.inf
+        ends = slice(max(inner.start - 1, 0), inner.stop + 1)  # each end's extremes count as one
+        merged = nearest_in(ends, known) - ends.start
         codes = cut(np.bincount(merged, mass[:known]), most - (len(values) - known))[merged]
         if known < len(values):
             codes = np.append(codes, codes.max(initial=-1) + 1)
@@ -59,14 +61,6 @@ class Bars:
 
     def __len__(self) -> int:
         return int(self.codes.max()) + 1
-
-
-def _told(values: Floats, rows: Floats) -> Floats:
-    """The values, with an infinity for each that is too extreme to be shown."""
-    known = ~np.isnan(values)
-    inner, told = without_extremes(values[known], rows[known]), values.astype(np.float64)
-    told[known] = np.select([told[known] < inner, told[known] > inner], [-np.inf, np.inf], inner)
-    return told
 
 
 def bar_labels(column: Column, ends: Floats, more: int) -> list[str]:
@@ -122,10 +116,10 @@ class Lost:
         if len(left) > 1 and not column.is_category:
             least, greatest = left[0], left[-1]
             named = named[((least < named) & (named < greatest)) | (named == known)]
-            is_told = _told(values, rows) == values
-            if least > 0 and is_told[least]:
+            told = range(known)[without_extremes(rows[:known])]
+            if least > 0 and int(least) in told:
                 below = column.show(values[least]), float(mass[:least].sum()) / total
-            if greatest + 1 < known and is_told[greatest]:
+            if greatest + 1 < known and int(greatest) in told:
                 above = (
                     column.show(values[greatest]),
                     float(mass[greatest + 1 : known].sum()) / total,

@@ -49,14 +49,17 @@ def forget_rare(source: Source, sample: Sample, names: Collection[Name]) -> None
         sample.recode(replace(column, categories=common, rare_share=float(share)), codes)
 
 
-def without_extremes(values: Floats, holders: Floats) -> Floats:
-    """Sorted values, of which `holders` rows have each, with the highest and the lowest few rows'
-    replaced by the nearest value that enough rows reach. An extreme would point to one person."""
-    if not len(values):
-        return values
+def without_extremes(holders: Floats) -> slice:
+    """Of distinct sorted values that `holders` rows have each, all but the highest and the lowest
+    few rows'. An extreme would point to one person."""
     few = min(FEWEST_ROWS, holders.sum() / 2)
     low, high = _first_to_reach(few, holders), _first_to_reach(few, holders[::-1])
-    return values.clip(values[low], values[max(len(values) - 1 - high, low)])
+    return slice(low, max(len(holders) - high, low + 1))
+
+
+def nearest_in(inner: slice, count: int) -> Codes:
+    """For each of `count` positions, the nearest one in `inner`."""
+    return np.arange(count).clip(inner.start, inner.stop - 1)
 
 
 def _first_to_reach(total: float, holders: Floats) -> int:

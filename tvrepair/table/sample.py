@@ -123,7 +123,7 @@ class Sample:
         for name, found in zip(measured, map_threads(merged.distinct, measured), strict=True):
             values, mass, ranks = found
             column = replace(self.columns[name], has_missing=bool(ranks.max() == len(values)))
-            inner = without_extremes(values, merged.holders(name)) == values  # a scale is saved
+            inner = without_extremes(merged.holders(name))  # a scale is saved
             merged.columns[name] = scaled(column, values[inner], mass[inner])
         return merged
 
