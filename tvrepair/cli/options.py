@@ -215,6 +215,22 @@ class TableOptions:
 
 
 @dataclass(frozen=True)
+class GroupOptions(TableOptions):
+    """For a command whose groups may be known only as probabilities."""
+
+    sensitive: Annotated[
+        Words, column("COLUMNS", "The protected attribute; several give their intersections.")
+    ] = None  # type: ignore[assignment]
+    group_probabilities: Annotated[
+        Words, column("COLUMNS", "Instead of --sensitive: each group's probability.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if not (self.sensitive or self.group_probabilities):
+            raise InputError("Name the groups, with --sensitive or --group-probabilities.")
+
+
+@dataclass(frozen=True)
 class MoveOptions:
     """How the repair may move rows."""
 

@@ -161,13 +161,15 @@ def table_parameters(
         favourable = _value(source, data.label, data.pos_label)
     sensitive = listed(data.sensitive)
     categorical = listed(data.categorical)
-    of_groups = (groups_source or source).head(list(dict.fromkeys(sensitive)))
+    of_groups = pa.schema([])  # groups that are known only as probabilities have no column
+    if sensitive:
+        of_groups = (groups_source or source).head(list(dict.fromkeys(sensitive))).schema
     return {
-        "sensitive": sensitive,
+        "sensitive": sensitive or None,
         "columns": listed(data.columns) or None,
         "categorical": [n for n in categorical if n in source.columns or n in sensitive] or None,
         "weight_kind": data.weight_kind,
-        "groups": group_rules(of_groups.schema, data.groups) or None,
+        "groups": group_rules(of_groups, data.groups) or None,
         "missing_group": data.missing_group,
         "constraint": data.constraint.replace("-", "_"),
         "pos_label": favourable,
@@ -187,7 +189,7 @@ def repair_parameters(
     found = table_parameters(data, source)
     if row_id:
         source.kinds.setdefault(row_id, "ids")
-        taken = {*found["sensitive"], *keep, data.label, data.weight, row_id}
+        taken = {*listed(data.sensitive), *keep, data.label, data.weight, row_id}
         found["columns"] = found["columns"] or [n for n in source.columns if n not in taken]
     weights: str | dict[object, float] = (moves.weights or ["size"])[0]
     if len(moves.weights or ()) > 1 or "=" in weights:

@@ -1,20 +1,19 @@
 """`tvrepair audit`"""
 
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from tvrepair.cli import options as o
 from tvrepair.cli.terminal import Printout, progress
-from tvrepair.errors import InputError
 
 selected = partial(o.option, "Who is selected (any of these makes the predictions scores)")
 
 
 @dataclass(frozen=True)
-class AuditedOptions(o.TableOptions):
+class AuditedOptions(o.GroupOptions):
     sensitive: Annotated[
         o.Words, o.column("COLUMNS", "The protected attribute; several give a table each.")
     ] = None  # type: ignore[assignment]
@@ -39,9 +38,6 @@ def audit(
     selection: SelectionOptions,
     predictions: Annotated[
         o.Word, o.column("COLUMN", "A model's decisions or scores, to compare between the groups.")
-    ] = None,
-    group_probabilities: Annotated[
-        o.Words, o.column("COLUMNS", "Instead of --sensitive: each group's probability.")
     ] = None,
     by: Annotated[
         o.Word,
@@ -88,11 +84,9 @@ def audit(
     from tvrepair.io.source import FileSource
     from tvrepair.io.views import SideBySide
 
-    if not (data.sensitive or group_probabilities):
-        raise InputError("Name the groups, with --sensitive or --group-probabilities.")
     outputs.check_paths([table, sensitive_from], [report])
     layout = reading.of_an_output() if sensitive_from else reading
-    chances, cutoff = o.listed(group_probabilities), selection.cutoff
+    chances, cutoff = o.listed(data.group_probabilities), selection.cutoff
     rates = [number(word, "--selection-rate") for word in o.listed(selection.selection_rate)]
     with ExitStack() as stack:
         others = [predictions, by, *chances]
@@ -105,8 +99,7 @@ def audit(
             groups = stack.enter_context(inputs.open_file(sensitive_from, reading, sensitive))
             groups.kinds.update(source.kinds)
             rows = SideBySide(source, groups, sensitive)
-        named = replace(data, sensitive=data.sensitive or group_probabilities)
-        parameters = table_parameters(named, source, groups)
+        parameters = table_parameters(data, source, groups)
         progress.stage("Auditing")
         found = audit_table(
             rows,
@@ -124,7 +117,7 @@ def audit(
             fail_above=fail_above,
             confidence=confidence,
             sample_weight=data.weight,
-            **parameters | {"sensitive": o.listed(data.sensitive) or None},
+            **parameters,
         )
     printout = Printout()
     printout.add(str(found), rows=source.rows, audit=found.to_dict())

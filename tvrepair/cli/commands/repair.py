@@ -6,7 +6,7 @@ from tvrepair.cli.terminal import Printout
 
 def repair(
     table: o.Table,
-    data: o.TableOptions,
+    data: o.GroupOptions,
     options: o.FitOptions,
     moves: o.MoveOptions,
     output: o.Output,
@@ -32,7 +32,7 @@ def repair(
 
     outputs.check_paths([table], [output, report, save])
     table_file = outputs.TableFile(output, output_separator, shuffle, options.seed)
-    others = [*o.listed(options.keep), options.row_id]
+    others = [*o.listed(options.keep), *o.listed(data.group_probabilities), options.row_id]
     with inputs.open_for_fit(table, reading, data, others) as source:
         fit = fit_file(source, data, moves, options, saves=save is not None)
         fit.write(table_file, show_rows)

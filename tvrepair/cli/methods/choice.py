@@ -26,14 +26,14 @@ def fit_file(
     check_choice("method", options.method, ["auto", *by_name])
     progress.stage("Fitting")
     arguments = source, data, moves, options
+    method = by_name.get(options.method, CellsFit)  # of the two for "auto", it takes more options
+    if unusable := ", ".join(method.unusable(data, moves, options)):
+        others = [other.name for other in METHODS if not other.unusable(data, moves, options)]
+        instead = f", or pass --method {' or '.join(others)}" if others else ""
+        raise InputError(
+            f"{method.title.capitalize()} cannot use {unusable}. Leave that out{instead}."
+        )
     if options.method != "auto":
-        method = by_name[options.method]
-        if unusable := ", ".join(method.unusable(data, moves, options)):
-            others = [other.name for other in METHODS if not other.unusable(data, moves, options)]
-            instead = f", or pass --method {' or '.join(others)}" if others else ""
-            raise InputError(
-                f"{method.title.capitalize()} cannot use {unusable}. Leave that out{instead}."
-            )
         if saves and not method.has_model:
             raise InputError(
                 f"{method.title.capitalize()} leaves no model to save, since new rows need no "
