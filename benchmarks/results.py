@@ -86,20 +86,30 @@ def line(row: Row) -> str:
 
 
 def for_docs(rows: list[Row], cases: list[Case], before: str) -> str:
-    """The figures and the machine, with no targets. A case or a series that was not run keeps its
-    line in the page as it was `before`, and one that failed or is gone loses it."""
-    old = [line[2:-2].split(" | ") for line in before.splitlines() if line.startswith("|")]
-    old_figures = {tuple(cells[:2]): cells for cells in old if len(cells) == len(_COLUMNS)}
-    old_growth = {cells[0]: cells for cells in old if len(cells) == len(_GROWTH)}
-    new = {(row["name"], row["against"]): None if "error" in row else _figures(row) for row in rows}
-    growths = old_growth | {step[0]: step for step in _growth_cells(tenfold_steps(rows))}
+    """The figures, with no targets, above the machine that gave them. A case or a series that was
+    not run keeps the line that it had `before`, and one that failed or is gone loses it."""
+    here = _machine()
+    figures: dict[tuple[str, ...], tuple[str, list[str]]] = {}
+    growths: dict[str | None, tuple[str, list[str]]] = {}
+    for tables, machine in re.findall(r"(.*?)^(Measured on [^\n]*)", before, re.M | re.S):
+        old = [line[2:-2].split(" | ") for line in tables.splitlines() if line.startswith("|")]
+        figures |= {tuple(c[:2]): (machine, c) for c in old if len(c) == len(_COLUMNS)}
+        growths |= {c[0]: (machine, c) for c in old if len(c) == len(_GROWTH)}
+    for row in rows:
+        figures.pop((row["name"], row["against"]), None)
+        if "error" not in row:
+            figures[row["name"], row["against"]] = here, _figures(row)
+    growths |= {step[0]: (here, step) for step in _growth_cells(tenfold_steps(rows))}
     keys = [(case.name, case.against) for case in cases if case.is_in_docs]
-    parts = [_table(_COLUMNS, filter(None, map((old_figures | new).get, keys)))]
-    if series := dict.fromkeys(case.series for case in cases if case.series in growths):
-        parts.append(_table(_GROWTH, map(growths.get, series)))
-    is_mixed = any(key in old_figures and key not in new for key in keys)
-    machines = re.findall(r"^Measured on .*", before, re.MULTILINE) if is_mixed else []
-    return "\n\n".join([*parts, *dict.fromkeys([*machines, _machine()])]) + "\n"
+    shown = [figures[key] for key in keys if key in figures]
+    grown = [growths[name] for name in dict.fromkeys(c.series for c in cases) if name in growths]
+    parts = []
+    for machine in dict.fromkeys(machine for machine, _ in shown + grown):
+        for columns, lines in ((_COLUMNS, shown), (_GROWTH, grown)):
+            if of_machine := [cells for source, cells in lines if source == machine]:
+                parts.append(_table(columns, of_machine))
+        parts.append(machine)
+    return "\n\n".join(parts) + "\n"
 
 
 def _machine() -> str:

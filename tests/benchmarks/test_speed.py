@@ -28,6 +28,17 @@ def test_a_partial_run_replaces_only_its_own_lines():
     assert merged.count("Measured on") == 1
 
 
+def test_each_line_stays_with_the_machine_that_measured_it():
+    cases = [case("first"), case("second")]
+    page = results.for_docs([row(each, 2) for each in cases], cases, "")
+    page = page.replace("Measured on", "Measured on an older")
+    merged = results.for_docs([row(cases[1], 4)], cases, page)
+    older, newer = merged.split("Measured on an older")
+    assert "first" in older and "second" not in older
+    assert "| second | a peer | 4 s" in newer and "first" not in newer
+    assert results.for_docs([], cases, merged) == merged
+
+
 def test_a_peer_that_was_timed_is_not_run_again():
     ran, answers = [], []
     contest = Contest(lambda: 1, lambda: ran.append(1), lambda *both: answers.append(both))
