@@ -196,7 +196,8 @@ class FairClassifier(ClassifierMixin, FairModel):
     Parameters
     ----------
     estimator : classifier or pipeline
-        It gets the columns of `X` as they are, less the sensitive ones.
+        It gets the columns of `X` as they are, less the sensitive ones. A boosted model may get a
+        row twice, with two labels that share its weight.
     sensitive, rho, ratio, selection_rate, constraint, pos_label, groups, missing_group
         As for `LabelRepair`.
     across, given, group_probabilities, categorical, solver
