@@ -189,6 +189,16 @@ def test_labels_turn_whole_where_weights_would_not_follow_the_rows():
         assert seen.weight.isna().all()
 
 
+def test_folds_fitted_side_by_side_give_the_same_model_with_its_own_settings():
+    together, in_turn = (
+        fair(LGBMClassifier(n_estimators=20, n_jobs=cores, verbosity=-1)).fit(X, Y)
+        for cores in (None, 1)
+    )
+    assert np.allclose(together.predict_proba(NEW), in_turn.predict_proba(NEW))
+    assert together.summary().changed == in_turn.summary().changed > 0
+    assert together.estimator_.n_jobs is None and together.baseline_.n_jobs is None
+
+
 def test_it_follows_scikit_learns_protocol(model, tmp_path):
     assert is_classifier(model) and is_regressor(FairRegressor(Ridge()))
     assert model.feature_names_in_.tolist() == list(X) and model.n_features_in_ == 4
