@@ -16,7 +16,7 @@ selected = partial(o.option, "Who is selected (any of these makes the prediction
 class AuditedOptions(o.GroupOptions):
     sensitive: Annotated[
         o.Words, o.column("COLUMNS", "The protected attribute; several give a table each.")
-    ] = None  # type: ignore[assignment]
+    ] = None
 
 
 @dataclass(frozen=True)
