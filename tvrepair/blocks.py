@@ -96,7 +96,7 @@ def distinct_rows(array: NDArray) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 def members(codes: NDArray) -> Iterator[tuple[int, NDArray[np.intp]]]:
     """Each code that occurs, with its rows in their order. A negative code belongs to none."""
     order = np.argsort(codes, kind="stable")
-    ordered = codes[order]
+    ordered = codes.take(order)
     for rows in np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1):
         if len(rows) and codes[rows[0]] >= 0:
             yield int(codes[rows[0]]), rows

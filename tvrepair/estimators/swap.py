@@ -90,18 +90,18 @@ class SwapRepair(BaseRepair[FittedSwap]):
         value for each row or names a column. `sample_weight` names a column of survey weights,
         which travel with their records and are then scaled so that each group keeps its total.
         """
-        self._fit(X, y, sample_weight).fitted_.next_census = None
+        self._fit(X, y, sample_weight, swaps=False).fitted_.next_census = None
         return self
 
     def fit_transform(
         self, X: Native, y: object = None, sample_weight: str | None = None
     ) -> Native:
         """Fit, and swap `X` itself, which may be of any size."""
-        return self._fit(X, y, sample_weight).transform(X)
+        return self._fit(X, y, sample_weight, swaps=True).transform(X)
 
-    def _fit(self, X: Native, y: object, sample_weight: str | None) -> Self:
+    def _fit(self, X: Native, y: object, sample_weight: str | None, swaps: bool) -> Self:
         source = Source(X, y, sample_weight)
-        self.fitted_ = SwapFitting(source, **self.get_params(deep=False)).fitted()
+        self.fitted_ = SwapFitting(source, swaps, **self.get_params(deep=False)).fitted()
         return self
 
     def summary(self, confidence: float = 0.95) -> SwapSummary:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import copy
 import operator
 import sys
+import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
@@ -134,8 +135,9 @@ class Source:
         self.has_ids = row_ids is not None
         self._groups: Groups | None = None
         self._steps: tuple[Callable[[Batch], Batch], ...] = ()
-        self._needed = self.names
+        self.needed = self.names
         self._whole: Batch | None = None
+        self._held: Sequence[object] = ()
 
     @property
     def read(self) -> Callable[[Native, int], Batch]:
@@ -181,13 +183,13 @@ class Source:
     def narrowed(self, names: Collection[Name]) -> Source:
         """The same source, reading only these columns and those of its sides."""
         narrowed = copy.copy(self)
-        wanted = {*names, *self.side_columns}
-        narrowed._needed = [name for name in self.names if name in wanted]
+        wanted = {*names, *self.side_columns, *(self.needed if self._held else ())}
+        narrowed.needed = [name for name in self.names if name in wanted]
         return narrowed
 
     def with_columns(self, names: Collection[Name]) -> Source:
         """The same source, reading these columns too."""
-        return self.narrowed([*self._needed, *names]) if names else self
+        return self.narrowed([*self.needed, *names]) if names else self
 
     def changed(self, step: Callable[[Batch], Batch]) -> Source:
         """The same source, with each batch passed through `step`, which may leave rows out."""
@@ -196,9 +198,32 @@ class Source:
         changed._whole = self._whole and step(self._whole)
         return changed
 
+    def without_sides(self) -> Source:
+        """The same table, as if it had come without `y`, `sample_weight` and `row_ids`."""
+        bare = Source(self.X)
+        bare.needed, bare._held = self.needed, self._held
+        return bare
+
+    def held(self) -> Source:
+        """The same source, which a Dask cluster reads once and keeps while this one or a copy is
+        in use. Tasks still name the same reads, which are made again if their results are gone."""
+        if not is_dask(self.X):
+            return self
+        import dask
+
+        if not hasattr(dask.base.get_scheduler(), "__self__"):  # no client, so nothing would spill
+            return self
+        held = copy.copy(self)
+        held._held = dask.persist(*self.partitions())
+        return held
+
+    def hold_for(self, table: Native) -> None:
+        """Keep what is `held` while this Dask table, or one that is made from it, is in use."""
+        weakref.finalize(table.expr, list.clear, list(self._held))
+
     def partitions(self) -> Sequence[Native]:
         """The partitions of a Dask table, not yet computed. `read` makes a batch of one."""
-        return self.X[self._needed].to_delayed()
+        return self.X[self.needed].to_delayed()
 
     def no_rows(self) -> Native:
         """A Dask table's columns and types, in a pandas table."""
@@ -220,7 +245,7 @@ class Source:
 
         # Only a table mapped from the input stays aligned with it, so that a column of one can be
         # assigned to the other. One made from delayed partitions may be split elsewhere.
-        return self.X[self._needed].map_partitions(
+        return self.X[self.needed].map_partitions(
             work, delayed(shared, traverse=False), *aligned, meta=empty, enforce_metadata=False
         )
 
@@ -233,7 +258,7 @@ class Source:
             for number, part in enumerate(self.partitions()):
                 yield self.read(part.compute(), number)
         else:
-            yield from map_ahead(self._read_part, enumerate(self.X.batches(self._needed)))
+            yield from map_ahead(self._read_part, enumerate(self.X.batches(self.needed)))
 
     def _read_part(self, numbered: tuple[int, Native]) -> Batch:
         """A file keeps the last result for each of its first batches, so the pass that writes

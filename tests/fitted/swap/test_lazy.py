@@ -9,6 +9,7 @@ import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
@@ -49,6 +50,37 @@ def test_weights_strata_and_a_deal_in_which_nobody_moves(X, options, partitions)
     swap = SwapRepair("sex", random_state=0, **options)
     fair = swap.fit_transform(dd.from_pandas(X, npartitions=partitions), sample_weight="w")
     pd.testing.assert_frame_equal(fair.compute(), swap.transform(X))
+
+
+TYPES = [
+    *("int8", "uint64", "float32", "Int16", "Float64", "int32[pyarrow]", "timedelta64[ms]"),
+    *("datetime64[s]", "datetime64[us, Europe/Paris]", "category", "object", "Sparse[float]"),
+]
+
+
+@pytest.mark.parametrize("kind", TYPES)
+def test_records_arrive_with_their_types_and_as_they_would_in_memory(X, kind):
+    numbers = pd.Series(np.arange(3000) * 7 % 50, X.index)
+    gaps = numbers % 9 > 0 if kind not in ("int8", "uint64") else numbers >= 0
+    X = X[["sex", "pay"]].assign(
+        tried=numbers.astype(kind).where(gaps),
+        text=X.town.astype("string[python]").where(gaps),
+        arrow=X.town.astype(pd.ArrowDtype(pa.string())),
+        ordered=pd.Categorical(np.where(numbers % 2, "low", "high"), ["low", "high"], ordered=True),
+        flag=(numbers > 20).astype("boolean").where(gaps),
+    )
+    swap = SwapRepair("sex", random_state=0)
+    fair = swap.fit_transform(dd.from_pandas(X, npartitions=4))
+    pd.testing.assert_frame_equal(fair.compute(), swap.transform(X))
+
+
+def test_a_partition_whose_types_are_not_the_declared_ones_loses_nothing(X):
+    X = X[["sex", "pay"]].assign(count=np.arange(3000) % 50)
+    parts = [X[:2000], X[2000:].assign(count=X["count"][2000:] + 0.5)]
+    lazy = dd.from_map(lambda part: part, parts, meta=X[:0], enforce_metadata=False)
+    swap = SwapRepair("sex", random_state=0)
+    fair = swap.fit_transform(lazy).compute()
+    pd.testing.assert_frame_equal(fair, swap.transform(pd.concat(parts)))
 
 
 def test_new_rows_are_checked_for_unseen_values(X):
@@ -92,7 +124,17 @@ def cluster(tmp_path_factory):
         yield client, folder
 
 
-@pytest.mark.parametrize("killed_at", ["batches_on", "delivered"])
+def lets_go(client):
+    """Whether the cluster drops every result by itself."""
+    gc.collect()
+    for _ in range(300):
+        if not any(client.has_what().values()):
+            return True
+        time.sleep(0.1)
+    return False
+
+
+@pytest.mark.parametrize("killed_at", ["post_for", "delivered"])
 def test_on_a_cluster_even_if_a_worker_dies(X, cluster, killed_at, monkeypatch):
     client, folder = cluster
     lazy, X = dd.from_pandas(X, npartitions=6), X[X.part != 2]
@@ -107,8 +149,18 @@ def test_on_a_cluster_even_if_a_worker_dies(X, cluster, killed_at, monkeypatch):
     pd.testing.assert_frame_equal(fair, swap.transform(X))
     # The fuse has gone off, and no record was left in a folder.
     assert not [path for path in folder.rglob("*") if path.is_file()]
-    for _ in range(300):  # the cluster lets go of the records by itself
-        if not (held := any(client.has_what().values())):
-            break
-        time.sleep(0.1)
-    assert not held
+    assert lets_go(client)
+
+
+def test_a_cluster_reads_the_input_once_and_lets_go_of_it_with_the_output(X, cluster, tmp_path):
+    def read(number):
+        (tmp_path / f"{number} {time.time_ns()}").touch()
+        return X[X.part == number]
+
+    client, swap = cluster[0], SwapRepair("sex", random_state=0)
+    with dask.config.set(scheduler=client):
+        fair = swap.fit_transform(dd.from_map(read, range(6), meta=X[:0]))
+        pd.testing.assert_frame_equal(fair.compute(), swap.transform(X))
+    assert len(list(tmp_path.iterdir())) == 6
+    del fair
+    assert lets_go(client)

@@ -13,7 +13,7 @@ from tvrepair.learn.score import Score
 from tvrepair.repair.problem import checked_rho
 from tvrepair.seeds import seed_of
 from tvrepair.table.adapter import Name
-from tvrepair.table.batches import Source
+from tvrepair.table.batches import Source, is_dask
 from tvrepair.table.kinds import warn_of_identifiers
 from tvrepair.table.rare import forget_rare
 from tvrepair.table.roles import Roles, checked_prices, resolve, resolve_keys
@@ -25,12 +25,14 @@ _MOST_ALONE = 0.05  # the share of rows that `given` may leave without another g
 class SwapFitting:
     """A fit that has drawn its `sample`, which the command looks at before it goes on.
 
-    The parameters are those of `SwapRepair`, and `picks` are those that pick columns.
+    The parameters are those of `SwapRepair`, and `picks` are those that pick columns. With
+    `swaps`, the same table is swapped next.
     """
 
     def __init__(
         self,
         source: Source,
+        swaps: bool = False,
         *,
         rho: float,
         groups: object,
@@ -51,6 +53,8 @@ class SwapFitting:
         self.prices, declared = _prices(cost, roles), source.groups(roles, groups, missing_group)
         ruled = [] if self.weight is None else [self.weight]
         self.source = source.matched(roles, declared)
+        if swaps and is_dask(source.X):
+            self.source = self.source.with_columns(roles.keep).held()
         self.sample = draw_sample(self.source, roles, declared, ruled=ruled, large=source.has_y)
 
     def fitted(self) -> FittedSwap:
@@ -64,7 +68,9 @@ class SwapFitting:
                 f"There is no column to swap: {listing(roles.features)} only identify rows or are "
                 "in `given`."
             )
-        everyone = Source(self.source.X).matched(roles, sample.groups).with_columns(roles.keep)
+        everyone = (
+            self.source.without_sides().matched(roles, sample.groups).with_columns(roles.keep)
+        )
         census = take_census(everyone, records, sample.groups, with_keys=rho > 0)
         sizes = replace(Sizes.of(census, rho), giveaways=census.beside.giveaways())
         _check_strata(sizes, roles)

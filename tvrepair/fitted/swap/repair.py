@@ -125,7 +125,8 @@ class FittedSwap(Fitted):
             yield from swapped_on_disk(source, trade)
 
     def repaired_lazily(self, source: Source, seed: int | None) -> Native:
-        return swapped_lazily(source, *self._trade(source, seed, measure=False))
+        counted = source if self.next_census else source.held()
+        return swapped_lazily(source, *self._trade(counted, seed, measure=False))
 
     def _trade(self, source: Source, seed: int | None, measure: bool) -> tuple[Trade, Census]:
         """One deal over the whole table, and the census that it rests on."""
