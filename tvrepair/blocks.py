@@ -18,16 +18,22 @@ Value = TypeVar("Value")
 BLOCK = 1 << 17
 # The work is bound by memory and by the interpreter's lock well before it is bound by cores.
 THREADS = min(os.cpu_count() or 1, 4)
+_SCANNED_CODES = 4  # a scan for each of so few is quicker than a sort
 
 
 def map_threads(
     work: Callable[[Item], Value], items: Sequence[Item], threads: int = THREADS
 ) -> list[Value]:
     """`work` on each item, in order. The pool ends with the call, so forking stays safe."""
-    if len(items) < 2:
+    if len(items) < 2 or threads < 2:
         return [work(item) for item in items]
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, items))
+
+
+def threads_for(values: int) -> int:
+    """On few values, threads spend more time in handing over the interpreter than they save."""
+    return THREADS if values > BLOCK else 1
 
 
 def map_ahead(
@@ -95,6 +101,10 @@ def distinct_rows(array: NDArray) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 
 def members(codes: NDArray) -> Iterator[tuple[int, NDArray[np.intp]]]:
     """Each code that occurs, with its rows in their order. A negative code belongs to none."""
+    if len(codes) and (most := int(codes.max())) < _SCANNED_CODES:
+        found = ((code, np.flatnonzero(codes == code)) for code in range(most + 1))
+        yield from ((code, rows) for code, rows in found if len(rows))
+        return
     order = np.argsort(codes, kind="stable")
     ordered = codes.take(order)
     for rows in np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1):

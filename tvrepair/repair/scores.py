@@ -16,13 +16,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial, reduce
+from functools import cache, cached_property, lru_cache, partial, reduce
 from itertools import starmap
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tvrepair.blocks import map_threads
+from tvrepair.blocks import map_threads, threads_for
 from tvrepair.histogram import Floats
 from tvrepair.weighted import effective_size
 
@@ -49,25 +49,29 @@ class Quantiles:
     @classmethod
     def of(cls, scores: Floats, weights: Floats | None, most: int) -> Quantiles:
         """Of over `most` distinct scores it keeps about that many, most densely at the ends."""
-        rows = len(scores)
+        rows, running = len(scores), None
         if weights is None:
-            scores, running = np.sort(scores), np.arange(rows + 1.0)
-            size, heaviest = float(rows), 1.0
+            scores, total, size, heaviest = np.sort(scores), float(rows), float(rows), 1.0
         else:
             order = np.argsort(scores)
             scores, running = scores[order], np.append(0, np.cumsum(weights[order]))
-            size, heaviest = float(effective_size(running[-1], weights @ weights)), weights.max()
+            total, heaviest = float(running[-1]), weights.max()
+            size = float(effective_size(total, weights @ weights))
         # Where each distinct score starts among the rows, and where the last one ends.
         edges = np.flatnonzero(np.concatenate([[True], scores[1:] != scores[:-1], [True]]))
-        kept, total = np.arange(len(edges) - 1), float(running[-1])
-        if len(kept) > most:
-            steps = np.linspace(0, 1, most)
-            shares = steps * steps * (3 - 2 * steps)
-            kept = np.interp(shares * total, running[edges[:-1]], kept).astype(np.intp)
+        before, count = edges if running is None else running.take(edges), len(edges) - 1
+        if count > most:
+            places = _shares(most) * total
+            if count < rows or running is not None:  # or else each score's place is its row
+                places = np.interp(places, before[:-1], np.arange(count))
+            kept = places.astype(np.intp).clip(max=count - 1)
             kept = kept[np.append(True, kept[1:] != kept[:-1])]
-        starts, ends = edges[kept], edges[kept + 1]
-        below, through = running[starts] / total, running[ends] / total
-        return cls(scores[starts], below, through, rows, total, size, heaviest / total)
+        else:
+            kept = np.arange(count)
+        below, through = before.take(kept) / total, before[1:].take(kept) / total
+        return cls(
+            scores.take(edges.take(kept)), below, through, rows, total, size, heaviest / total
+        )
 
     @cached_property
     def ranks(self) -> Floats:
@@ -91,6 +95,13 @@ class Quantiles:
         return scores
 
 
+@lru_cache(1)
+def _shares(count: int) -> Floats:
+    """Shares from 0 to 1, most densely at the ends."""
+    steps = np.linspace(0, 1, count)
+    return steps * steps * (3 - 2 * steps)
+
+
 @dataclass(frozen=True, eq=False)
 class Stratum:
     """The groups that are compared with each other: their positions among all `groups`, their
@@ -110,10 +121,11 @@ class Stratum:
         until the goal is met, or as nearly met as it can be.
         """
         has_ties = any(group.ties.max() > max(1.5 * group.person, NEAR) for group in quantiles)
+        threads = threads_for(len(quantiles) * sum(len(group.scores) for group in quantiles))
         tried = []
         for width in _WIDTHS if rho or ratio < 1 else [1]:
             repair = partial(_repaired, groups=quantiles, rho=rho * width, ratio=ratio**width)
-            stratum = cls(groups, quantiles, map_threads(repair, quantiles))
+            stratum = cls(groups, quantiles, map_threads(repair, quantiles, threads))
             if not has_ties or (miss := stratum.miss(rho, ratio)) <= NEAR:
                 return stratum
             tried.append((miss, stratum))
@@ -197,14 +209,23 @@ def mapped(scores: Floats, knots: Floats, outputs: Floats) -> Floats:
     order = _rough_order(scores)  # a search beside the last one is several times quicker
     ordered = scores.take(order)
     found = np.interp(ordered, knots, outputs)
-    found += ordered - ordered.clip(knots[0], knots[-1])
-    moves = knots != outputs
-    turns = np.flatnonzero(moves[1:] != moves[:-1])
-    ends = np.unique(np.concatenate([[0], turns, turns + 1]))  # of the runs that move or stay
-    np.copyto(found, ordered, where=np.interp(ordered, knots[ends], moves[ends]) == 0)
+    # Most scores are in the longest run of knots that move, and need nothing more.
+    fixed = np.concatenate([[0], np.flatnonzero(knots == outputs), [len(knots) - 1]])
+    low, high = knots[fixed[np.diff(fixed).argmax() :][:2]]
+    rest = np.flatnonzero(~((ordered > low) & (ordered < high)))
+    found[rest] = _finished(ordered.take(rest), found.take(rest), knots, outputs)
     result = np.empty_like(found)
     result[order] = found
     return result
+
+
+def _finished(scores: Floats, found: Floats, knots: Floats, outputs: Floats) -> Floats:
+    """What was `found` on the lines, shifted past the ends and exact where the knots stay."""
+    moves = knots != outputs
+    turns = np.flatnonzero(moves[1:] != moves[:-1])
+    ends = np.unique(np.concatenate([[0], turns, turns + 1]))  # of the runs that move or stay
+    shifted = found + (scores - scores.clip(knots[0], knots[-1]))
+    return np.where(np.interp(scores, knots[ends], moves[ends]) == 0, scores, shifted)
 
 
 def _rough_order(scores: Floats) -> NDArray[np.int64]:

@@ -4,10 +4,11 @@ import operator
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from tvrepair.blocks import map_threads, members
+from tvrepair.blocks import map_threads, members, threads_for
 from tvrepair.errors import InfeasibleError, InputError, LimitError, check_choice, listing
 from tvrepair.fitted.scores.repair import FittedScores, read_scores
 from tvrepair.histogram import MAX_GROUPS
@@ -85,10 +86,11 @@ def fit_scores(
     _check_strata(given, found)
     most = int(np.clip(_ALL_KNOTS // sum(map(len, found.values())), _FEWEST_KNOTS, _MOST_KNOTS))
     given, strata = replace(given, names=sorted(found, key=str)), []
+    threads = threads_for(scored.total() // len(found))
     for by_group in map(found.__getitem__, given.names):
         present = [at for at, name in enumerate(known.names) if name in by_group]
         pieces = [by_group[known.names[at]] for at in present]
-        quantiles = map_threads(lambda parts: _quantiles(parts, most), pieces)
+        quantiles = map_threads(partial(_quantiles, most=most), pieces, threads)
         strata.append(Stratum.solved(present, quantiles, rho, ratio or 1.0))
     fitted = FittedScores(roles, known, column, sign, rho, ratio, given, strata, missing)
     _check_ties(fitted)

@@ -17,7 +17,7 @@ from tvrepair.table.groups import Groups
 from tvrepair.table.output import build, gather, prepared
 from tvrepair.table.values import Floats, finder
 
-_BLOCK = 1 << 16
+_OLD = object()  # a name that no column has
 
 
 def read_scores(column: Column, table: Table) -> Floats:
@@ -97,12 +97,13 @@ class FittedScores(Fitted):
             part = scores[block]
             for population, places in members(populations[block]):
                 if population in self._lines:
-                    part[places] = mapped(part[places], *self._lines[population])
+                    part[places] = mapped(part.take(places), *self._lines[population])
                 elif not np.isnan(part[places]).all():
                     raise self._unseen(population)
 
-        map_blocks(repair, len(scores), _BLOCK)
-        return self.sign * scores
+        map_blocks(repair, len(scores))
+        scores *= self.sign
+        return scores
 
     def _unseen(self, population: int) -> InputError:
         stratum, group = divmod(population, len(self.groups.names))
@@ -115,9 +116,8 @@ class FittedScores(Fitted):
     def write(self, batch: Batch) -> Native:
         staying = {name: at for at, name in enumerate(self.outputs) if name != self.score.name}
         # Without its old column, the score keeps double precision, and with it its order.
-        table = batch.table.subset(
-            [*self.roles.sensitive[:1], *(n for n in staying if n != self.roles.sensitive[0])]
-        )
+        names = batch.table.names
+        table = batch.table.renamed([_OLD if name == self.score.name else name for name in names])
         built = build(table, {self.score.name: self.scores(batch)}, {})
         return gather(table, prepared(table, built), np.arange(table.n_rows), staying)
 
