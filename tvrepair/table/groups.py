@@ -20,6 +20,7 @@ from tvrepair.table.columns import Column
 from tvrepair.table.kinds import warn_of_twins
 from tvrepair.table.roles import Roles, resolve_keys
 from tvrepair.table.values import (
+    ALL,
     Coded,
     Codes,
     Floats,
@@ -84,15 +85,18 @@ class Groups:
         """Each row's group name, or None where it has none."""
         if not self.names and table.n_rows > 10 * _FIRST_ROWS:
             # Far too many groups are refused from the first rows, before a long table is read.
-            rows = self.read(table.subset(self.columns, slice(_FIRST_ROWS))).totals()
+            rows = self._read(table, slice(_FIRST_ROWS), _FIRST_ROWS).totals()
             if len(rows) > MAX_GROUPS:
                 self.fitted({name: count for name, count in rows.items() if name is not None})
-        values = [self._binned(name, table.read(name)) for name in self.columns]
+        return self._read(table, ALL, table.n_rows)
+
+    def _read(self, table: Table, rows: slice, size: int) -> Coded:
+        values = [self._binned(name, table.read(name, rows)) for name in self.columns]
         if self.missing_group == "own":
             values = [_with_missing_named(column) for column in values]
         if len(values) == 1:
             return values[0]
-        return reduce(_crossed, values, Coded(np.zeros(table.n_rows, np.int8), [(), None]))
+        return reduce(_crossed, values, Coded(np.zeros(size, np.int8), [(), None]))
 
     def _binned(self, name: Name, values: Values) -> Coded:
         if name in self.cuts:
