@@ -27,13 +27,17 @@ def map_threads(
     """`work` on each item, in order. The pool ends with the call, so forking stays safe."""
     if len(items) < 2 or threads < 2:
         return [work(item) for item in items]
+    if len(items) <= threads:  # this thread would only wait
+        with ThreadPoolExecutor(threads) as pool:
+            others = [pool.submit(work, item) for item in items[1:]]
+            return [work(items[0]), *(other.result() for other in others)]
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, items))
 
 
 def threads_for(values: int) -> int:
     """On few values, threads spend more time in handing over the interpreter than they save."""
-    return THREADS if values > BLOCK else 1
+    return THREADS if values > BLOCK // 2 else 1
 
 
 def map_ahead(

@@ -11,8 +11,8 @@ from tvrepair.estimators.base import BaseRepair
 from tvrepair.fitted.scores.fit import fit_scores
 from tvrepair.fitted.scores.repair import FittedScores
 from tvrepair.fitted.scores.saved import decode_scores, encode_scores
-from tvrepair.table.adapter import Name, Native
-from tvrepair.table.batches import Source
+from tvrepair.table.adapter import Name, Native, as_table
+from tvrepair.table.batches import Source, is_in_parts
 from tvrepair.table.groups import Groups
 
 
@@ -94,7 +94,8 @@ class ScoreRepair(BaseRepair[FittedScores]):
 
     def fit_transform(self, X: Native, y: object = None, sample_weight: object = None) -> Native:
         """Fit, and repair the scores of `X`. A missing score stays missing."""
-        return self.fit(X, y, sample_weight).transform(X)
+        table = X if is_in_parts(X) else as_table(X)  # so that its columns are looked up once
+        return self._output(self.fit(table, y, sample_weight)._fitted.matched(Source(table)))
 
     def summary(self, confidence: float = 0.95) -> ScoreSummary:
         """What changed for whom, the gap that is left, and the bound for new rows. Print it, show

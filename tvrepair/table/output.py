@@ -11,7 +11,7 @@ from tvrepair.blocks import take
 from tvrepair.table import arrow, polars
 from tvrepair.table.adapter import Name, Native, Table, as_stored, is_object
 from tvrepair.table.forms import Form
-from tvrepair.table.values import Codes, Values, as_series
+from tvrepair.table.values import Rows, Values, as_series
 
 
 def _holds(before: Native, after: Native) -> bool:
@@ -93,7 +93,10 @@ def build(like: Table, columns: Mapping[Name, Values], free: Mapping[Name, list[
     built = {}
     for name, values in columns.items():
         if name not in like.positions:
-            built[str(name) if isinstance(name, tuple) else name] = as_series(values)
+            is_plain = isinstance(values, np.ndarray) and values.dtype.kind in "iufb"
+            built[str(name) if isinstance(name, tuple) else name] = (
+                values if is_plain else as_series(values)
+            )
             continue
         dtype = like.array(name).dtype
         if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):
@@ -137,15 +140,17 @@ def prepared(like: Table, built: Native) -> Native:
     return built
 
 
-def gather(like: Table, built: Native, rows: Codes, keep: Mapping[Name, int]) -> Native:
-    """`rows` of a prepared table with the index of `like`, and its `keep` columns in place."""
+def gather(like: Table, built: Native, rows: Rows, keep: Mapping[Name, int]) -> Native:
+    """`rows` of a prepared table with the index of `like`, and its `keep` columns in place. For
+    `ALL` its rows the table need not be prepared, and the output may share its memory."""
     if not like.named:
-        output = take(built.astype(np.result_type(built, like.native)) if keep else built, rows)
+        output = built.astype(np.result_type(built, like.native)) if keep else built
+        output = output[rows] if isinstance(rows, slice) else take(output, rows)
         for name, place in keep.items():
             output = np.insert(output, place, like.array(name), axis=1)
         return output
     if isinstance(built, pa.Table):
-        output = built.take(rows)
+        output = arrow.rows_of(built, rows)
         for name, place in keep.items():
             at = like.positions[name]
             output = output.add_column(place, like.native.field(at), like.native.column(at))
@@ -155,7 +160,9 @@ def gather(like: Table, built: Native, rows: Codes, keep: Mapping[Name, int]) ->
         for name, place in keep.items():
             output = output.insert_column(place, like.native.get_column(like.label(name)))
         return output
-    if isinstance(built, pd.DataFrame):
+    if isinstance(rows, slice):
+        output = built[rows]
+    elif isinstance(built, pd.DataFrame):
         output = built.take(rows)
     else:
         labels, matrix = built

@@ -182,6 +182,8 @@ def _small_counts(values: np.ndarray) -> Codes | None:
     def fits(block: slice) -> bool:
         with np.errstate(invalid="ignore"):
             small[block] = values[block]
+        if values.dtype.kind != "f":
+            return bool(np.bitwise_or.reduce(values[block]) >> 7 == 0)
         return bool(small[block].min() >= 0 and (small[block] == values[block]).all())
 
     return small if fits(slice(_FEW)) and all(map_blocks(fits, len(values))) else None

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tvrepair.blocks import map_blocks, members
+from tvrepair.blocks import BLOCK, map_blocks, members, threads_for
 from tvrepair.errors import InputError, listing, rows
 from tvrepair.fitted.base import Fitted
 from tvrepair.repair.scores import Stratum, mapped
@@ -14,8 +14,8 @@ from tvrepair.table.adapter import Name, Native, Table, as_table
 from tvrepair.table.batches import Batch, Source
 from tvrepair.table.columns import Column
 from tvrepair.table.groups import Groups
-from tvrepair.table.output import build, gather, prepared
-from tvrepair.table.values import Floats, finder
+from tvrepair.table.output import build, gather
+from tvrepair.table.values import ALL, Floats, finder
 
 _OLD = object()  # a name that no column has
 
@@ -101,7 +101,7 @@ class FittedScores(Fitted):
                 elif not np.isnan(part[places]).all():
                     raise self._unseen(population)
 
-        map_blocks(repair, len(scores))
+        map_blocks(repair, len(scores), min(len(scores) // threads_for(len(scores)) + 1, BLOCK))
         scores *= self.sign
         return scores
 
@@ -119,7 +119,7 @@ class FittedScores(Fitted):
         names = batch.table.names
         table = batch.table.renamed([_OLD if name == self.score.name else name for name in names])
         built = build(table, {self.score.name: self.scores(batch)}, {})
-        return gather(table, prepared(table, built), np.arange(table.n_rows), staying)
+        return gather(table, built, ALL, staying)
 
     def repaired(self, source: Source, seed: int | None, measure: bool = False) -> Iterator[Native]:
         return map(self.write, source.batches())
