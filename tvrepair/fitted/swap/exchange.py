@@ -52,6 +52,8 @@ def deliver(trade: Trade, people: Table, start: int, parcels: Iterable[Parcel]) 
         donors[rows[here] - start] = pooled + here
         pool.append(part)
         pooled += len(rows)
+    is_due = trade.blocks[start : start + people.n_rows] >= 0
+    assert np.array_equal(donors >= people.n_rows, is_due), "a record was lost on the way"
     return trade.write(people, start, people.stack(pool), donors)
 
 
