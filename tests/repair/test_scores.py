@@ -102,3 +102,16 @@ def test_few_quantiles_stand_for_many_rows():
     gap = abs(np.subtract(*(x.searchsorted(cutoffs) / len(x) for x in found))).max()
     assert gap < 0.001
     assert stratum.gap(stratum.outputs) == pytest.approx(gap, abs=0.001)
+
+
+@pytest.mark.parametrize("most", [10, 64, 999])
+def test_the_knots_that_are_kept_are_those_of_equal_weights(most):
+    scores = np.random.default_rng(0).normal(size=1000)
+    plain, weighted = (Quantiles.of(scores, weights, most) for weights in (None, np.ones(1000)))
+    assert np.array_equal(plain.scores, weighted.scores) and len(plain.scores) <= most
+    assert np.array_equal(plain.through, (scores[:, None] <= plain.scores).mean(axis=0))
+
+
+def test_a_single_knot_shifts_every_score_and_leaves_a_missing_one_missing():
+    found = mapped(np.array([0.0, np.nan, 1.0, 5.0]), np.array([1.0]), np.array([3.0]))
+    np.testing.assert_array_equal(found, [2, np.nan, 3, 7])
